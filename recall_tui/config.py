@@ -1,0 +1,147 @@
+"""Settings. Flags beat environment variables, which beat config.toml."""
+
+from __future__ import annotations
+
+import os
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from recall_tui.errors import RecallError
+from recall_tui.text import decode
+
+DEFAULT_THRESHOLD = 6_400
+
+_NUMBER = (int, float)
+_KEYS: dict[str, dict[str, type | tuple[type, ...]]] = {
+    "": {"store": str, "theme": str, "policy": dict, "offload": dict, "agent": dict, "models": dict},
+    "policy": {"budget": int, "threshold": int, "level": str, "strategy": str},
+    "offload": {"enabled": bool, "threshold_tokens": int, "ttl_seconds": int, "output_dir": str, "tools": dict},
+    "agent": {"model": str, "base_url": str, "max_steps": int, "max_cost": _NUMBER, "mcp_config": str},
+    "models": {"window": int, "input": _NUMBER, "output": _NUMBER, "cache_read": _NUMBER, "cache_write": _NUMBER},
+}
+_VARIABLES = {
+    "RECALL_TUI_STORE": ("", "store"),
+    "RECALL_TUI_BUDGET": ("policy", "budget"),
+    "RECALL_TUI_THRESHOLD": ("policy", "threshold"),
+    "RECALL_TUI_MODEL": ("agent", "model"),
+    "RECALL_TUI_BASE_URL": ("agent", "base_url"),
+}
+
+
+@dataclass(frozen=True)
+class OffloadSettings:
+    enabled: bool = True
+    threshold_tokens: int = DEFAULT_THRESHOLD
+    ttl_seconds: int = 3_600
+    output_dir: str = ""
+    tools: Mapping[str, int] = field(default_factory=dict)
+    level: str = "full"
+
+    def threshold_for(self, tool: str) -> int:
+        """The threshold for one tool's results; negative when they are never offloaded."""
+        return self.tools.get(tool, self.threshold_tokens) if self.enabled else -1
+
+
+@dataclass(frozen=True)
+class AgentSettings:
+    model: str = ""
+    base_url: str = ""
+    max_steps: int = 50
+    max_cost: float | None = None
+    mcp_config: str = ""
+
+
+@dataclass(frozen=True)
+class Settings:
+    store: Path
+    theme: str = ""
+    policy: Mapping[str, Any] = field(default_factory=dict)
+    offload: OffloadSettings = field(default_factory=OffloadSettings)
+    agent: AgentSettings = field(default_factory=AgentSettings)
+    models: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+
+
+def config_dir() -> Path:
+    return Path(os.environ.get("RECALL_TUI_CONFIG_DIR") or platformdirs.user_config_dir("recall-tui"))
+
+
+def load_settings(store: str | os.PathLike[str] | None = None, **flags: Mapping[str, Any]) -> Settings:
+    """The settings in force. Each of `flags` is a section's values from the command line; None means not given."""
+    path = config_dir() / "config.toml"
+    data = read_toml(path) if path.exists() else {}
+    _check(data, path)
+    overrides = _from_environment()
+    for section, values in flags.items():
+        overrides.setdefault(section, {}).update({key: value for key, value in values.items() if value is not None})
+    top = data | overrides.get("", {})
+    policy = data.get("policy", {}) | overrides.get("policy", {})
+    offload = {"level": policy.get("level", "full"), "threshold_tokens": policy.get("threshold", DEFAULT_THRESHOLD)}
+    offload |= data.get("offload", {})
+    if "threshold" in overrides.get("policy", {}):
+        offload["threshold_tokens"] = policy["threshold"]
+    return Settings(
+        store=Path(store or top.get("store") or platformdirs.user_data_dir("recall-tui")).expanduser().absolute(),
+        theme=top.get("theme", ""),
+        policy=policy,
+        offload=OffloadSettings(**offload),
+        agent=AgentSettings(**data.get("agent", {}) | overrides.get("agent", {})),
+        models=data.get("models", {}),
+    )
+
+
+def save_settings(section: str, values: Mapping[str, Any]) -> Path:
+    """Set keys in config.toml, keeping its comments and its other keys."""
+    import tomlkit
+
+    path = config_dir() / "config.toml"
+    try:
+        document = tomlkit.parse(decode(path.read_bytes()) if path.exists() else "")
+        (document.setdefault(section, tomlkit.table()) if section else document).update(values)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(tomlkit.dumps(document), encoding="utf-8")
+    except (OSError, ValueError) as error:
+        raise RecallError(f"Cannot update {path}: {error}") from error
+    return path
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(decode(path.read_bytes()))
+    except (OSError, tomllib.TOMLDecodeError) as error:
+        raise RecallError(f"Cannot read {path}: {error}") from error
+
+
+def _from_environment() -> dict[str, dict[str, Any]]:
+    found: dict[str, dict[str, Any]] = {}
+    for variable, (section, key) in _VARIABLES.items():
+        if value := os.environ.get(variable):
+            try:
+                found.setdefault(section, {})[key] = int(value) if _KEYS[section][key] is int else value
+            except ValueError:
+                raise RecallError(f"{variable} must be a whole number, not {value!r}.") from None
+    return found
+
+
+def _check(data: dict[str, Any], path: Path) -> None:
+    def check_table(table: Any, name: str, keys: Mapping[str, type | tuple[type, ...]]) -> None:
+        if not isinstance(table, dict):
+            raise RecallError(f"{path}: {name.rstrip('.')} must be a table.")
+        for key, value in table.items():
+            if key not in keys:
+                raise RecallError(f"{path}: unknown setting {name}{key}. The settings there are {', '.join(keys)}.")
+            if not isinstance(value, keys[key]) or (isinstance(value, bool) and keys[key] is not bool):
+                wanted = {str: "a string", int: "a whole number", bool: "true or false", dict: "a table"}
+                raise RecallError(f"{path}: {name}{key} must be {wanted.get(keys[key], 'a number')}, not {value!r}.")  # type: ignore[arg-type]
+
+    check_table(data, "", _KEYS[""])
+    for section in ("policy", "offload", "agent"):
+        check_table(data.get(section, {}), f"{section}.", _KEYS[section])
+    for model, table in data.get("models", {}).items():
+        check_table(table, f"models.{model}.", _KEYS["models"])
+    tools = data.get("offload", {}).get("tools", {})
+    check_table(tools, "offload.tools.", dict.fromkeys(tools, int))

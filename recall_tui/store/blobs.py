@@ -1,0 +1,60 @@
+"""Long content, compressed and stored once per hash."""
+
+from __future__ import annotations
+
+import hashlib
+import zlib
+from dataclasses import dataclass
+
+from recall_tui.errors import RecallError, StoreError
+from recall_tui.store.database import Database
+from recall_tui.text import from_bytes
+
+MAX_BYTES = 256 * 2**20
+
+
+@dataclass(frozen=True, slots=True)
+class Packed:
+    """Bytes made ready outside the transaction, so that other writers do not wait for the compression."""
+
+    sha256: bytes
+    zlib: bytes
+
+
+def check_size(size: int, what: str = "The content") -> None:
+    if size > MAX_BYTES:
+        raise RecallError(f"{what} has {size:,} bytes, over the limit of {MAX_BYTES >> 20} MiB. Split it up.")
+
+
+def pack(data: bytes) -> Packed:
+    check_size(len(data))
+    return Packed(hashlib.sha256(data).digest(), zlib.compress(data, 1))
+
+
+class Blobs:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def put(self, packed: Packed) -> int:
+        if known := self._db.row("SELECT id FROM blobs WHERE sha256 = ?", (packed.sha256,)):
+            return int(known[0])
+        self._db.insert("blobs", (None, packed.sha256, packed.zlib))
+        return int(self._db.row("SELECT last_insert_rowid()")[0])
+
+    def data(self, blob: int) -> bytes:
+        try:
+            return zlib.decompress(self._column("zlib", blob))
+        except zlib.error as error:
+            raise StoreError(f"Stored content in {self._db.path} is damaged ({error}).") from error
+
+    def text(self, blob: int) -> str:
+        return from_bytes(self.data(blob))
+
+    def digest(self, blob: int) -> str:
+        return self._column("sha256", blob).hex()
+
+    def _column(self, column: str, blob: int) -> bytes:
+        row = self._db.row(f"SELECT {column} FROM blobs WHERE id = ?", (blob,))
+        if row is None:
+            raise RecallError("That content is gone: its session was deleted.")
+        return bytes(row[0])

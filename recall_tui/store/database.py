@@ -1,0 +1,130 @@
+"""The connection: opening, transactions, and SQLite's failures in plain words."""
+
+from __future__ import annotations
+
+import sqlite3
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from recall_tui.errors import RecallError, StoreError
+from recall_tui.system import FileLock
+
+FORMAT_VERSION = 1
+BUSY_SECONDS = 30.0
+
+_ADVICE = {
+    sqlite3.SQLITE_BUSY: "is locked by another process. Try again when that process has finished",
+    sqlite3.SQLITE_FULL: "is on a full disk. Nothing stored was lost; free some space and try again",
+    sqlite3.SQLITE_IOERR: "could not be written, as on a full disk. Nothing stored was lost; check the disk",
+    sqlite3.SQLITE_READONLY: "is read-only. Make it writable, or choose another with --store",
+    sqlite3.SQLITE_CANTOPEN: "cannot be opened. Check its permissions, or choose another with --store",
+    sqlite3.SQLITE_CORRUPT: "is damaged. Restore it from a backup, or move it aside to start a new one",
+    sqlite3.SQLITE_NOTADB: "is damaged or is not a store. Move it aside to start a new one",
+}
+
+
+class Database:
+    def __init__(self, directory: Path) -> None:
+        self.path = directory / "recall.db"
+        self._locks = directory / "locks"
+        self._mutex = threading.RLock()
+        self._closed = False
+        try:
+            directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._connection = sqlite3.connect(
+                self.path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
+            )
+        except (OSError, sqlite3.Error) as error:
+            raise self._explain(error) from error
+        try:
+            self._prepare()
+        except BaseException:
+            self.close()
+            raise
+
+    def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
+        with self._mutex:
+            try:
+                return self._connection.execute(sql, parameters).fetchall()
+            except sqlite3.Error as error:
+                raise self._explain(error) from error
+
+    def row(self, sql: str, parameters: Sequence[Any] = ()) -> Any:
+        """The first row, or None."""
+        return next(iter(self.rows(sql, parameters)), None)
+
+    def insert(self, table: str, values: Sequence[Any], *, replace: bool = False) -> None:
+        self.rows(f"INSERT {'OR REPLACE' if replace else ''} INTO {table} VALUES ({marks(values)})", values)
+
+    @contextmanager
+    def transaction(self, *, durable: bool = False) -> Iterator[None]:
+        """All or nothing; a nested one joins the outer. A commit survives a kill, and if `durable` a power cut."""
+        with self._mutex:
+            if not self._closed and self._connection.in_transaction:
+                yield
+                return
+            if durable:
+                self.rows("PRAGMA synchronous = FULL")
+            try:
+                # IMMEDIATE waits for other writers now. A deferred upgrade would fail without waiting.
+                self.rows("BEGIN IMMEDIATE")
+                yield
+                self.rows("COMMIT")
+            finally:
+                if not self._closed:
+                    self._connection.rollback()
+                    if durable:
+                        self.rows("PRAGMA synchronous = NORMAL")
+
+    def lock(self, name: str) -> FileLock:
+        """A lock shared by every process that uses this store."""
+        try:
+            self._locks.mkdir(exist_ok=True)
+        except OSError as error:
+            raise self._explain(error) from error
+        return FileLock(self._locks / name)
+
+    def close(self) -> None:
+        with self._mutex:
+            self._closed = True
+            self._connection.close()
+
+    def _prepare(self) -> None:
+        version = self.row("PRAGMA user_version")[0]
+        if version > FORMAT_VERSION:
+            raise StoreError(
+                f"The store {self.path} has format {version}, and this recall-tui reads up to {FORMAT_VERSION}. "
+                "It was left untouched; upgrade recall-tui.",
+                code="unsupported",
+            )
+        if version < FORMAT_VERSION:
+            self._migrate()
+        self.rows("PRAGMA synchronous = NORMAL")
+        self.rows("PRAGMA journal_size_limit = 8388608")
+
+    def _migrate(self) -> None:
+        import sqlite_utils  # Slow to import, and an up-to-date store does not need it.
+
+        from recall_tui.store.migrations import migrations
+
+        try:
+            with self.lock("migrate"):
+                self.rows("PRAGMA auto_vacuum = INCREMENTAL")
+                self.rows("PRAGMA journal_mode = WAL")
+                migrations.apply(sqlite_utils.Database(self._connection, execute_plugins=False))
+        except (OSError, sqlite3.Error) as error:
+            raise self._explain(error) from error
+
+    def _explain(self, error: Exception) -> RecallError:
+        if self._closed:
+            return RecallError("The client is closed.", code="closed")
+        advice = _ADVICE.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, "cannot be used")
+        return StoreError(f"The store {self.path} {advice} ({error}).")
+
+
+def marks(values: Sequence[Any]) -> str:
+    """One placeholder for each value."""
+    return ",".join("?" * len(values))

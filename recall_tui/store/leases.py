@@ -1,0 +1,53 @@
+"""One writer per session: an operating-system lock, and an epoch that fences out a writer that lost it."""
+
+from __future__ import annotations
+
+import os
+import secrets
+import socket
+from typing import TYPE_CHECKING
+
+from recall_tui.errors import RecallError, StoreError
+
+if TYPE_CHECKING:
+    from recall_tui.store import Store
+
+
+class Lease:
+    def __init__(self, store: Store, key: int, holder: str | None = None) -> None:
+        self._store = store
+        self._key = key
+        self._holder = holder or f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(4)}"
+        self._lock = store.db.lock(f"session-{key}")
+        self.epoch = 0
+        """0 while the lease is not held."""
+
+    def acquire(self) -> bool:
+        if self.epoch:
+            return True
+        try:
+            if not self._lock.acquire():
+                return False
+        except OSError as error:
+            raise StoreError(f"Cannot lock a session in {self._store.directory}: {error.strerror}.") from error
+        try:
+            with self._store.db.transaction():
+                # Taking and releasing each count as one step, so that a release needs no write.
+                epoch = (self._store.sessions.current(self._key).epoch or -1) + 2
+                self._store.sessions.update(self._key, epoch=epoch, holder=self._holder)
+        except BaseException:
+            self._lock.release()
+            raise
+        self.epoch = epoch
+        return True
+
+    def require(self) -> None:
+        if not self.acquire():
+            session = self._store.sessions.current(self._key)
+            raise RecallError(
+                f"{session.id!r} is in use by {session.holder}. Stop that process, or wait for it.", code="lease_held"
+            )
+
+    def release(self) -> None:
+        self.epoch = 0
+        self._lock.release()

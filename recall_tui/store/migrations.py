@@ -1,0 +1,139 @@
+"""The schema, as numbered migrations. A released migration is never edited: add the next one."""
+
+from __future__ import annotations
+
+import sqlite_utils
+from sqlite_utils.migrations import Migrations
+
+migrations = Migrations("recall_tui")
+
+_FORMAT_1 = """
+CREATE TABLE sessions (
+    key INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL UNIQUE,
+    format TEXT NOT NULL,
+    source TEXT NOT NULL DEFAULT '',
+    thread TEXT NOT NULL DEFAULT '',
+    title TEXT NOT NULL DEFAULT '',
+    project TEXT NOT NULL DEFAULT '',
+    model TEXT NOT NULL DEFAULT '',
+    parent TEXT NOT NULL DEFAULT '',
+    forked_from TEXT NOT NULL DEFAULT '',
+    forked_at INTEGER NOT NULL DEFAULT 0,
+    created_at TEXT NOT NULL,
+    updated_at TEXT NOT NULL,
+    pos INTEGER NOT NULL DEFAULT 0,
+    turns INTEGER NOT NULL DEFAULT 0,
+    outside INTEGER NOT NULL DEFAULT 0,
+    weight INTEGER NOT NULL DEFAULT 0,
+    calls INTEGER NOT NULL DEFAULT 0,
+    outputs INTEGER NOT NULL DEFAULT 0,
+    epoch INTEGER NOT NULL DEFAULT 0,
+    holder TEXT NOT NULL DEFAULT '',
+    digest INTEGER NOT NULL DEFAULT 0,
+    indexed INTEGER NOT NULL DEFAULT 0
+);
+CREATE TABLE blobs (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    sha256 BLOB NOT NULL UNIQUE,
+    zlib BLOB NOT NULL
+);
+CREATE TABLE turns (
+    session INTEGER NOT NULL,
+    seq INTEGER NOT NULL,
+    pos INTEGER NOT NULL,
+    role TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    name TEXT NOT NULL,
+    head BLOB NOT NULL,
+    blob INTEGER,
+    chars INTEGER NOT NULL,
+    tokens INTEGER NOT NULL,
+    offset INTEGER NOT NULL,
+    call INTEGER NOT NULL,
+    tool_call_id TEXT NOT NULL,
+    pair INTEGER NOT NULL,
+    flags INTEGER NOT NULL,
+    output_ref TEXT NOT NULL,
+    message_id TEXT NOT NULL,
+    brief TEXT NOT NULL,
+    extra TEXT,
+    at TEXT NOT NULL,
+    PRIMARY KEY (session, seq)
+) WITHOUT ROWID;
+CREATE INDEX turns_requests ON turns (session, seq)
+    WHERE kind = 'summary' OR (kind = 'message' AND role IN ('user', 'system'));
+CREATE INDEX turns_message_ids ON turns (session, message_id) WHERE message_id != '';
+CREATE TABLE calls (
+    session INTEGER NOT NULL,
+    number INTEGER NOT NULL,
+    pos INTEGER NOT NULL,
+    turn_seq INTEGER NOT NULL,
+    id TEXT NOT NULL,
+    model TEXT NOT NULL,
+    input INTEGER,
+    cache_read INTEGER,
+    cache_write INTEGER,
+    output INTEGER,
+    cache_write_1h INTEGER,
+    context TEXT,
+    copied INTEGER NOT NULL,
+    extra TEXT,
+    at TEXT NOT NULL,
+    PRIMARY KEY (session, number)
+) WITHOUT ROWID;
+CREATE TABLE outputs (
+    session INTEGER NOT NULL,
+    ref TEXT NOT NULL,
+    pos INTEGER NOT NULL,
+    turn_seq INTEGER NOT NULL,
+    tool TEXT NOT NULL,
+    summary TEXT NOT NULL,
+    tokens INTEGER NOT NULL,
+    blob INTEGER NOT NULL,
+    original INTEGER,
+    at TEXT NOT NULL,
+    refs_so_far INTEGER NOT NULL,
+    PRIMARY KEY (session, pos)
+) WITHOUT ROWID;
+CREATE INDEX outputs_refs ON outputs (ref, session, pos);
+CREATE TABLE records (
+    session INTEGER NOT NULL,
+    pos INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    key TEXT NOT NULL,
+    turn_seq INTEGER NOT NULL,
+    data TEXT NOT NULL,
+    at TEXT NOT NULL
+);
+CREATE INDEX records_keys ON records (session, kind, key, pos);
+CREATE TABLE queries (
+    session INTEGER NOT NULL,
+    ref TEXT NOT NULL,
+    author TEXT NOT NULL,
+    tool TEXT NOT NULL,
+    filter TEXT NOT NULL,
+    mode TEXT NOT NULL,
+    params TEXT NOT NULL,
+    results INTEGER NOT NULL,
+    tokens INTEGER NOT NULL,
+    ms REAL NOT NULL,
+    error TEXT NOT NULL,
+    at TEXT NOT NULL
+);
+CREATE INDEX queries_refs ON queries (session, ref);
+CREATE TABLE sources (
+    path TEXT PRIMARY KEY,
+    size INTEGER NOT NULL,
+    modified_ns INTEGER NOT NULL,
+    report TEXT NOT NULL
+) WITHOUT ROWID
+"""
+
+
+@migrations(name="0001_initial")
+def _initial(db: sqlite_utils.Database) -> None:
+    # One statement at a time, because executescript would commit the migration's transaction.
+    for statement in _FORMAT_1.split(";"):
+        db.execute(statement)
+    db.execute("PRAGMA user_version = 1")

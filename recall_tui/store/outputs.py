@@ -1,0 +1,42 @@
+"""Reading outputs. A ref can have several versions; a point in the log picks one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from recall_tui.records import LATEST, StoredOutput
+from recall_tui.store.database import Database
+from recall_tui.text import well_formed
+
+
+class Outputs:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def get(self, session: int, ref: str, point: int = LATEST) -> StoredOutput | None:
+        clause = "INDEXED BY outputs_refs WHERE ref = ? AND session = ? AND pos <= ? ORDER BY pos DESC LIMIT 1"
+        return next(iter(self._select(clause, well_formed(ref), session, point)), None)
+
+    def newest_first(self, session: int, point: int = LATEST) -> Iterator[StoredOutput]:
+        """The newest version of each ref."""
+        seen: set[str] = set()
+        while page := self._select("WHERE session = ? AND pos <= ? ORDER BY pos DESC LIMIT 32", session, point):
+            for output in page:
+                if output.ref not in seen:
+                    seen.add(output.ref)
+                    yield output
+            point = page[-1].pos - 1
+
+    def count(self, session: int, point: int = LATEST) -> int:
+        sql = "SELECT refs_so_far FROM outputs WHERE session = ? AND pos <= ? ORDER BY pos DESC LIMIT 1"
+        row = self._db.row(sql, (session, point))
+        return int(row[0]) if row else 0
+
+    def sessions_with(self, ref: str) -> list[int]:
+        return [
+            key for (key,) in self._db.rows("SELECT DISTINCT session FROM outputs WHERE ref = ?", (well_formed(ref),))
+        ]
+
+    def _select(self, clause: str, *parameters: Any) -> list[StoredOutput]:
+        return [StoredOutput(*row[1:-1]) for row in self._db.rows(f"SELECT * FROM outputs {clause}", parameters)]

@@ -1,0 +1,31 @@
+"""The log of queries. It lies beside the session's log, so any reader may add to it without a lease."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import replace
+
+from recall_tui.records import LoggedQuery
+from recall_tui.store.database import Database
+from recall_tui.text import timestamp, well_formed
+
+NO_SESSION = 0
+"""The session of a query on a plain file, whose ref is the file's path."""
+
+
+class Queries:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def add(self, session: int, query: LoggedQuery) -> None:
+        labels = map(well_formed, (query.ref, query.author, query.tool, query.filter, query.mode))
+        outcome = (query.results, query.tokens, query.ms, well_formed(query.error), query.at or timestamp())
+        self._db.insert("queries", (session, *labels, json.dumps(query.params), *outcome))
+
+    def all(self, session: int, ref: str | None = None) -> list[LoggedQuery]:
+        """Oldest first."""
+        condition, parameters = ("", ()) if ref is None else ("AND ref = ?", (well_formed(ref),))
+        rows = self._db.rows(
+            f"SELECT * FROM queries WHERE session = ? {condition} ORDER BY rowid", (session, *parameters)
+        )
+        return [replace(LoggedQuery(*row[1:]), params=json.loads(row[6])) for row in rows]

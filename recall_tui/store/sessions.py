@@ -1,0 +1,94 @@
+"""Sessions, and the log files that they came from."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import fields
+from typing import Any
+
+from recall_tui.errors import RecallError
+from recall_tui.records import Session
+from recall_tui.store.database import Database, marks
+from recall_tui.text import timestamp, well_formed
+
+_SELECT = f"SELECT {', '.join(field.name for field in fields(Session))} FROM sessions"
+LOG_TABLES = ("turns", "calls", "outputs", "records")
+
+
+class Sessions:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def get(self, session_id: str) -> Session | None:
+        return next(iter(self._where("id = ?", well_formed(session_id))), None)
+
+    def current(self, key: int) -> Session:
+        for session in self._where("key = ?", key):
+            return session
+        raise RecallError("The session was deleted.")
+
+    def all(self) -> list[Session]:
+        """Most recently active first."""
+        return self._where("1 ORDER BY updated_at DESC, key DESC")
+
+    def children(self, session_id: str) -> list[Session]:
+        return self._where("parent = ? ORDER BY created_at, key", session_id)
+
+    def from_source(self, source: str, thread: str) -> Session | None:
+        return next(iter(self._where("source = ? AND thread = ?", well_formed(source), well_formed(thread))), None)
+
+    def resolve(self, name: str) -> Session:
+        """The session that has this id or, failing that, the only one whose id starts with it."""
+        if exact := self.get(name):
+            return exact
+        name = well_formed(name)
+        found = self._where("substr(id, 1, ?) = ? ORDER BY id", len(name), name) if name else []
+        ids = {session.id for session in found}
+        found = [session for session in found if session.parent not in ids]  # A subagent's id starts with its parent's.
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise RecallError(
+                f"{name!r} starts several sessions: {', '.join(s.id for s in found[:8])}. Give more of it."
+            )
+        raise RecallError(f"There is no session or log {name!r}. `recall-tui sessions` lists the sessions.")
+
+    def ensure(self, session_id: str, format: str, **details: Any) -> Session:
+        """The session with this id, created with these details if there is none."""
+        if known := self.get(session_id):
+            return known
+        now = timestamp()
+        row = _storable({"id": session_id, "format": format, "created_at": now, "updated_at": now} | details)
+        values = list(row.values())
+        with self._db.transaction():
+            self._db.rows(f"INSERT OR IGNORE INTO sessions ({', '.join(row)}) VALUES ({marks(values)})", values)
+            return self._where("id = ?", row["id"])[0]
+
+    def update(self, key: int, **details: Any) -> None:
+        assignments = ", ".join(f"{column} = ?" for column in details)
+        self._db.rows(f"UPDATE sessions SET {assignments} WHERE key = ?", (*_storable(details).values(), key))
+
+    def clear(self, key: int) -> None:
+        """Empty a session's log, for a source file that was replaced."""
+        with self._db.transaction():
+            for table in LOG_TABLES:
+                self._db.rows(f"DELETE FROM {table} WHERE session = ?", (key,))
+            self.update(key, pos=0, turns=0, weight=0, calls=0, outputs=0, digest=0)
+
+    def source_report(self, path: str, size: int, modified_ns: int) -> Any:
+        """What importing this file found, if the file is as it was then."""
+        row = self._db.row(
+            "SELECT report FROM sources WHERE path = ? AND size = ? AND modified_ns = ?",
+            (well_formed(path), size, modified_ns),
+        )
+        return json.loads(row[0]) if row else None
+
+    def save_source_report(self, path: str, size: int, modified_ns: int, report: Any) -> None:
+        self._db.insert("sources", (well_formed(path), size, modified_ns, json.dumps(report)), replace=True)
+
+    def _where(self, condition: str, *parameters: Any) -> list[Session]:
+        return [Session(*row) for row in self._db.rows(f"{_SELECT} WHERE {condition}", parameters)]
+
+
+def _storable(details: dict[str, Any]) -> dict[str, Any]:
+    return {column: well_formed(value) if isinstance(value, str) else value for column, value in details.items()}

@@ -1,0 +1,70 @@
+"""Reading turns."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping
+from types import MappingProxyType
+from typing import Any
+
+from recall_tui.records import LATEST, Flag, Kind, LogTurn
+from recall_tui.store.blobs import Blobs
+from recall_tui.store.database import Database
+from recall_tui.text import from_bytes, well_formed
+
+_NO_EXTRA: Mapping[str, Any] = MappingProxyType({})
+# Spelled as in the partial index, so that SQLite can use it.
+_IS_REQUEST = "(kind = 'summary' OR (kind = 'message' AND role IN ('user', 'system')))"
+
+
+class Turns:
+    def __init__(self, db: Database, blobs: Blobs) -> None:
+        self._db = db
+        self._blobs = blobs
+
+    def text(self, turn: LogTurn) -> str:
+        return turn.head if turn.blob is None else self._blobs.text(turn.blob)
+
+    def get(self, session: int, seq: int) -> LogTurn | None:
+        return next(iter(self.between(session, seq, seq)), None) if 0 < seq < LATEST else None
+
+    def between(self, session: int, first: int = 1, last: int = LATEST) -> list[LogTurn]:
+        return self._select("WHERE session = ? AND seq BETWEEN ? AND ? ORDER BY seq", session, first, last)
+
+    def newest_first(self, session: int, last: int = LATEST, *, requests_only: bool = False) -> Iterator[LogTurn]:
+        """The turns in context up to `last`, read a page at a time so that the cost follows what is consumed."""
+        index, condition = ("INDEXED BY turns_requests", _IS_REQUEST) if requests_only else ("", "1")
+        clause = (
+            f"{index} WHERE session = ? AND seq <= ? AND {condition} AND NOT flags & {Flag.OUTSIDE} "
+            "ORDER BY seq DESC LIMIT ?"
+        )
+        size = 16
+        while page := self._select(clause, session, last, size):
+            yield from page
+            last, size = page[-1].seq - 1, min(size + 16, 256)
+
+    def with_message_id(self, session: int, message_id: str) -> LogTurn | None:
+        clause = "INDEXED BY turns_message_ids WHERE session = ? AND message_id = ? AND message_id != ''"
+        return next(iter(self._select(clause, session, well_formed(message_id))), None)
+
+    def tool_call(self, session: int, tool_call_id: str) -> LogTurn | None:
+        """The newest tool call with this id. Some models reuse ids."""
+        clause = "WHERE session = ? AND kind = ? AND tool_call_id = ? ORDER BY seq DESC LIMIT 1"
+        return next(iter(self._select(clause, session, Kind.TOOL_CALL, well_formed(tool_call_id))), None)
+
+    def tool_totals(self, session: int) -> dict[str, int]:
+        row = self._db.row(
+            f"""SELECT total(kind = 'tool_call'), total(kind = 'tool_result'),
+                       total((kind = 'tool_result') * chars), max((kind = 'tool_result') * chars)
+                FROM turns WHERE session = ? AND NOT flags & {Flag.ECHO}""",
+            (session,),
+        )
+        keys = ("tool_calls", "tool_results", "tool_result_chars", "largest_tool_result_chars")
+        return {key: int(value or 0) for key, value in zip(keys, row, strict=True)}
+
+    def _select(self, clause: str, *parameters: Any) -> list[LogTurn]:
+        return [turn_from_row(row) for row in self._db.rows(f"SELECT * FROM turns {clause}", parameters)]
+
+
+def turn_from_row(row: tuple[Any, ...]) -> LogTurn:
+    return LogTurn(*row[1:6], from_bytes(row[6]), *row[7:18], json.loads(row[18]) if row[18] else _NO_EXTRA, row[19])  # type: ignore[call-arg,arg-type]

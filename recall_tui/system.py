@@ -1,0 +1,65 @@
+"""Everything that depends on the operating system. POSIX only."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import resource
+import signal
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+
+class FileLock:
+    """An exclusive lock that the kernel releases when its process ends, however it ends."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._descriptor: int | None = None
+
+    def acquire(self, *, wait: bool = False) -> bool:
+        descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o600)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        except BlockingIOError:
+            os.close(descriptor)
+            return False
+        self._descriptor = descriptor
+        return True
+
+    def release(self) -> None:
+        if self._descriptor is not None:
+            os.close(self._descriptor)
+            self._descriptor = None
+
+    def __enter__(self) -> None:
+        self.acquire(wait=True)
+
+    def __exit__(self, *_: object) -> None:
+        self.release()
+
+
+def limit_own_memory(size: int) -> None:
+    """Cap this process's address space, and write no core file when it passes the cap. macOS ignores the cap."""
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_AS, (size, resource.getrlimit(resource.RLIMIT_AS)[1]))
+
+
+def die_with_pipe(descriptor: int) -> None:
+    """Have the kernel end this process when the other end of a silent pipe closes, even inside C code."""
+    if sys.platform == "linux":  # Elsewhere SIGIO is ignored by default, and the caller's alarm is the backstop.
+        fcntl.fcntl(descriptor, fcntl.F_SETOWN, os.getpid())
+        fcntl.fcntl(descriptor, fcntl.F_SETFL, fcntl.fcntl(descriptor, fcntl.F_GETFL) | os.O_ASYNC)
+
+
+def die_after(seconds: float) -> None:
+    """Have the kernel end this process after `seconds`; 0 cancels."""
+    signal.setitimer(signal.ITIMER_REAL, seconds)
+
+
+def kill_group(leader: int) -> None:
+    """End a process that was started in its own session, and all that it started."""
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, signal.SIGKILL)

@@ -1,0 +1,67 @@
+"""Small text conversions that every layer shares."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from typing import Any
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def decode(data: bytes) -> str:
+    """The text of a file: UTF-8, or UTF-16 or UTF-32 as its first bytes say. Invalid bytes become U+FFFD."""
+    return data.decode(json.detect_encoding(data), errors="replace")
+
+
+def to_bytes(text: str) -> bytes:
+    """UTF-8 that `from_bytes` reverses exactly, lone surrogates included."""
+    return text.encode("utf-8", "surrogatepass")
+
+
+def from_bytes(data: bytes) -> str:
+    return data.decode("utf-8", "surrogatepass")
+
+
+def well_formed(text: str) -> str:
+    """`text` without lone surrogates, which SQLite, terminals and providers all refuse."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def harmless(text: str) -> str:
+    """`text` with each character that could steer a terminal replaced by a visible stand-in."""
+    return _CONTROL.sub(lambda m: chr(0x2400 + ord(m[0])) if m[0] < " " else "\ufffd", text.replace("\r\n", "\n"))
+
+
+def one_line(text: str, width: int = 200) -> str:
+    """The start of `text`, folded onto one line of at most `width` characters."""
+    start = text[: width * 8]
+    folded = " ".join(start.split())
+    return folded if len(folded) <= width and start == text else folded[: width - 1] + "…"
+
+
+def compact_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def plural(number: int, noun: str, many: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else many or noun + 's'}"
+
+
+def runs(numbers: Iterable[int]) -> list[tuple[int, int]]:
+    """Consecutive numbers as inclusive (first, last) pairs."""
+    found: list[tuple[int, int]] = []
+    for number in numbers:
+        if found and found[-1][1] == number - 1:
+            found[-1] = (found[-1][0], number)
+        else:
+            found.append((number, number))
+    return found
+
+
+def timestamp(moment: datetime | None = None) -> str:
+    """RFC 3339 in UTC, of fixed width so that text order is time order. The default is now."""
+    return (moment or datetime.now(UTC)).astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
