@@ -1,0 +1,88 @@
+"""Turns a user's filter into the program that a worker runs, and jq's compile errors back into the user's terms."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from recall_tui.errors import QueryError
+from recall_tui.query.spec import Query
+from recall_tui.text import compact_json, one_line, well_formed
+
+MAX_FILTER_CHARS = 100_000
+
+_USE_SLURP = "To see several records at once, use slurp mode, where . is the array of records."
+_NO_MODULES = "A filter cannot read files; define functions in the filter with def."
+_REFUSED = {
+    "input": _USE_SLURP,
+    "inputs": _USE_SLURP,
+    "input_line_number": "To number the records, use to_entries in slurp mode.",
+    "input_filename": "A filter sees only the data.",
+    "halt": "To stop early, use first(f) or limit(n; f) in slurp mode.",
+    "halt_error": "Use error(message).",
+    "modulemeta": _NO_MODULES,
+    "get_search_list": _NO_MODULES,
+    "get_jq_origin": _NO_MODULES,
+    "get_prog_origin": _NO_MODULES,
+}
+# Each builtin is shadowed by a call to a function that does not exist. jq drops unused definitions, so only a filter
+# that uses one fails, and at compile time, where `try` cannot hide it. After a definition, `import` and `include` are
+# syntax errors. There is no newline, so line numbers stay the user's.
+_PRELUDE = "".join(f"def {name}: _refused_{name}; " for name in _REFUSED) + "def halt_error(f): _refused_halt_error; "
+
+_REFUSED_CALL = re.compile(r"jq: error: _refused_(\w+)/0 is not defined")
+_DIRECTIVE = re.compile(r"jq: error: syntax error, unexpected (import|include|module)\b")
+_LOCATED = re.compile(r"jq: error: (.*?) at <top-level>, line (\d+), column (\d+):", re.DOTALL)
+
+
+@dataclass(frozen=True, slots=True)
+class Program:
+    filter: str
+    params: str  # As JSON.
+
+    @classmethod
+    def of(cls, query: Query) -> Program:
+        if len(query.filter) > MAX_FILTER_CHARS:
+            raise QueryError(f"The filter is over {MAX_FILTER_CHARS:,} characters long. Pass long values as params.")
+        if "\0" in query.filter:  # jq would take it for the end of the filter.
+            raise QueryError("The filter contains a NUL character. Write it as \\u0000 inside a string.")
+        try:
+            params = well_formed(compact_json(dict(query.params)))
+        except (TypeError, ValueError, RecursionError) as error:
+            raise QueryError(f"The params must be plain JSON values: {error}.") from error
+        blank = all(line.lstrip()[:1] in ("", "#") for line in query.filter.split("\n"))
+        return cls("." if blank else well_formed(query.filter), params)
+
+    @property
+    def bare(self) -> str:
+        """Compiled first, since a broken filter such as `1) | (2` would compile once it is wrapped."""
+        return _PRELUDE + self.filter
+
+    @property
+    def wrapped(self) -> str:
+        """For each input: its results as JSON text, then [message] if it failed, then null.
+
+        `tojson` keeps digits that the binding would round. Two newlines end even a comment that ends in a backslash.
+        """
+        return f"{_PRELUDE}(try (({self.filter}\n\n) | tojson) catch [tostring[:1000]]), null"
+
+    def explain(self, report: str) -> QueryError:
+        """The first error in jq's report on `bare`."""
+        if refused := _REFUSED_CALL.match(report):
+            return _invalid(f"`{refused[1]}` is not available here. {_REFUSED.get(refused[1], '')}")
+        if directive := _DIRECTIVE.match(report):
+            return _invalid(f"`{directive[1]}` is not available here. {_NO_MODULES}")
+        located = _LOCATED.match(report)
+        if not located:
+            return _invalid("Invalid filter: " + one_line(report.removeprefix("jq: error: ").split("\njq: ")[0]))
+        number = int(located[2])
+        line = self.filter.split("\n")[number - 1]
+        bytes_before = max(int(located[3]) - 1 - (len(_PRELUDE) if number == 1 else 0), 0)
+        before = len(line.encode()[:bytes_before].decode(errors="ignore"))
+        near = one_line(line[before:], 30)
+        place = f"line {number}, column {before + 1}" + (f", near `{near}`" if near else "")
+        return _invalid(f"Invalid filter at {place}: {one_line(located[1])}.")
+
+
+def _invalid(message: str) -> QueryError:
+    return QueryError(message, code="invalid_filter")

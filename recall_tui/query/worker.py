@@ -1,0 +1,128 @@
+"""The process that runs jq. It is started as a script, so that it imports next to nothing.
+
+It reads one job per line of stdin, as JSON. It answers with any number of lines of results, each a JSON text, and then
+one line that starts with END and holds the job's outcome as JSON.
+"""
+
+import json
+import os
+import select
+import sys
+import time
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from typing import Any
+
+END = b"\x1e"  # jq escapes control characters, so no result holds this byte.
+
+_BATCH_CHARS = 64_000
+_BATCH_SECONDS = 0.02
+
+
+class _Output:
+    """Sends results in batches, and counts the records that were read and those that failed."""
+
+    def __init__(self, alarm: Callable[[float], None], seconds: float) -> None:
+        self._alarm = alarm
+        self._seconds = seconds
+        self._batch: list[str] = []
+        self._chars = 0
+        self._due = 0.0
+        self.records = 0
+        self.failed = 0
+        self.first_failure: tuple[int, str] | None = None
+        alarm(seconds)
+
+    def take(self, values: Iterable[Any]) -> None:
+        """Consume what Program.wrapped gives."""
+        batch, now = self._batch, time.monotonic
+        for value in values:
+            if value is None:
+                self.records += 1
+            elif isinstance(value, str):
+                batch.append(value)
+                self._chars += len(value)
+            else:
+                self.fail(value[0])
+            if batch and (self._chars > _BATCH_CHARS or now() > self._due):
+                self.flush()
+
+    def fail(self, message: str) -> None:
+        self.failed += 1
+        self.first_failure = self.first_failure or (self.records + 1, message)
+
+    def flush(self) -> None:
+        if self._batch:
+            self._alarm(0)  # A slow reader is not a slow query.
+            _send("\n".join(self._batch).encode())
+            self._alarm(self._seconds)
+        self._batch.clear()
+        self._chars = 0
+        self._due = time.monotonic() + _BATCH_SECONDS
+
+
+def _send(line: bytes) -> None:
+    sys.stdout.buffer.write(line + b"\n")
+    sys.stdout.buffer.flush()
+
+
+@lru_cache(maxsize=4)
+def _compile(bare: str, wrapped: str, params: str) -> Callable[..., Iterable[Any]]:
+    import jq
+
+    args = json.loads(params)
+    jq.compile(bare, args=args)
+    return jq.compile(wrapped, args=args).input_text  # type: ignore[no-any-return]
+
+
+def _run_records(program: Callable[..., Iterable[Any]], text: str, output: _Output) -> None:
+    try:
+        output.take(program(text))
+    except ValueError:  # jq's parser gives up at a bad line, so give it the rest one line at a time.
+        for line in [line for line in text.split("\n") if line.strip()][output.records :]:
+            try:
+                output.take(program(line))
+            except ValueError as error:
+                output.fail(f"jq cannot read it ({str(error).replace(' at line 1,', ' at')})")
+                output.records += 1
+
+
+def _run(job: dict[str, Any], output: _Output) -> dict[str, Any]:
+    try:
+        program = _compile(job["bare"], job["wrapped"], job["params"])
+    except ValueError as error:
+        return {"invalid": str(error)}
+    try:
+        with open(job["path"], "rb") as file:
+            file.seek(job["start"])
+            text = file.read(job["end"] - job["start"]).decode("utf-8-sig", "replace")
+        if job["mode"] == "records":
+            _run_records(program, text, output)
+        else:
+            output.take(program(text, slurp=job["mode"] == "slurp"))
+    except (OSError, ValueError) as error:
+        return {"unreadable": str(error)}
+    finally:
+        output.flush()
+    return {"records": output.records, "failed": output.failed, "first_failure": output.first_failure}
+
+
+def _serve(lifeline: int) -> None:
+    from recall_tui import system
+
+    system.die_with_pipe(lifeline)
+    if select.select([lifeline], [], [], 0)[0]:  # The parent ended before the line above took effect.
+        return
+    os.environ.clear()  # Python adds LC_CTYPE to an empty environment.
+    _compile(".", ".", "{}")
+    for line in sys.stdin.buffer:
+        job = json.loads(line)
+        system.limit_own_memory(job["memory_bytes"])
+        outcome = _run(job, _Output(system.die_after, job["seconds"]))
+        system.die_after(0)
+        _send(END + json.dumps(outcome).encode())
+
+
+if __name__ == "__main__":
+    sys.path += sys.argv[2:]
+    _serve(int(sys.argv[1]))
