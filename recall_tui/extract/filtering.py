@@ -1,0 +1,129 @@
+"""`lro_extract`: a recipe or a jq filter over an output."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping
+from contextlib import closing
+from dataclasses import replace
+from typing import Any
+
+from recall_tui import tokens
+from recall_tui.errors import QueryError
+from recall_tui.extract.arguments import Arguments, invalid, parsed
+from recall_tui.extract.pages import collect, results_page
+from recall_tui.extract.tool import Request, define
+from recall_tui.offload import Source, recipes_for
+from recall_tui.query import MODES, Mode, Query
+from recall_tui.text import compact_json, one_line
+
+_SHELL_COMMAND = re.compile(r"(jq|tail|cat)\s+[-'\"./]")
+# Filters that begin by treating their input as the list of records.
+_ON_AN_ARRAY = re.compile(
+    r"[\[(\s]*(\.\[[-\d:\s]*\]|(map|(sort|group|unique|min|max)_by)\s*\("
+    r"|(length|first|last|reverse|sort|unique|add|min|max)\s*($|[|.])|(limit\s*\([^;]*;|first\s*\()\s*\.\[\])"
+)
+_MODES_HINT = 'The filter ran on each record; mode="slurp" gives it the array of records, "document" the whole JSON.'
+
+
+def _answer(request: Request) -> str:
+    arguments, source = request.arguments, request.source
+    offset, char = arguments.whole_number("offset"), arguments.whole_number("char")
+    query, note = _chosen_query(arguments, source)
+    request.filter, request.mode, request.params = query.filter, query.mode, query.params
+    matches = collect(source.run(query), offset, request.limit)
+    request.results, request.error = matches.total, str(matches.error or "")
+    if matches.total:
+        return results_page(matches, char, request.limit, note)
+    if matches.error is None:
+        return tokens.head(f"0 results{note}. {_fields_hint(source)}".strip(), request.limit)
+    if matches.error.code == "filter_failed" and query.mode == "records":
+        raise QueryError(f"{matches.error}\n{_MODES_HINT} {_fields_hint(source)}".strip())
+    raise matches.error
+
+
+def _chosen_query(arguments: Arguments, source: Source) -> tuple[Query, str]:
+    """The query to run, and a note for the page if its mode was inferred."""
+    number, text = arguments.whole_number("recipe"), arguments.text("query")
+    params = {name.removeprefix("$"): value for name, value in arguments.mapping("params").items()}
+    if number:
+        return _recipe(source, number, text, params), ""
+    if not text:
+        raise invalid("Give `recipe` (a number from the descriptor, starting at 1) or `query` (a jq filter).")
+    if _SHELL_COMMAND.match(text):
+        raise invalid("`query` is only the jq filter, without a command, options or quotes around it.")
+    mode = _mode(arguments)
+    if mode is None and _ON_AN_ARRAY.match(text) and _first_record_shape(source) != "array":
+        return Query(text, "slurp", params), " (slurp mode)"
+    return Query(text, mode or "records", params), ""
+
+
+def _mode(arguments: Arguments) -> Mode | None:
+    given = arguments.text("mode").lower()
+    for mode in MODES:
+        if given == mode:
+            return mode
+    if given:
+        raise invalid(f"`mode` must be one of: {', '.join(MODES)}.")
+    return None
+
+
+def _recipe(source: Source, number: int, text: str, params: Mapping[str, Any]) -> Query:
+    recipes = recipes_for(source)
+    if number > len(recipes):
+        raise invalid(f"There is no recipe {number}. Use 1 to {len(recipes)}, or `query`.")
+    query = recipes[number - 1].query
+    if text and text != query.filter:
+        raise invalid("Give `recipe` or `query`, not both. Call again with one of them.")
+    bound = dict(query.params)
+    for name, value in params.items():
+        if name not in bound:
+            takes = f"params like {compact_json(dict(query.params))}" if bound else "no params"
+            raise invalid(f"Recipe {number} has no param `{one_line(name, 40)}`. It takes {takes}.")
+        if value is not None:
+            bound[name] = _like(bound[name], value, name)
+    return replace(query, params=bound)
+
+
+def _like(default: Any, value: Any, name: str) -> Any:
+    """`value` in the type of a recipe's default, since to jq "5" and 5 are silently unequal."""
+    if isinstance(default, str):
+        return compact_json(value) if isinstance(value, int | float) else value
+    if isinstance(default, int | float):
+        value = parsed(value) if isinstance(value, str) else value
+        if not isinstance(value, int | float):
+            raise invalid(f"The param `{name}` takes a value like {compact_json(default)}.")
+    return value
+
+
+def _first_record_shape(source: Source) -> list[str] | str | None:
+    """Its keys if it is an object, and otherwise the name of its type."""
+    with closing(source.run(Query('if type == "object" then keys_unsorted else type end'))) as results:
+        shape: list[str] | str | None = json.loads(next(results, "null"))
+    return shape
+
+
+def _fields_hint(source: Source) -> str:
+    shape = _first_record_shape(source)
+    return f"Fields of the first record: {one_line(', '.join(shape))}" if isinstance(shape, list) else ""
+
+
+LRO_EXTRACT = define(
+    "lro_extract",
+    "Query an offloaded output with a recipe from its descriptor, or with a jq filter.",
+    {
+        "file_path": {"type": "string", "description": "The output's ref"},
+        "recipe": {"type": "integer", "description": "Recipe number"},
+        "query": {"type": "string", "description": "jq filter, instead of recipe"},
+        "params": {"type": "object", "description": "Values for $variables", "additionalProperties": True},
+        "mode": {
+            "type": "string",
+            "enum": list(MODES),
+            "description": "query gets each record (default), their array, or the whole JSON",
+        },
+        "offset": {"type": "integer", "description": "Results to skip"},
+        "char": {"type": "integer", "description": "Only as a page says"},
+    },
+    _answer,
+)
