@@ -1,0 +1,173 @@
+"""What a model reads in place of a large output."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from recall_tui import tokens
+from recall_tui.errors import RecallError
+from recall_tui.offload.fields import jq_literal
+from recall_tui.offload.profile import Profile
+from recall_tui.offload.recipe import Recipe
+from recall_tui.offload.recipes import confidence_field, recipes_for
+from recall_tui.offload.source import DETAIL, Source
+from recall_tui.offload.summary import field_line, telling_fields, text_lines
+from recall_tui.text import harmless, one_line, plural
+
+LEVELS = {"full": 800, "compact": 300, "pointer": 80}
+
+_HOW = (
+    "Query it with lro_extract(file_path, recipe|query, params): file_path is this ref, recipe a number, query a jq "
+    "filter run on each record; params replace the defaults. fetch_output pages through the original."
+)
+_HOW_BRIEFLY = "Read it with lro_extract(file_path, recipe|query, params) or fetch_output."
+_NOUNS = {"text": ("line", "of text"), "jsonl": ("record", "of JSONL"), "array": ("record", "in a JSON array")}
+# A filter is shown as an example to adapt. A long one teaches little, and runs by its number just as well.
+_LONGEST_FILTER = 30
+_ROOM_FOR_FACTS = 200
+_MOST_FIELDS = 60
+
+
+@dataclass(frozen=True)
+class Descriptor:
+    text: str
+    level: str
+    tokens: int
+
+
+def describe(
+    source: Source, *, level: str = "full", limit: int | None = None, with_path: bool = False, how: str = ""
+) -> Descriptor:
+    """The descriptor at `level`, or at the highest level below it that fits in `limit` tokens.
+
+    `how` replaces the sentence that tells the model which tools read the output.
+    """
+    _check_level(level)
+    path = [f"File (JSONL after a header line): {source.path()}"] if with_path else []
+    levels = list(LEVELS)
+    for name in levels[levels.index(level) :]:
+        most = LEVELS[name] if limit is None else min(LEVELS[name], limit)
+        for lines in _drafts(source, name, path, how):
+            text = _join(lines)
+            if (size := tokens.count(text)) <= most:
+                return Descriptor(text, name, size)
+    text = tokens.head(text, most)
+    return Descriptor(text, "pointer", tokens.count(text))
+
+
+def descriptor_json(source: Source, level: str = "full") -> dict[str, Any]:
+    """The descriptor as the offloading pattern specifies it. Every level has every key; only the guidance varies."""
+    _check_level(level)
+    profile, size = source.profile, source.tokens
+    path = source.path()
+    namespace = profile.field("namespace")
+    score = next(
+        (field for field in (profile.field("score"), confidence_field(profile)) if field and field.range), None
+    )
+    return {
+        "offloaded": True,
+        "ref": source.ref,
+        "file_path": str(path),
+        "summary": {
+            "count": profile.count,
+            "estimated_tokens": size,
+            "operation": source.tool,
+            "top_namespaces": [value for value, _ in namespace.top[:5]] if namespace else [],
+            "score_range": list(score.range) if score and score.range else None,
+            "detail": DETAIL,
+        },
+        "line_schema": profile.schema,
+        "jq_recipes": [
+            {"description": recipe.description, "command": recipe.command(path)} for recipe in recipes_for(source)
+        ],
+        "guidance": " ".join([_headline(source), *profile.notes, _HOW if level == "full" else _HOW_BRIEFLY]),
+    }
+
+
+def _check_level(level: str) -> None:
+    if level not in LEVELS:
+        raise RecallError(f"There is no descriptor level {level!r}. The levels are {', '.join(LEVELS)}.")
+
+
+def _drafts(source: Source, level: str, path: list[str], how: str) -> Iterator[list[str]]:
+    """The text of a level. Only the pointer, which has no level to drop to, has shorter drafts."""
+    profile = source.profile
+    top = [_headline(source), *path]
+    notes = [f"Note: {note}" for note in profile.notes]
+    guidance = how or (_HOW if level == "full" else _HOW_BRIEFLY)
+    if level == "pointer":
+        yield [*top, *notes, guidance]
+        yield [*top, guidance]
+        yield top if path else [f"Offloaded {source.ref}.", guidance]
+        yield [top[0]]
+        yield [f"Offloaded {source.ref}"]
+        return
+    top += notes
+    recipes = recipes_for(source)
+    if level == "compact":
+        bottom = [*_fitting(_recipe_lines(recipes[:3], longest_filter=0), 90), guidance]
+    else:
+        for longest_filter in (_LONGEST_FILTER, _LONGEST_FILTER // 2, 0):
+            bottom = [*_recipe_lines(recipes, longest_filter), guidance]
+            if _size([*top, *bottom]) <= LEVELS[level] - _ROOM_FOR_FACTS:
+                break
+        else:
+            bottom = [*(tokens.clip(line, 36) for line in bottom[:-1]), guidance]
+    yield [*top, *_facts(profile, LEVELS[level] - _size([*top, *bottom])), *bottom]
+
+
+def _headline(source: Source) -> str:
+    profile = source.profile
+    noun, form = _NOUNS.get(profile.shape, ("record", f"(a JSON {profile.shape})"))
+    tool = f" from {tokens.clip(one_line(source.tool, 60), 16)}" if source.tool else ""
+    return f"Offloaded {source.ref}{tool}: {plural(profile.count, noun)} {form}, {plural(source.tokens, 'token')}."
+
+
+def _recipe_lines(recipes: Sequence[Recipe], longest_filter: int) -> list[str]:
+    lines = ["Recipes (params):"]
+    for number, recipe in enumerate(recipes, 1):
+        query = recipe.query
+        line = f"{number} {recipe.description}"
+        if query.params:
+            line += f" ({', '.join(_parameter(name, value) for name, value in query.params.items())})"
+        if tokens.count(query.filter) <= longest_filter:
+            line += f"{' slurp' if query.mode == 'slurp' else ''}: {query.filter}"
+        lines.append(line)
+    return lines
+
+
+def _parameter(name: str, default: Any) -> str:
+    literal = jq_literal(default)
+    return f"{name}={literal}" if tokens.count(literal) <= 24 else name
+
+
+def _facts(profile: Profile, room: int) -> list[str]:
+    if profile.text:
+        return _fitting(text_lines(profile.text), room)
+    fields = telling_fields(profile)
+    heading = "Fields (values with counts):"
+    room -= _size([heading, f"+{len(fields):,} more fields"])
+    lines = _fitting((field_line(field, profile.count) for field in fields[:_MOST_FIELDS]), room)
+    rest = [f"+{len(fields) - len(lines):,} more fields"] if len(lines) < len(fields) else []
+    return [heading, *lines, *rest] if lines else []
+
+
+def _fitting(lines: Iterable[str], room: int) -> list[str]:
+    kept = []
+    for line in lines:
+        if (size := _size([line])) <= room:
+            kept.append(line)
+            room -= size
+    return kept
+
+
+def _size(lines: Sequence[str]) -> int:
+    """At least the tokens that these lines add to a text."""
+    return sum(tokens.count(_join([line])) + 1 for line in lines)
+
+
+def _join(lines: Iterable[str]) -> str:
+    # A descriptor is set among Markdown headings, and must not seem to start one.
+    return harmless("\n".join(lines)).replace("\n#", "\n #")

@@ -1,0 +1,193 @@
+"""What each path in a set of records holds, gathered a column at a time in bounded memory."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+from recall_tui.offload.words import keyword
+
+MAX_FIELDS = 1_000
+MAX_KEYS = 200
+MAX_LEVELS = 8
+MAX_DISTINCT = 1_000
+
+_SHORT = 80
+_SAMPLES = 60
+_TYPES = {
+    dict: "object",
+    list: "array",
+    str: "string",
+    int: "integer",
+    float: "number",
+    bool: "boolean",
+    type(None): "null",
+}
+_PLAIN_KEY = re.compile(r"(?![eE]\d)[A-Za-z_][A-Za-z0-9_]*")  # jq 1.6 reads `.e1` as a number.
+
+Scalar = str | int | float | bool
+
+
+@dataclass(frozen=True)
+class Field:
+    """One path in the records. In `path`, None stands for every item of an array; the record itself has path ().
+
+    `jq` reaches it without error in every record. `present` counts the records that have it. Past MAX_DISTINCT
+    values `distinct` stops growing, and `top` (value and count, commonest first) knows only the values met by then.
+    `keyword` is a word that some of its strings contain, and `length` the mean length of its strings or arrays.
+    """
+
+    path: tuple[str | None, ...]
+    jq: str
+    types: tuple[str, ...]
+    present: int
+    distinct: int
+    top: tuple[tuple[Scalar, int], ...]
+    range: tuple[float, float] | None
+    keyword: str
+    length: int
+
+    @property
+    def repeated(self) -> bool:
+        """Whether one record can have several values here."""
+        return None in self.path
+
+    @property
+    def name(self) -> str:
+        return next((key for key in reversed(self.path) if key is not None), "")
+
+
+def jq_literal(value: Any) -> str:
+    """`value` as JSON, which is also jq, with nothing in it that is unsafe to print."""
+    literal = json.dumps(value, ensure_ascii=False)
+    return literal if literal.isprintable() else json.dumps(value)
+
+
+class Column:
+    """The values seen so far at one path, and the columns below it."""
+
+    def __init__(self, path: tuple[str | None, ...] = (), root: Column | None = None) -> None:
+        self._path = path
+        self._root = root or self
+        self._children: dict[str | None, Column] = {}
+        self._types: Counter[type] = Counter()
+        # Keyed by type first, because Python takes True for 1.
+        self._values: defaultdict[type, Counter[Any]] = defaultdict(Counter)
+        self._long_strings: set[int] = set()
+        self._samples: list[str] = []
+        self._range: tuple[float, float] | None = None
+        self._present = 0
+        self._length = 0
+        self._columns = 0
+        self.incomplete = False
+
+    def add(self, values: Sequence[Any], owners: Sequence[int] | None = None) -> None:
+        """Take a batch. Below an array, `owners` says which record each value came from."""
+        self._present += len(values) if owners is None else len(set(owners))
+        kinds = Counter(map(type, values))
+        self._types.update(kinds)
+        for kind in kinds:
+            same, their_owners = values, owners
+            if len(kinds) > 1:
+                same = [value for value in values if type(value) is kind]
+                their_owners = owners and [o for o, value in zip(owners, values, strict=True) if type(value) is kind]
+            if kind is dict:
+                self._add_objects(same, their_owners)
+            elif kind is list:
+                self._add_arrays(same, their_owners)
+            elif kind is str:
+                self._add_strings(same)
+            elif kind is bool:
+                self._tally(bool, same)
+            elif kind in (int, float):
+                self._add_numbers(list(filter(math.isfinite, same)) if kind is float else same)
+
+    def fields(self, jq: str = "", nullable: bool = False) -> Iterator[Field]:
+        tallies = self._values.values()
+        top = sorted(chain.from_iterable(tally.most_common(8) for tally in tallies), key=lambda pair: -pair[1])
+        yield Field(
+            path=self._path,
+            jq=jq or ".",
+            types=self._type_names(),
+            present=self._present,
+            distinct=min(sum(map(len, tallies)) + len(self._long_strings), MAX_DISTINCT),
+            top=tuple(top[:8]),
+            range=self._range,
+            keyword=keyword(self._samples),
+            length=round(self._length / max(self._types[str] + self._types[list], 1)),
+        )
+        for key, child in self._children.items():
+            if key is None:
+                step, safe = "[]", not nullable and set(self._types) == {list}
+            else:
+                step = f".{key}" if _PLAIN_KEY.fullmatch(key) else f"[{jq_literal(key)}]"
+                safe = set(self._types) <= {dict, type(None)}
+            start = jq or ("" if step.startswith(".") else ".")
+            missing = key is not None and (nullable or child._types.total() < self._types.total())
+            yield from child.fields(start + step + ("" if safe else "?"), missing)
+
+    def schema(self) -> dict[str, Any]:
+        names = self._type_names()
+        if not names:
+            return {}
+        schema: dict[str, Any] = {"type": names[0] if len(names) == 1 else list(names)}
+        if keyed := {key: child for key, child in self._children.items() if key is not None}:
+            schema["properties"] = {key: child.schema() for key, child in keyed.items()}
+            schema["required"] = [key for key, child in keyed.items() if child._types.total() == self._types[dict]]
+        if None in self._children:
+            schema["items"] = self._children[None].schema()
+        return schema
+
+    def _type_names(self) -> tuple[str, ...]:
+        kinds = set(self._types) - ({int} if float in self._types else set())
+        return tuple(name for kind, name in _TYPES.items() if kind in kinds)
+
+    def _child(self, key: str | None) -> Column | None:
+        # The limits only tighten, so a column sees all of its values or none, and the schema stays true.
+        if key not in self._children:
+            if self._root._columns >= MAX_FIELDS or len(self._children) >= MAX_KEYS or len(self._path) >= MAX_LEVELS:
+                self._root.incomplete = True
+                return None
+            self._root._columns += 1
+            self._children[key] = Column((*self._path, key), self._root)
+        return self._children[key]
+
+    def _add_objects(self, objects: Sequence[dict[str, Any]], owners: Sequence[int] | None) -> None:
+        # Every key gets its column before any is filled, so that one deep key cannot use up the limit.
+        children = [(key, child) for key in dict.fromkeys(chain.from_iterable(objects)) if (child := self._child(key))]
+        for key, child in children:
+            having = owners and [owner for owner, item in zip(owners, objects, strict=True) if key in item]
+            child.add([item[key] for item in objects if key in item], having)
+
+    def _add_arrays(self, arrays: Sequence[list[Any]], owners: Sequence[int] | None) -> None:
+        items = list(chain.from_iterable(arrays))
+        self._length += len(items)
+        if items and (child := self._child(None)):
+            pairs = zip(owners or range(len(arrays)), arrays, strict=True)
+            child.add(items, [owner for owner, array in pairs for _ in array])
+
+    def _add_strings(self, strings: Sequence[str]) -> None:
+        self._length += sum(map(len, strings))
+        if room := _SAMPLES - len(self._samples):
+            self._samples += [string[:300] for string in strings[:: max(len(strings) // room, 1)][:room]]
+        self._tally(str, [string for string in strings if len(string) <= _SHORT])
+        if len(self._long_strings) < MAX_DISTINCT:
+            self._long_strings.update([hash(string) for string in strings if len(string) > _SHORT][: MAX_DISTINCT * 2])
+
+    def _add_numbers(self, numbers: Sequence[float]) -> None:
+        if numbers:
+            bounds = (min(numbers), max(numbers), *(self._range or ()))
+            self._range = (min(bounds), max(bounds))
+            self._tally(float, numbers)
+
+    def _tally(self, kind: type, values: Sequence[Any]) -> None:
+        tally = self._values[kind]
+        for value, count in Counter(values).items():
+            if len(tally) < MAX_DISTINCT or value in tally:
+                tally[value] += count

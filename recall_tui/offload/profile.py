@@ -1,0 +1,65 @@
+"""What a set of records is like: all that recipes and descriptors need to know of it."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from recall_tui.offload.fields import MAX_FIELDS, MAX_KEYS, MAX_LEVELS, Column, Field
+from recall_tui.offload.shapes import Records
+from recall_tui.offload.words import TextFacts, text_facts
+
+_BATCH = 2_000
+
+
+@dataclass(frozen=True)
+class Profile:
+    """`fields` has parents before children, and the record itself only where that is not always an object."""
+
+    shape: str
+    count: int
+    fields: tuple[Field, ...]
+    schema: dict[str, Any]
+    notes: tuple[str, ...] = ()
+    text: TextFacts | None = None
+
+    def field(self, *path: str | None) -> Field | None:
+        return next((field for field in self.fields if field.path == path), None)
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
+
+    @classmethod
+    def from_json(cls, saved: bytes) -> Profile:
+        data = json.loads(saved)
+        return cls(
+            shape=data["shape"],
+            count=data["count"],
+            fields=tuple(Field(**_frozen(field)) for field in data["fields"]),
+            schema=data["schema"],
+            notes=tuple(data["notes"]),
+            text=data["text"] and TextFacts(**_frozen(data["text"])),
+        )
+
+
+def build_profile(records: Records) -> Profile:
+    root = Column()
+    texts: list[str] = []
+    for start in range(0, len(records.lines), _BATCH):
+        batch = json.loads(f"[{','.join(records.lines[start : start + _BATCH])}]")
+        root.add(batch)
+        if records.shape == "text":
+            texts += [record["text"] for record in batch]
+    notes = records.notes
+    if root.incomplete:
+        notes += (f"Fields past {MAX_KEYS} per object, {MAX_LEVELS} levels or {MAX_FIELDS:,} in all are not listed.",)
+    fields = tuple(field for field in root.fields() if field.path or field.types not in ((), ("object",)))
+    facts = text_facts(texts) if texts else None
+    return Profile(records.shape, len(records.lines), fields, root.schema(), notes, facts)
+
+
+def _frozen(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _frozen(item) for key, item in value.items()}
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value

@@ -1,0 +1,113 @@
+"""One output or file, ready to be described and queried. Nothing is read or computed until it is needed."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Callable, Generator, Iterable
+from contextlib import suppress
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from recall_tui.errors import QueryError, RecallError
+from recall_tui.offload.files import FORMAT_VERSION, Files
+from recall_tui.offload.profile import Profile, build_profile
+from recall_tui.offload.shapes import read_records
+from recall_tui.query import Query, run
+from recall_tui.store.blobs import MAX_BYTES, check_size
+from recall_tui.text import decode, timestamp, to_bytes
+from recall_tui.tokens import count
+
+DETAIL = "full"  # The pattern's name for records that keep all of their fields.
+
+
+class Source:
+    def __init__(
+        self, ref: str, tool: str, digest: str, load: Callable[[], str], files: Files, tokens: int | None = None
+    ) -> None:
+        self.ref = ref
+        self.tool = tool
+        self.digest = digest
+        self.files = files
+        self._load = load
+        self._tokens = tokens
+        self._text: str | None = None
+        self._profile: Profile | None = None
+
+    @classmethod
+    def from_file(cls, path: Path, files: Files) -> Source:
+        """A file as it is now. Its ref is its name."""
+        try:
+            check_size(path.stat().st_size, str(path))
+            with path.open("rb") as file:
+                data = file.read(MAX_BYTES + 1)  # A pipe or a device has no size to check beforehand.
+        except FileNotFoundError:
+            raise RecallError(f"There is no file {path}. Check the path.") from None
+        except IsADirectoryError:
+            raise RecallError(f"{path} is a folder. Name a file in it.") from None
+        except OSError as error:
+            raise RecallError(f"Cannot read {path}: {error.strerror or error}.") from error
+        check_size(len(data), str(path))
+        text = decode(data)
+        return cls(path.name, "file", hashlib.sha256(to_bytes(text)).hexdigest(), lambda: text, files)
+
+    @property
+    def text(self) -> str:
+        if self._text is None:
+            self._text = self._load()
+        return self._text
+
+    @property
+    def tokens(self) -> int:
+        if self._tokens is None:
+            self._tokens = count(self.text)
+        return self._tokens
+
+    @property
+    def profile(self) -> Profile:
+        if self._profile is None and (saved := self.files.profile(self.digest)):
+            with suppress(ValueError, KeyError, TypeError):  # A damaged one is made again.
+                self._profile = Profile.from_json(saved)
+        if self._profile is None:
+            self._profile = build_profile(read_records(self.text))
+            self.files.save_profile(self.digest, self._profile.to_json())
+        return self._profile
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was skipped or guessed in making the records file. Unlike `profile.notes`, this needs no profile."""
+        with self.path().open("rb") as file:
+            return tuple(json.loads(file.readline())["notes"])
+
+    def path(self) -> Path:
+        """The JSONL file: a header, then one record on each line."""
+        return self.files.records(self.digest, self._lines)
+
+    def run(self, query: Query, **options: Any) -> Generator[str, None, None]:
+        """The results of `query`, as `recall_tui.query.run` gives them."""
+        path = self.files.document(self.digest, self._document) if query.mode == "document" else self.path()
+        yield from run(query, path, **options)
+
+    def _lines(self) -> Iterable[str]:
+        records = read_records(self.text)
+        header = {
+            "type": "lro_header",
+            "operation": self.tool,
+            "query": None,
+            "count": len(records.lines),
+            "schema_version": str(FORMAT_VERSION),
+            "timestamp": timestamp(),
+            "estimated_tokens": self._tokens,
+            "detail": DETAIL,
+            "shape": records.shape,
+            "notes": records.notes,
+        }
+        return chain([json.dumps(header, separators=(",", ":"))], records.lines)
+
+    def _document(self) -> str:
+        records = read_records(self.text)
+        if records.document is None:
+            cause = f"{self.ref} is {records.shape}, not one JSON document. Use records or slurp mode."
+            raise QueryError(" ".join([cause, *records.notes]))
+        return records.document

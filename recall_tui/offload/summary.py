@@ -1,0 +1,63 @@
+"""The lines of a descriptor that say what the data holds, the most telling first."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from recall_tui.offload.fields import MAX_DISTINCT, Field, Scalar, jq_literal
+from recall_tui.offload.profile import Profile
+from recall_tui.offload.recipes import LONG_LINE
+from recall_tui.offload.record_recipes import is_link, label
+from recall_tui.offload.words import TextFacts
+from recall_tui.text import one_line, plural
+
+_FEW_VALUES = 8
+
+
+def text_lines(facts: TextFacts) -> Iterator[str]:
+    yield 'Each record is a line: {"n":1,"text":"…"}.'
+    if facts.trouble:
+        more = ", …" if facts.trouble_count > len(facts.trouble_lines) else "."
+        numbers = ", ".join(map(str, facts.trouble_lines))
+        yield f"Signs of errors or warnings on {plural(facts.trouble_count, 'line')}: {numbers}{more}"
+    if facts.longest_length > LONG_LINE:
+        yield f"Line {facts.longest_line} has {facts.longest_length:,} characters."
+    if facts.first_line:
+        yield f"Starts: {one_line(facts.first_line, 120)}"
+    if facts.commonest:
+        yield f"Common {facts.countable}: {', '.join(one_line(value, 60) for value, _ in facts.commonest)}"
+
+
+def telling_fields(profile: Profile) -> list[Field]:
+    """The fields that hold values. Deep ones, links and those that never vary come last."""
+    parents = {field.path[:-1] for field in profile.fields if field.path}
+    leaves = [field for field in profile.fields if field.path not in parents or field.distinct]
+    return sorted(leaves, key=lambda field: (is_link(field), field.distinct < 2, len(field.path)))
+
+
+def field_line(field: Field, count: int) -> str:
+    words = [label(field), "|".join(field.types)]
+    if field.present < count:
+        words.append(f"in {field.present:,}")
+    if field.range and field.distinct > 1:
+        words.append("{}..{}".format(*map(_value, field.range)))
+    elif field.top and (field.top[0][1] > 1 or count == 1) and field.distinct <= 60:
+        shown = field.top[: _FEW_VALUES if field.distinct <= _FEW_VALUES else 3]
+        if field.length > 30:
+            shown = shown[:1]
+        words.append(", ".join(f"{_value(value)} {times}" for value, times in shown))
+        if field.distinct > len(shown):
+            words.append(f"+{field.distinct - len(shown)} more")
+    elif field.top and field.length <= 40:
+        if field.top[0][1] > 1:
+            words.append(f"{field.distinct:,}{'+' if field.distinct == MAX_DISTINCT else ''} values")
+        words.append(f"like {_value(field.top[0][0])}")
+    elif field.distinct:
+        words.append(f"~{field.length:,} chars")
+    return " ".join(words)
+
+
+def _value(value: Scalar) -> str:
+    if isinstance(value, str):
+        return jq_literal(value if len(value) <= 40 else value[:39] + "…")
+    return one_line(jq_literal(value), 24)
