@@ -126,7 +126,11 @@ def _headline(source: Source) -> str:
 
 
 def _recipe_lines(recipes: Sequence[Recipe], longest_filter: int) -> list[str]:
-    lines = ["Recipes (params):"]
+    lines = [
+        "Recipes (params):"
+        if not longest_filter
+        else "Recipes (params; a slurp filter takes the array of all records):"
+    ]
     for number, recipe in enumerate(recipes, 1):
         query = recipe.query
         line = f"{number} {recipe.description}"

@@ -30,7 +30,7 @@ def record_recipes(profile: Profile) -> Iterator[Recipe]:
     if profile.count == 1:
         yield from _one_record(usable)
         return
-    categories = sorted((field for field in single if is_category(field)), key=lambda f: not _STATUS.search(f.name))
+    categories = sorted((field for field in single if is_category(field)), key=_rank_as_category)
     numbers = [field for field in single if field.range and field.distinct > 1 and not _IDENTIFIER.search(field.name)]
     prose = sorted((field for field in single if field.keyword), key=_rank_as_prose)
     identifiers = [field for field in single if _IDENTIFIER.search(field.name) and _unique(field) and _example(field)]
@@ -105,7 +105,9 @@ def _one_record(fields: Sequence[Field]) -> Iterator[Recipe]:
         for field in sorted((field for field in inner if field.keyword), key=_rank_as_prose)[:1]:
             search = f'limit($k;{array.jq}|.[]|select(any(..|strings;test($pattern;"i"))))'
             yield each(f"Search {label(array)}", search, pattern=field.keyword, k=5)
-        for field in [field for field in inner if 1 < field.distinct <= 20][:3]:
+        for field in sorted(
+            (field for field in inner if 1 < field.distinct <= 20 and not field.range), key=_rank_as_category
+        )[:3]:
             yield each(f"Count per {label(field)}", f"[{field.jq}]|{TALLY}[:$k][]", k=20)
     for field in [field for field in fields if len(field.path) == 1 and not field.repeated and field not in arrays][:3]:
         yield each(f"Value of {label(field)}", field.jq)
@@ -118,6 +120,10 @@ def _example(field: Field) -> bool:
 
 def _unique(field: Field) -> bool:
     return field.distinct >= min(field.present, MAX_DISTINCT)
+
+
+def _rank_as_category(field: Field) -> tuple[bool, int, bool]:
+    return "integer" in field.types and not _STATUS.search(field.name), len(field.path), not _STATUS.search(field.name)
 
 
 def _rank_as_prose(field: Field) -> tuple[bool, bool, int]:

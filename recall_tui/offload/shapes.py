@@ -76,7 +76,7 @@ def _array(text: str) -> Records | None:
 
 def _sequence(text: str) -> Records | None:
     """One object, or objects and arrays one after another: clean JSONL, or what jq prints."""
-    lines = []
+    lines: list[str] = []
     position = _skip_space(text, 0)
     while position < len(text):
         if text[position] not in "{[":

@@ -25,23 +25,25 @@ def text_lines(facts: TextFacts) -> Iterator[str]:
     if facts.first_line:
         yield f"Starts: {one_line(facts.first_line, 120)}"
     if facts.commonest:
-        yield f"Common {facts.countable}: {', '.join(one_line(value, 60) for value, _ in facts.commonest)}"
+        yield f"Common {facts.countable}: {', '.join(one_line(value, 60) for value in facts.commonest)}"
 
 
 def telling_fields(profile: Profile) -> list[Field]:
-    """The fields that hold values. Deep ones, links and those that never vary come last."""
+    """The fields that hold values. Deep ones, empty ones and links come last."""
     parents = {field.path[:-1] for field in profile.fields if field.path}
     leaves = [field for field in profile.fields if field.path not in parents or field.distinct]
-    return sorted(leaves, key=lambda field: (is_link(field), field.distinct < 2, len(field.path)))
+    return sorted(leaves, key=lambda field: (is_link(field), not field.distinct, len(field.path), field.distinct < 2))
 
 
 def field_line(field: Field, count: int) -> str:
     words = [label(field), "|".join(field.types)]
     if field.present < count:
-        words.append(f"in {field.present:,}")
+        words.append(f"in {plural(field.present, 'record')}:")
     if field.range and field.distinct > 1:
         words.append("{}..{}".format(*map(_value, field.range)))
-    elif field.top and (field.top[0][1] > 1 or count == 1) and field.distinct <= 60:
+    elif field.top and field.distinct == 1:
+        words.append(f"= {_value(field.top[0][0])}")
+    elif field.top and field.distinct <= 60 and (field.top[0][1] > 2 or field.distinct <= 3):
         shown = field.top[: _FEW_VALUES if field.distinct <= _FEW_VALUES else 3]
         if field.length > 30:
             shown = shown[:1]
@@ -50,7 +52,7 @@ def field_line(field: Field, count: int) -> str:
             words.append(f"+{field.distinct - len(shown)} more")
     elif field.top and field.length <= 40:
         if field.top[0][1] > 1:
-            words.append(f"{field.distinct:,}{'+' if field.distinct == MAX_DISTINCT else ''} values")
+            words.append(f"({field.distinct:,}{'+' if field.distinct == MAX_DISTINCT else ''} distinct)")
         words.append(f"like {_value(field.top[0][0])}")
     elif field.distinct:
         words.append(f"~{field.length:,} chars")

@@ -16,18 +16,20 @@ _TROUBLE = ("error", "fail", "exception", "fatal", "panic", "traceback", "warn")
 _SAMPLE_LINES = 2_000
 
 # Python and jq read each of these patterns alike. Files that an agent reads often come with line numbers.
-_NUMBERED = r"^[\s0-9→:]*"
-_SERVER_ERROR = '" 5[0-9][0-9] '
+_NUMBERED = r"^[ \t0-9→:]*"
+_SERVER_ERROR = r" /\S*( http\S+)? 5\d\d\b"
 _OUTLINES = (
     _NUMBERED + r"(export |pub |async |default )*(def|class|function|func|fn|struct|interface|impl|enum) \w",
     "^(diff --git|@@) ",
     _NUMBERED + r"#{1,4} \w",
 )
+# A name, what must come earlier on the line, and the pattern of the values.
 _COUNTABLE = (
-    ("HTTP statuses", '(?<=" )[1-5][0-9][0-9](?= )'),
-    ("levels and verdicts", r"\b(DEBUG|INFO|WARN(ING)?|ERROR|FATAL|PASS(ED)?|FAIL(ED)?|SKIP(PED)?)\b"),
-    ("file paths", r"[\w.-]+/[\w./-]+\.[a-z]{1,4}\b"),
-    ("words", r"[A-Za-z_]{5,}"),
+    ("HTTP statuses", r"HTTP/.*", '(?<=" )[1-5][0-9][0-9](?= )'),
+    ("HTTP statuses", r"(GET|POST) /\S* ", r"(?<= )[1-5][0-9][0-9](?!\S)"),
+    ("levels and verdicts", "", r"\b(DEBUG|INFO|WARN(ING)?|ERROR|FATAL|PASS(ED)?|FAIL(ED)?|SKIP(PED)?)\b"),
+    ("file paths", "", r"[\w.-]+/[\w./-]+\.[a-z]{1,4}\b"),
+    ("words", "", r"[A-Za-z_]{5,}"),
 )
 
 
@@ -43,7 +45,7 @@ class TextFacts:
     outline: str
     countable: str
     countable_pattern: str
-    commonest: tuple[tuple[str, int], ...]
+    commonest: tuple[str, ...]
     longest_line: int
     longest_length: int
 
@@ -59,7 +61,8 @@ def keyword(strings: Sequence[str]) -> str:
 def text_facts(lines: Sequence[str]) -> TextFacts:
     sample = [line[:300] for line in lines[:: len(lines) // _SAMPLE_LINES + 1]]
     trouble, troubled = _trouble(lines)
-    countable, pattern = next((kind for kind in _COUNTABLE if _hits(kind[1], sample) * 8 > len(sample)), ("", ""))
+    common = ((name, values) for name, lead, values in _COUNTABLE if _hits(lead + values, sample) * 8 > len(sample))
+    countable, pattern = next(common, ("", ""))
     values = Counter(match[0] for line in sample for match in re.finditer(pattern, line)) if pattern else Counter()
     longest = max(range(len(lines)), key=lambda index: len(lines[index]))
     return TextFacts(
@@ -71,7 +74,7 @@ def text_facts(lines: Sequence[str]) -> TextFacts:
         outline=next((outline for outline in _OUTLINES if _hits(outline, sample) >= 3), ""),
         countable=countable,
         countable_pattern=pattern,
-        commonest=tuple(values.most_common(6)),
+        commonest=tuple(value for value, _ in values.most_common() if not _DULL.fullmatch(value))[:8],
         longest_line=longest + 1,
         longest_length=len(lines[longest]),
     )
