@@ -127,9 +127,7 @@ def _headline(source: Source) -> str:
 
 def _recipe_lines(recipes: Sequence[Recipe], longest_filter: int) -> list[str]:
     lines = [
-        "Recipes (params):"
-        if not longest_filter
-        else "Recipes (params; a slurp filter takes the array of all records):"
+        "Recipes (params):" if not longest_filter else 'Recipes (params; mode="slurp" gives a filter all records):'
     ]
     for number, recipe in enumerate(recipes, 1):
         query = recipe.query

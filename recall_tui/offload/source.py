@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from recall_tui.errors import QueryError, RecallError
-from recall_tui.offload.files import FORMAT_VERSION, Files
+from recall_tui.offload.files import Files
 from recall_tui.offload.profile import Profile, build_profile
 from recall_tui.offload.shapes import read_records
 from recall_tui.query import Query, run
@@ -96,7 +96,7 @@ class Source:
             "operation": self.tool,
             "query": None,
             "count": len(records.lines),
-            "schema_version": str(FORMAT_VERSION),
+            "schema_version": "1",
             "timestamp": timestamp(),
             "estimated_tokens": self._tokens,
             "detail": DETAIL,

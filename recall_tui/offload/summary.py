@@ -19,7 +19,7 @@ def text_lines(facts: TextFacts) -> Iterator[str]:
     if facts.trouble:
         more = ", …" if facts.trouble_count > len(facts.trouble_lines) else "."
         numbers = ", ".join(map(str, facts.trouble_lines))
-        yield f"Signs of errors or warnings on {plural(facts.trouble_count, 'line')}: {numbers}{more}"
+        yield f"Error or warning terms are on {plural(facts.trouble_count, 'line')}, at n = {numbers}{more}"
     if facts.longest_length > LONG_LINE:
         yield f"Line {facts.longest_line} has {facts.longest_length:,} characters."
     if facts.first_line:
