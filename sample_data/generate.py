@@ -1,4 +1,4 @@
-"""Write the sample data: `python sample_data/generate.py [FOLDER]`. All of it is invented, and every run is the same."""
+"""Write the sample data: `python sample_data/generate.py [FOLDER]`. It is all invented, and the same on every run."""
 
 from __future__ import annotations
 

@@ -1,0 +1,129 @@
+"""Other agents' logs, imported as sessions. A log is only ever read, and its format is told by its content."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import stat
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from recall_tui.api.bulk import Diverged, bulk_writing
+from recall_tui.config import DEFAULT_THRESHOLD
+from recall_tui.errors import RecallError
+from recall_tui.importers import claude_code
+from recall_tui.importers.logfile import LogFile
+from recall_tui.importers.target import Target, source_name
+from recall_tui.records import Session
+from recall_tui.store import Store
+
+__all__ = ["FORMATS", "Format", "ImportReport", "import_log", "is_log"]
+
+
+class Format(Protocol):
+    """What the module of a log format provides."""
+
+    NAME: str
+    LABEL: str
+
+    def detect(self, file: LogFile) -> bool:
+        """Whether the file is of this format, judging by its start."""
+
+    def read(self, file: LogFile, target: Target) -> None:
+        """Emit all of the file. The same bytes must emit the same entries, or each import rebuilds the sessions."""
+
+    def subagent_files(self, path: Path) -> list[Path]:
+        """Other logs to import with this one."""
+
+
+FORMATS: tuple[Format, ...] = (claude_code,)
+
+
+@dataclass(frozen=True, slots=True)
+class ImportReport:
+    sessions: tuple[Session, ...]  # The main thread first, then subagents.
+    skipped_lines: tuple[int, ...]  # Of the named file. Those of a subagent's file are records of that session.
+
+
+def is_log(path: Path) -> bool:
+    try:
+        return path.is_file() and _format_of(path) is not None
+    except OSError:
+        return False
+
+
+def import_log(
+    store: Store,
+    path: Path,
+    *,
+    threshold: int = DEFAULT_THRESHOLD,
+    on_progress: Callable[[int, int], None] | None = None,
+) -> ImportReport:
+    """Bring the store up to date with a log and its subagents. `on_progress` is given bytes read and bytes in all.
+
+    `threshold` applies to the turns that this import adds, so the refs of earlier ones stay as they are.
+    """
+    try:
+        path = Path(os.path.realpath(path))
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise RecallError(f"{path} is not a regular file. Give the path of a log.")
+        format = _format_of(path)
+        if format is None:
+            problem = "is not a log in a known format" if path.stat().st_size else "is empty"
+            raise RecallError(f"{path} {problem}. Logs can be from: {', '.join(known.LABEL for known in FORMATS)}.")
+        files = [path, *(other for other in format.subagent_files(path) if _format_of(other) is format)]
+        sizes = [file.stat().st_size for file in files]
+        total, before = sum(sizes), 0
+
+        def progress(done: int) -> None:
+            if on_progress:
+                on_progress(min(before + done, total), total)
+
+        reports: list[ImportReport] = []
+        for file, size in zip(files, sizes, strict=True):
+            parent = reports[0].sessions[0].id if reports else ""
+            reports.append(_import_file(store, format, LogFile(file, progress), threshold, parent))
+            progress(size)
+            before += size
+    except OSError as error:
+        name = error.filename or path
+        raise RecallError(f"{name} cannot be read ({error.strerror}). Check the path and its permissions.") from error
+    return ImportReport(tuple(session for report in reports for session in report.sessions), reports[0].skipped_lines)
+
+
+def _format_of(path: Path) -> Format | None:
+    file = LogFile(path)
+    return next((format for format in FORMATS if format.detect(file)), None)
+
+
+def _import_file(store: Store, format: Format, file: LogFile, threshold: int, parent: str) -> ImportReport:
+    source = source_name(file.path)
+    with store.db.lock(f"import-{hashlib.sha256(source.encode()).hexdigest()[:16]}"):
+        # Taken before reading, so that a file which grows meanwhile is read again next time.
+        status = file.path.stat()
+        version = (source, status.st_size, status.st_mtime_ns)
+        if saved := store.sessions.source_report(*version):
+            report = _report(store, source, saved["threads"], saved["skipped"])
+            if len(report.sessions) == len(saved["threads"]) and parent in ("", report.sessions[0].parent):
+                return report
+        try:
+            threads = _read(store, format, file, threshold, rebuild=False)
+        except Diverged:
+            threads = _read(store, format, file, threshold, rebuild=True)
+        store.sessions.save_source_report(*version, {"threads": threads, "skipped": file.skipped})
+        return _report(store, source, threads, file.skipped)
+
+
+def _read(store: Store, format: Format, file: LogFile, threshold: int, *, rebuild: bool) -> list[str]:
+    with bulk_writing(store, threshold, rebuild=rebuild) as writer:
+        target = Target(store, writer, format.NAME, file.path)
+        format.read(file, target)
+    target.clear_vanished()
+    return target.threads
+
+
+def _report(store: Store, source: str, threads: list[str], skipped: list[int]) -> ImportReport:
+    found = (store.sessions.from_source(source, thread) for thread in threads)
+    return ImportReport(tuple(session for session in found if session), tuple(skipped))

@@ -1,0 +1,129 @@
+"""Claude Code's JSONL logs: telling them, and sorting their rows into the main thread and its subagents."""
+
+from __future__ import annotations
+
+import itertools
+import json
+from pathlib import Path
+
+from recall_tui.importers.claude_code.thread import BOOKKEEPING, Thread
+from recall_tui.importers.logfile import LogFile
+from recall_tui.importers.shapes import Row, mapping, string
+from recall_tui.importers.target import Target
+from recall_tui.text import harmless, one_line
+
+NAME = "claude_code"
+LABEL = "Claude Code"
+
+
+def detect(file: LogFile) -> bool:
+    keys = ('"parentUuid"', '"sessionId"', '"leafUuid"', '"file-history-snapshot"')
+    return file.mentions(*keys) and any(map(_is_ours, file.first_rows))
+
+
+def subagent_files(path: Path) -> list[Path]:
+    files = (path.with_suffix("") / "subagents").glob("*.jsonl") if path.suffix == ".jsonl" else ()
+    return sorted(file for file in files if file.is_file())
+
+
+def read(file: LogFile, target: Target) -> None:
+    reader = _Reader(file, target)
+    file.each_row(reader.add, reader.skip)
+
+
+def _is_ours(row: Row) -> bool:
+    kind = string(row.get("type"))
+    if kind in ("user", "assistant"):
+        return "message" in row and ("parentUuid" in row or "sessionId" in row)
+    known = kind in BOOKKEEPING or kind in ("system", "attachment", "summary", "ai-title", "custom-title")
+    return known and any(key in row for key in ("parentUuid", "sessionId", "leafUuid", "snapshot"))
+
+
+def _name(value: object) -> str:
+    """A field of the log, made fit to be part of a session's id. A slash there would read as a ref."""
+    return harmless(one_line(string(value), 100)).replace("/", "-")
+
+
+class _Reader:
+    def __init__(self, file: LogFile, target: Target) -> None:
+        self._target = target
+        first = [row for row in file.first_rows if "uuid" in row]
+        # A fork starts with rows that carry the id of the session they were copied from, so the last id is its own.
+        rows = itertools.chain((row for row in file.last_rows() if "uuid" in row), reversed(file.first_rows))
+        log_id = next(filter(None, (_name(row.get("sessionId")) for row in rows)), _name(file.path.stem))
+        beside_parent = file.path.parent.name == "subagents"
+        self._folder = file.path.parent.parent if beside_parent else file.path.with_suffix("")
+        self._is_subagent = beside_parent or (bool(first) and all(row.get("isSidechain") for row in first))
+        if self._is_subagent:
+            parent = log_id
+            if beside_parent:
+                parent_file = Path(f"{self._folder}.jsonl")
+                parent = target.imported_id(parent_file) or target.id_for(log_id, parent_file)
+            agent = _name(first[0].get("agentId") if first else "") or _name(file.path.stem.removeprefix("agent-"))
+            log = target.open(f"{parent}.{agent}", parent=parent)
+        else:
+            log = target.open(log_id)
+        self._main = Thread(log, self._folder, own_id=log_id if log_id == file.path.stem else "")
+        self._inline: dict[str, Thread] = {}
+        self._agent_of_row: dict[str, str] = {}
+        self._last_agent = ""
+        self._linked: set[str] = set()
+
+    def add(self, row: Row) -> None:
+        if row.get("isSidechain") and not self._is_subagent:
+            self._sidechain(row).add(row)
+            return
+        self._main.add(row)
+        progress = mapping(row.get("data"))
+        if progress.get("type") == "agent_progress":
+            self._link_agent(string(row.get("parentToolUseID")), _name(progress.get("agentId")))
+        elif agent := _name(mapping(row.get("toolUseResult")).get("agentId")):
+            blocks = mapping(row.get("message")).get("content")
+            for block in blocks if isinstance(blocks, list) else ():
+                self._link_agent(string(mapping(block).get("tool_use_id")), agent)
+
+    def skip(self, line: int, reason: str) -> None:
+        self._main.log.record("skipped", {"line": line, "reason": reason})
+
+    def _sidechain(self, row: Row) -> Thread:
+        """The subagent that a row of the main file belongs to. Early versions do not name it."""
+        row_id, parent = string(row.get("uuid")), string(row.get("parentUuid") or row.get("logicalParentUuid"))
+        agent = _name(row.get("agentId")) or self._agent_of_row.get(row_id) or self._agent_of_row.get(parent)
+        if not agent and (parent or not row_id):
+            agent = self._last_agent
+        if not agent:
+            short = _name(row_id)[:8] or "subagent"
+            agent = _name(row_id) if short in self._inline else short
+        if agent not in self._inline:
+            main = self._main.log.session.id
+            log = self._target.open(f"{main}.{agent}", thread=agent, parent=main)
+            self._inline[agent] = Thread(log, self._folder, own_id="")
+            self._link(self._task_for(row), log.session.id)
+        if row_id:
+            self._agent_of_row[row_id] = agent
+        self._last_agent = agent
+        return self._inline[agent]
+
+    def _task_for(self, first_row: Row) -> str:
+        """The unanswered tool call whose prompt a subagent starts with."""
+        content = mapping(first_row.get("message")).get("content")
+        prompt = mapping(content[0]).get("text") if content and isinstance(content, list) else content
+        for use_id, arguments in self._main.open_tasks.items():
+            if use_id not in self._linked and mapping(json.loads(arguments)).get("prompt") == prompt:
+                return use_id
+        return ""
+
+    def _link_agent(self, use_id: str, agent: str) -> None:
+        if not agent or use_id in self._linked:
+            return
+        if agent in self._inline:
+            self._link(use_id, self._inline[agent].log.session.id)
+            return
+        session = self._main.log.session
+        own_file = self._folder / "subagents" / f"agent-{agent}.jsonl"
+        self._link(use_id, self._target.id_for(f"{session.parent or session.id}.{agent}", own_file))
+
+    def _link(self, use_id: str, session_id: str) -> None:
+        if use_id and use_id not in self._linked:
+            self._linked.add(use_id)
+            self._main.log.record("subagent", {"session": session_id}, key=use_id)

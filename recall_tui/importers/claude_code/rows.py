@@ -1,0 +1,83 @@
+"""The turns that one row holds. Nothing here depends on other rows."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from recall_tui.importers import anthropic_blocks
+from recall_tui.importers.shapes import BadRow, Row, mapping, string, strings
+from recall_tui.records import Draft, Kind
+from recall_tui.store.blobs import MAX_BYTES
+
+_FROM_HARNESS = re.compile(
+    r"\s*(<(command-(name|message|args)|local-command-\w+|bash-(input|stdout|stderr)|task-notification"
+    r"|user-prompt-submit-hook)>|\[Request interrupted by user)"
+)
+_WRAPPED_WHOLE = re.compile(r"\s*<(system-reminder|ide_opened_file|ide_selection)>")
+_SAVED_TO = re.compile(r"<persisted-output>.{0,200}?saved to: (?:[^\n]{0,4096}[/\\])?([\w.-]{1,200})\r?\n", re.DOTALL)
+_ATTACHMENT_TEXT = ("content", "prompt", "snippet", "planContent", "addedLines", "addedBlocks")
+
+
+def is_synthetic(row: Row) -> bool:
+    """Whether a reply was made by Claude Code itself, as for an error, and not by a model."""
+    return mapping(row.get("message")).get("model") == "<synthetic>"
+
+
+def turns_of(row: Row, at: str) -> list[Draft]:
+    match row.get("type"):
+        case "user":
+            return [_from_user(row, draft) for draft in _message(row, at)]
+        case "assistant" if is_synthetic(row):
+            local = _message(row, at)
+            return [replace(d, kind=Kind.ATTACHMENT, name="synthetic") if d.kind == Kind.MESSAGE else d for d in local]
+        case "assistant":
+            return _message(row, at)
+        case "attachment":
+            attachment = mapping(row.get("attachment"))
+            text = _attachment_text(attachment)
+            return [Draft("system", Kind.ATTACHMENT, text, string(attachment.get("type")), at=at)] if text else []
+        case "system" if row.get("subtype") == "local_command" and string(row.get("content")):
+            return [Draft("user", Kind.INJECTED, row["content"], at=at)]
+    return []
+
+
+def persisted_output(preview: str, folder: Path) -> bytes | None:
+    """The full text behind a preview. The path in it is from another machine, so only its file name is used."""
+    if not (saved := _SAVED_TO.match(preview)):
+        return None
+    file = folder / "tool-results" / saved[1]
+    try:
+        usable = file.is_file() and not file.is_symlink() and file.stat().st_size <= MAX_BYTES
+        return file.read_bytes() if usable else None
+    except OSError:
+        return None
+
+
+def _message(row: Row, at: str) -> list[Draft]:
+    if not isinstance(row.get("message"), dict):
+        raise BadRow("the message is not an object")
+    return anthropic_blocks.drafts(row["type"], row["message"].get("content"), at)
+
+
+def _from_user(row: Row, draft: Draft) -> Draft:
+    if draft.kind != Kind.MESSAGE:
+        return draft
+    if row.get("isCompactSummary"):
+        return replace(draft, kind=Kind.SUMMARY)
+    tag = _WRAPPED_WHOLE.match(draft.content)
+    if (
+        row.get("isMeta")
+        or _FROM_HARNESS.match(draft.content)
+        or (tag and draft.content.rstrip().endswith(f"</{tag[1]}>"))
+    ):
+        return replace(draft, kind=Kind.INJECTED)
+    return draft
+
+
+def _attachment_text(attachment: Row) -> str:
+    file = mapping(mapping(attachment.get("content")).get("file"))
+    parts = [part for key in _ATTACHMENT_TEXT for part in strings(attachment.get(key))]
+    nested = strings(file.get("content")) + strings(mapping(attachment.get("content")).get("content"))
+    return "\n".join(filter(None, parts + nested))

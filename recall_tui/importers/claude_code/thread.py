@@ -1,0 +1,221 @@
+"""One conversation of a Claude Code log: its rows become turns, and its replies calls with their prompts."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from pathlib import Path
+
+from recall_tui.api.bulk import BulkLog
+from recall_tui.importers import anthropic_blocks
+from recall_tui.importers.claude_code.context import Context, Reply
+from recall_tui.importers.claude_code.rows import is_synthetic, persisted_output, turns_of
+from recall_tui.importers.shapes import BadRow, Row, is_count, mapping, moment, shallow, string, strings
+from recall_tui.records import Call, Draft, Flag, Kind, Usage
+from recall_tui.text import one_line
+
+BOOKKEEPING = frozenset(
+    {"progress", "file-history-snapshot", "queue-operation", "last-prompt", "permission-mode", "agent-name", "pr-link"}
+)
+_SYSTEM_BOOKKEEPING = ("turn_duration", "stop_hook_summary", "bridge_status", "local_command")
+_FILE_ORDER_NOTE = "A row names a parent that is not in the log, so file order was used from there back."
+
+
+class _Title(IntEnum):
+    """Where a title can come from, worst first."""
+
+    NONE = 0
+    PROMPT = 1
+    SUMMARY = 2
+    GENERATED = 3
+    CUSTOM = 4
+
+
+_TITLE_ROWS = {
+    "summary": ("summary", _Title.SUMMARY),
+    "ai-title": ("aiTitle", _Title.GENERATED),
+    "custom-title": ("customTitle", _Title.CUSTOM),
+}
+
+
+@dataclass(slots=True)
+class _Seen:
+    context: Context  # With the row's own turns.
+    seqs: range
+
+
+@dataclass(slots=True)
+class _ToolUse:
+    seq: int = 0
+    name: str = ""
+    reply: Reply | None = None
+    result: int = 0
+
+
+class Thread:
+    def __init__(self, log: BulkLog, folder: Path, own_id: str) -> None:
+        """Rows with a session id other than `own_id`, where that is known, were copied from another session."""
+        self.log = log
+        self.open_tasks: dict[str, str] = {}
+        """The arguments of each unanswered tool call that has a prompt, and so may have started a subagent."""
+        self._folder, self._own_id = folder, own_id
+        self._rows: dict[str, _Seen] = {}
+        self._replies: dict[str, Context] = {}
+        self._uses: dict[str, _ToolUse] = {}
+        self._latest = Context()
+        self._at = ""
+        self._title = _Title.NONE
+        self._compacted_at = 0  # The last turn before a compaction, until the next call.
+        self._preserved: Row = {}
+
+    def add(self, row: Row) -> None:
+        row_id = string(row.get("uuid"))
+        if seen := self._rows.get(row_id):
+            self._repeat(row, seen)
+            return
+        at = moment(row.get("timestamp")) or self._at
+        drafts = turns_of(row, at)
+        first, context = self.log.turns + 1, self._parent(row)
+        if row.get("type") == "assistant" and not is_synthetic(row):
+            context = self._reply(row, drafts, context, at)
+        elif row.get("isApiErrorMessage"):
+            self._turns(drafts, context)  # Shown to the user, but never sent.
+        elif row.get("type") in ("user", "assistant") or drafts:
+            context = self._turns(drafts, context)
+        else:
+            context = self._event(row, context, at)
+        if self._preserved and row_id == self._preserved.get("anchorUuid"):
+            context = self._latest = self._with_preserved(context)
+        if drafts:
+            self._latest = context
+        if row_id:
+            self._rows[row_id] = _Seen(context, range(first, self.log.turns + 1))
+        self._at = at
+        if project := string(row.get("cwd")):
+            self.log.details.setdefault("project", project)
+
+    def _parent(self, row: Row) -> Context:
+        if parent := self._rows.get(string(row.get("parentUuid"))):
+            return parent.context
+        if row.get("parentUuid", "") is None or not self.log.turns:
+            return Context()
+        return replace(self._latest, guessed=True)
+
+    def _repeat(self, row: Row, seen: _Seen) -> None:
+        """A row that was logged before. It may have fuller usage, or put back a turn that a compaction kept."""
+        message = mapping(row.get("message"))
+        if (made := self._replies.get(string(message.get("id")))) and made.reply:
+            self._raise_usage(made.reply, anthropic_blocks.usage(message.get("usage")))
+        if seen.seqs.start <= self._compacted_at:
+            seen.context = self._latest = self._latest.plus(_missing(self._latest, seen.seqs))
+
+    def _reply(self, row: Row, drafts: list[Draft], context: Context, at: str) -> Context:
+        message = row["message"]
+        usage = anthropic_blocks.usage(message.get("usage"))
+        message_id = string(message.get("id")) or string(row.get("uuid"))
+        made = self._replies.get(message_id)
+        if made is None:
+            extra: Row = {"cleared": list(context.cleared)} if context.cleared else {}
+            if context.guessed:
+                extra["note"] = _FILE_ORDER_NOTE
+            copied = "forkedFrom" in row or (bool(self._own_id) and row.get("sessionId", self._own_id) != self._own_id)
+            call = Call(0, 0, 0, message_id, string(message.get("model")), usage, context.runs(), copied, extra, at)
+            made = context.answered(self.log.call(call), usage)
+            self._compacted_at = 0
+            if message_id:
+                self._replies[message_id] = made
+        reply = made.reply
+        assert reply is not None
+        self._raise_usage(reply, usage)
+        for draft in drafts:
+            reply.blocks.append(self._turn(replace(draft, call=reply.number), reply))
+        return context if context.reply is reply else made
+
+    def _raise_usage(self, reply: Reply, usage: Usage | None) -> None:
+        """Every row of a reply repeats its usage, and the one with the most output is the final one."""
+        if usage and usage != reply.usage and (reply.usage is None or usage.output >= reply.usage.output):
+            reply.usage = usage
+            self.log.set_usage(reply.number, usage)
+
+    def _turns(self, drafts: list[Draft], context: Context) -> Context:
+        for draft in drafts:
+            use = self._uses.get(draft.tool_call_id) if draft.kind == Kind.TOOL_RESULT else None
+            if use and use.reply and use.reply is context.reply and not use.result:
+                use.reply.results.append(self._turn(draft))
+            else:
+                context = context.plus([self._turn(draft)])
+        return context
+
+    def _turn(self, draft: Draft, reply: Reply | None = None) -> int:
+        if draft.kind == Kind.TOOL_RESULT:
+            return self._result(draft)
+        if draft.kind == Kind.TOOL_CALL and draft.tool_call_id:
+            use = self._uses.setdefault(draft.tool_call_id, _ToolUse())
+            use.seq = self.log.turn(replace(draft, flags=Flag.ECHO) if use.seq else draft)
+            use.name, use.reply = draft.name, reply
+            if '"prompt":' in draft.content:
+                self.open_tasks[draft.tool_call_id] = draft.content
+            return use.seq
+        if self._title == _Title.NONE and draft.role == "user" and draft.kind == Kind.MESSAGE:
+            self._name(draft.content, _Title.PROMPT)
+        return self.log.turn(draft)
+
+    def _result(self, draft: Draft) -> int:
+        use = self._uses.setdefault(draft.tool_call_id, _ToolUse()) if draft.tool_call_id else _ToolUse()
+        flags = draft.flags | (Flag.ECHO if use.result else 0)
+        use.result = self.log.turn(replace(draft, name=use.name, pair=use.seq, flags=flags))
+        self.open_tasks.pop(draft.tool_call_id, None)
+        if (whole := persisted_output(draft.content, self._folder)) is not None:
+            self.log.output(whole, tool=use.name, turn=use.result)
+        return use.result
+
+    def _event(self, row: Row, context: Context, at: str) -> Context:
+        kind = string(row.get("type"))
+        subtype = row.get("subtype") if kind == "system" else None
+        if not kind:
+            raise BadRow("the row has no type")
+        if subtype == "compact_boundary":
+            facts = mapping(row.get("compactMetadata"))
+            self._compaction(facts, at, micro=False)
+            self._compacted_at, self._preserved = self.log.turns, mapping(facts.get("preservedSegment"))
+            context = self._latest = Context()
+        elif subtype == "microcompact_boundary":
+            facts = mapping(row.get("microcompactMetadata"))
+            self._compaction(facts, at, micro=True)
+            uses = (self._uses.get(use_id) for use_id in strings(facts.get("compactedToolIds")))
+            results = {use.result for use in uses if use}
+            present = results.difference(_missing(context, results))
+            context = self._latest = replace(context, cleared=tuple(sorted(present.union(context.cleared))))
+        elif kind in _TITLE_ROWS:
+            key, rank = _TITLE_ROWS[kind]
+            self._name(string(row.get(key)), rank)
+        elif kind not in BOOKKEEPING and kind != "attachment" and subtype not in _SYSTEM_BOOKKEEPING:
+            self.log.record("unknown", shallow(row), key=kind, at=at)
+        return context
+
+    def _compaction(self, facts: Row, at: str, *, micro: bool) -> None:
+        trigger, before = facts.get("trigger"), facts.get("preTokens")
+        data = {
+            "trigger": trigger if trigger in ("auto", "manual") else "",
+            "pre_tokens": before if is_count(before) else None,
+            "micro": micro,
+        }
+        self.log.record("compaction", data, at=at)
+
+    def _with_preserved(self, context: Context) -> Context:
+        """`context` and then the old turns that the compaction kept. Later rows may name their last as parent."""
+        head, tail = (self._rows.get(string(self._preserved.get(key))) for key in ("headUuid", "tailUuid"))
+        self._preserved = {}
+        if head and tail:
+            kept = (seq for first, last in tail.context.runs() for seq in range(max(first, head.seqs.start), last + 1))
+            context = tail.context = context.plus(kept)
+        return context
+
+    def _name(self, text: str, rank: _Title) -> None:
+        if rank >= self._title and (title := one_line(text, 120)):
+            self._title, self.log.details["title"] = rank, title
+
+
+def _missing(context: Context, seqs: range | set[int]) -> list[int]:
+    runs = context.runs()
+    return [seq for seq in seqs if not any(first <= seq <= last for first, last in runs)]

@@ -1,0 +1,128 @@
+"""Reading a log file: its two ends, to tell what it is, and its JSON lines as a stream."""
+
+from __future__ import annotations
+
+import codecs
+import io
+import json
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from recall_tui.importers.shapes import BadRow, Row
+from recall_tui.store.blobs import MAX_BYTES
+
+_END_BYTES = 2**20
+_END_LINES = 100
+_PROGRESS_BYTES = 2**20
+_ZEROED = bytes.maketrans(b"123456789", b"0" * 9)
+_LONG_NUMBER = b"0" * 19
+
+
+class LogFile:
+    def __init__(self, path: Path, on_progress: Callable[[int], None] | None = None) -> None:
+        self.path = path
+        self.skipped: list[int] = []
+        """The numbers of the lines that could not be used."""
+        self._on_progress = on_progress
+
+    def mentions(self, *words: str) -> bool:
+        """Whether any of these words is near the start: a quick test before anything is parsed."""
+        encoding = self._encoding.removesuffix("-sig")
+        text = self._head.decode(encoding, "replace")
+        return any(word in text for word in words)
+
+    @cached_property
+    def first_rows(self) -> list[Row]:
+        rows, size = [], 0
+        for number, line in enumerate(self._lines(), 1):
+            with suppress(BadRow):
+                rows.append(_parse(line))
+            size += len(line)
+            if number >= _END_LINES or size >= _END_BYTES:
+                break
+        return rows
+
+    def last_rows(self) -> Iterator[Row]:
+        """The whole rows near the end, last first."""
+        with self.path.open("rb") as file:
+            start = max(0, file.seek(0, io.SEEK_END) - _END_BYTES)
+            file.seek(start)
+            lines = file.read(_END_BYTES).split(b"\n")
+        for line in reversed(lines[bool(start) :][-_END_LINES:]):
+            with suppress(BadRow):
+                yield _parse(line)
+
+    def each_row(self, use: Callable[[Row], None], on_skip: Callable[[int, str], None]) -> None:
+        """Pass each JSON line to `use`, which raises BadRow before it emits anything if the row is unusable.
+
+        An unfinished last line is counted but not passed to `on_skip`, as its writer may yet complete it.
+        """
+        self.skipped = []
+        for number, line in enumerate(self._lines(self._on_progress), 1):
+            if line.isspace():
+                continue
+            row = None
+            try:
+                row = _parse(line)
+                use(row)
+            except BadRow as error:
+                self.skipped.append(number)
+                if row is not None or line.endswith(b"\n"):
+                    on_skip(number, str(error))
+
+    @cached_property
+    def _head(self) -> bytes:
+        with self.path.open("rb") as file:
+            return file.read(_END_BYTES)
+
+    @cached_property
+    def _encoding(self) -> str:
+        # A crash can leave zeros at the start of a file, which would pass for UTF-32.
+        return json.detect_encoding(self._head) if self._head[:4].strip(b"\0") else "utf-8"
+
+    def _lines(self, on_progress: Callable[[int], None] | None = None) -> Iterator[bytes]:
+        """UTF-8 lines, split on LF only. One that is over the limit is cut just past it."""
+        with self.path.open("rb") as file:
+            readline: Callable[[int], bytes] = file.readline
+            if not self._encoding.startswith("utf-8"):
+                text = io.TextIOWrapper(file, self._encoding, errors="replace", newline="\n")
+                readline = lambda limit: text.readline(limit).encode()  # noqa: E731
+            unreported = 0
+            while line := readline(MAX_BYTES + 1):
+                if len(line) > MAX_BYTES and not line.endswith(b"\n"):
+                    while (rest := readline(_END_BYTES)) and not rest.endswith(b"\n"):
+                        pass
+                    line += b"\n"
+                unreported += len(line)
+                if line := line.removeprefix(codecs.BOM_UTF8):
+                    yield line
+                if on_progress and unreported >= _PROGRESS_BYTES:
+                    on_progress(file.tell())
+                    unreported = 0
+
+
+def _parse(line: bytes) -> Row:
+    if len(line) > MAX_BYTES:
+        raise BadRow(f"longer than {MAX_BYTES >> 20} MiB")
+    row = _loads(line)
+    if not isinstance(row, dict):
+        raise BadRow("not a JSON object")
+    return row
+
+
+def _loads(line: bytes) -> Any:
+    # orjson is the fast way, but it rounds integers beyond 64 bits and refuses lone surrogates and invalid UTF-8.
+    if _LONG_NUMBER not in line.translate(_ZEROED):
+        with suppress(orjson.JSONDecodeError):
+            return orjson.loads(line)
+    try:
+        return json.loads(line.decode("utf-8", "replace"))
+    except RecursionError as error:
+        raise BadRow("nested too deeply") from error
+    except ValueError as error:
+        raise BadRow(f"not valid JSON: {error}") from error

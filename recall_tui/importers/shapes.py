@@ -1,0 +1,63 @@
+"""Taking typed values out of JSON that may have any shape."""
+
+from __future__ import annotations
+
+from datetime import UTC, datetime
+from typing import Any
+
+from recall_tui.text import timestamp
+
+Row = dict[str, Any]
+
+MAX_DEPTH = 200
+_MAX_COUNT = 10**12
+
+
+class BadRow(Exception):
+    """A row that cannot be used. The message says why."""
+
+
+def string(value: Any) -> str:
+    """A field that can be done without: "" unless it is a string."""
+    return value if isinstance(value, str) else ""
+
+
+def mapping(value: Any) -> Row:
+    return value if isinstance(value, dict) else {}
+
+
+def strings(value: Any) -> list[str]:
+    """A string, or the strings in a list."""
+    return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, str)]
+
+
+def is_count(value: Any) -> bool:
+    return type(value) is int and 0 <= value <= _MAX_COUNT
+
+
+def count(row: Row, key: str) -> int:
+    """A token count, or 0 if there is none. Anything else is refused, since a guess would falsify totals."""
+    value = row.get(key)
+    if value is not None and not is_count(value):
+        raise BadRow(f"{key} is not a token count")
+    return value or 0
+
+
+def moment(value: Any) -> str:
+    """An ISO 8601 time as the store writes times, or "". One without a zone is taken as UTC."""
+    try:
+        parsed = datetime.fromisoformat(string(value))
+        return timestamp(parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC))
+    except (ValueError, OverflowError):
+        return ""
+
+
+def shallow(value: Any) -> Any:
+    """`value`, if it is shallow enough to be written as JSON again."""
+    level = [value]
+    for _ in range(MAX_DEPTH):
+        containers = (item.values() if isinstance(item, dict) else item for item in level if type(item) in (dict, list))
+        level = [child for container in containers for child in container]
+        if not level:
+            return value
+    raise BadRow(f"nested more than {MAX_DEPTH} levels deep")
