@@ -188,6 +188,7 @@ def test_kinds_title_and_unknown_usage(store, load):
         user("d", "c", "The real\nprompt"),
         {"type": "novel", "value": 1},
     ]
+    assert load(*rows[:2]).title == "/clear"
     session = load(*rows)
     assert [turn.kind for turn in store.turns.between(session.key)] == ["injected", "injected", "attachment", "message"]
     assert (session.title, session.project, stats(store, session)["input_tokens"]) == ("The real prompt", "/shop", None)

@@ -17,6 +17,7 @@ _FROM_HARNESS = re.compile(
 )
 _WRAPPED_WHOLE = re.compile(r"\s*<(system-reminder|ide_opened_file|ide_selection)>")
 _SAVED_TO = re.compile(r"<persisted-output>.{0,200}?saved to: (?:[^\n]{0,4096}[/\\])?([\w.-]{1,200})\r?\n", re.DOTALL)
+_COMMAND_PART = re.compile(r"<command-(?:name|args)>([^<]*)")
 _ATTACHMENT_TEXT = ("content", "prompt", "snippet", "planContent", "addedLines", "addedBlocks")
 
 
@@ -41,6 +42,11 @@ def turns_of(row: Row, at: str) -> list[Draft]:
         case "system" if row.get("subtype") == "local_command" and string(row.get("content")):
             return [Draft("user", Kind.INJECTED, row["content"], at=at)]
     return []
+
+
+def typed_command(echo: str) -> str:
+    """The slash command and arguments that an echo stands for, or ""."""
+    return " ".join(_COMMAND_PART.findall(echo))
 
 
 def persisted_output(preview: str, folder: Path) -> bytes | None:

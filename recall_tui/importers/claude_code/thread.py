@@ -9,7 +9,7 @@ from pathlib import Path
 from recall_tui.api.bulk import BulkLog
 from recall_tui.importers import anthropic_blocks
 from recall_tui.importers.claude_code.context import Context, Reply
-from recall_tui.importers.claude_code.rows import is_synthetic, persisted_output, turns_of
+from recall_tui.importers.claude_code.rows import is_synthetic, persisted_output, turns_of, typed_command
 from recall_tui.importers.shapes import BadRow, Row, is_count, mapping, moment, shallow, string, strings
 from recall_tui.records import Call, Draft, Flag, Kind, Usage
 from recall_tui.text import one_line
@@ -25,10 +25,11 @@ class _Title(IntEnum):
     """Where a title can come from, worst first."""
 
     NONE = 0
-    PROMPT = 1
-    SUMMARY = 2
-    GENERATED = 3
-    CUSTOM = 4
+    COMMAND = 1
+    PROMPT = 2
+    SUMMARY = 3
+    GENERATED = 4
+    CUSTOM = 5
 
 
 _TITLE_ROWS = {
@@ -156,8 +157,10 @@ class Thread:
             if '"prompt":' in draft.content:
                 self.open_tasks[draft.tool_call_id] = draft.content
             return use.seq
-        if self._title == _Title.NONE and draft.role == "user" and draft.kind == Kind.MESSAGE:
+        if self._title < _Title.PROMPT and draft.role == "user" and draft.kind == Kind.MESSAGE:
             self._name(draft.content, _Title.PROMPT)
+        elif self._title <= _Title.COMMAND and draft.kind == Kind.INJECTED:
+            self._name(typed_command(draft.content), _Title.COMMAND)
         return self.log.turn(draft)
 
     def _result(self, draft: Draft) -> int:
