@@ -61,6 +61,7 @@ class Settings:
     store: Path
     theme: str = ""
     policy: Mapping[str, Any] = field(default_factory=dict)
+    policy_flags: Mapping[str, Any] = field(default_factory=dict)  # The part of `policy` that is not from the file.
     offload: OffloadSettings = field(default_factory=OffloadSettings)
     agent: AgentSettings = field(default_factory=AgentSettings)
     models: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
@@ -88,6 +89,7 @@ def load_settings(store: str | os.PathLike[str] | None = None, **flags: Mapping[
         store=Path(store or top.get("store") or platformdirs.user_data_dir("recall-tui")).expanduser().absolute(),
         theme=top.get("theme", ""),
         policy=policy,
+        policy_flags=overrides.get("policy", {}),
         offload=OffloadSettings(**offload),
         agent=AgentSettings(**data.get("agent", {}) | overrides.get("agent", {})),
         models=data.get("models", {}),

@@ -1,9 +1,14 @@
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from recall_tui import Client
+from recall_tui.api.core import Core
+from recall_tui.config import load_settings
 from recall_tui.store import Store
 
 settings.register_profile(
@@ -12,6 +17,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).parent.parent
+SAMPLES = ROOT / "sample_data"
 CASES = ROOT / "tests" / "cases"
 
 
@@ -36,6 +42,33 @@ def store(tmp_path):
     opened = Store(tmp_path / "store")
     yield opened
     opened.close()
+
+
+@pytest.fixture
+def core(tmp_path):
+    with Core(load_settings(tmp_path / "store")) as opened:
+        yield opened
+
+
+@pytest.fixture
+def client(tmp_path):
+    """On the same store as `core` and `cli`."""
+    with Client(local_dir=tmp_path / "store", agent=True) as opened:
+        yield opened
+
+
+@pytest.fixture
+def cli(tmp_path):
+    """Runs the real command, and checks its exit code."""
+
+    def run(*arguments, code=0, stdin=b"", cwd=None):
+        command = [sys.executable, "-m", "recall_tui", "--store", tmp_path / "store", *arguments]
+        done = subprocess.run(list(map(str, command)), input=stdin, capture_output=True, cwd=cwd, timeout=120)
+        assert done.returncode == code, done.stderr.decode()
+        assert b"Traceback" not in done.stderr
+        return done
+
+    return run
 
 
 @pytest.fixture

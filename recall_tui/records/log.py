@@ -124,7 +124,7 @@ class LogTurn:
     def label(self) -> str:
         """One word for lists and headings."""
         if self.kind == Kind.MESSAGE:
-            return self.role
+            return "agent" if self.role == "assistant" else self.role
         return _LABELS.get(self.kind, self.kind)
 
 

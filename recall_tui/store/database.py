@@ -79,6 +79,21 @@ class Database:
                     if durable:
                         self.rows("PRAGMA synchronous = NORMAL")
 
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Several reads that see the store at one instant."""
+        with self._mutex:
+            self.rows("SAVEPOINT reading")
+            try:
+                yield
+            finally:
+                self.rows("RELEASE reading")
+
+    def version(self) -> tuple[int, int]:
+        """A value that changes whenever any process has written."""
+        with self._mutex:
+            return self.row("PRAGMA data_version")[0], self._connection.total_changes
+
     def lock(self, name: str) -> FileLock:
         """A lock shared by every process that uses this store."""
         try:

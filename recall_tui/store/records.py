@@ -32,6 +32,11 @@ class Records:
     def all(self, session: int, kind: str) -> list[Record]:
         return self._select("pos", "session = ? AND kind = ? ORDER BY pos", session, kind)
 
+    def exists(self, session: int, kind: str, key: str) -> bool:
+        return bool(
+            self._db.row("SELECT 1 FROM records WHERE session = ? AND kind = ? AND key = ?", (session, kind, key))
+        )
+
     def count(self, session: int, kind: str) -> int:
         return int(self._db.row("SELECT count(*) FROM records WHERE session = ? AND kind = ?", (session, kind))[0])
 

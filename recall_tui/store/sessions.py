@@ -51,7 +51,7 @@ class Sessions:
             raise RecallError(
                 f"{name!r} starts several sessions: {', '.join(s.id for s in found[:8])}. Give more of it."
             )
-        raise RecallError(f"There is no session or log {name!r}. `recall-tui sessions` lists the sessions.")
+        raise RecallError(f"There is no session or log {name!r}. `recall-tui sessions` lists them.", code="not_found")
 
     def ensure(self, session_id: str, format: str, **details: Any) -> Session:
         """The session with this id, created with these details if there is none."""
@@ -69,11 +69,12 @@ class Sessions:
         self._db.rows(f"UPDATE sessions SET {assignments} WHERE key = ?", (*_storable(details).values(), key))
 
     def clear(self, key: int) -> None:
-        """Empty a session's log, for a source file that was replaced."""
+        """Empty a session's log, for a source file that was replaced. The new epoch tells its readers."""
         with self._db.transaction():
             for table in LOG_TABLES:
                 self._db.rows(f"DELETE FROM {table} WHERE session = ?", (key,))
             self.update(key, pos=0, turns=0, weight=0, calls=0, outputs=0, digest=0)
+            self._db.rows("UPDATE sessions SET epoch = epoch + 1 WHERE key = ?", (key,))
 
     def source_report(self, path: str, size: int, modified_ns: int) -> Any:
         """What importing this file found, if the file is as it was then."""

@@ -52,6 +52,9 @@ class Turns:
         clause = "WHERE session = ? AND kind = ? AND tool_call_id = ? ORDER BY seq DESC LIMIT 1"
         return next(iter(self._select(clause, session, Kind.TOOL_CALL, well_formed(tool_call_id))), None)
 
+    def result_of(self, session: int, seq: int) -> LogTurn | None:
+        return next(iter(self._select("WHERE session = ? AND seq > ? AND pair = ? LIMIT 1", session, seq, seq)), None)
+
     def tool_totals(self, session: int) -> dict[str, int]:
         row = self._db.row(
             f"""SELECT total(kind = 'tool_call'), total(kind = 'tool_result'),
@@ -67,4 +70,4 @@ class Turns:
 
 
 def turn_from_row(row: tuple[Any, ...]) -> LogTurn:
-    return LogTurn(*row[1:6], from_bytes(row[6]), *row[7:18], json.loads(row[18]) if row[18] else _NO_EXTRA, row[19])  # type: ignore[call-arg,arg-type]
+    return LogTurn(*row[1:6], from_bytes(row[6]), *row[7:18], json.loads(row[18]) if row[18] else _NO_EXTRA, row[19])  # type: ignore[call-arg]

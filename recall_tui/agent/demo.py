@@ -1,0 +1,46 @@
+"""The demo: sample data, and a scripted model that drives the real loop, tools and store."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from recall_tui.api.core import Core
+from recall_tui.importers import import_log
+from recall_tui.records import Session
+from recall_tui.records.log import NATIVE
+
+if TYPE_CHECKING:
+    from recall_tui.agent.chat import ChatModel
+
+PROMPTS = (
+    "What do our notes in memories.json say about checkout incidents?",
+    "Is anything failing in access.log right now?",
+)
+
+
+def sample_folder() -> Path:
+    """Inside the package when it was installed from a wheel, and beside it in a checkout."""
+    package = Path(__file__).parent.parent
+    return package / "sample_data" if (package / "sample_data").is_dir() else package.parent / "sample_data"
+
+
+@dataclass(frozen=True)
+class Demo:
+    pause: float = 1.5  # Seconds before each reply, so that a person can follow.
+    prompts: tuple[str, ...] = PROMPTS
+    folder: Path = field(default_factory=sample_folder)
+
+    def prepare(self, core: Core) -> Session:
+        """Import the longer sample session, and make the one that will run live."""
+        import_log(core.store, self.folder / "session.jsonl")
+        return core.store.sessions.ensure(
+            "demo", NATIVE, title="Demo: a scripted model with real tools", project="demo"
+        )
+
+    def model(self) -> ChatModel:
+        from recall_tui.agent.demo_script import respond
+        from recall_tui.agent.scripted import scripted_model
+
+        return scripted_model(respond, self.pause)

@@ -1,0 +1,52 @@
+"""An open store with its settings: what every front end holds."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from recall_tui.config import Settings
+from recall_tui.offload import Files
+from recall_tui.pricing import Catalog
+from recall_tui.records import LATEST, Session
+from recall_tui.store import Store
+from recall_tui.window import Policy, SessionLog
+from recall_tui.window.policy import MIN_BUDGET
+
+_PROMPT_SHARE = 0.75  # Of a model's window. The rest is for its reply, and for a tokenizer that differs from ours.
+
+
+class Core:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.store = Store(settings.store)
+        directory = Path(settings.offload.output_dir or settings.store / "outputs").expanduser().absolute()
+        self.files = Files(directory, settings.offload.ttl_seconds)
+        self.catalog = Catalog(settings.models)
+
+    def policy(self, model: str = "") -> Policy:
+        """The user's policy, with a smaller budget if `model` has a smaller window."""
+        values: dict[str, Any] = {"threshold": self.settings.offload.threshold_tokens, **self.settings.policy}
+        if not self.settings.offload.enabled:
+            values["threshold"] = -1
+        if model and (window := self.catalog.window(model)):
+            most = max(int(window * _PROMPT_SHARE), MIN_BUDGET)
+            values["budget"] = min(values.get("budget", Policy.budget), most)
+        return Policy(**values)
+
+    def policy_at(self, session: Session, point: int = LATEST) -> Policy:
+        """The policy that a session's writer had at `point`, or else the user's. Flags override either."""
+        stored = self.store.records.latest(session.key, "policy", point=point)
+        return Policy.from_json({**stored, **self.settings.policy_flags}) if stored else self.policy(session.model)
+
+    def log(self, session: Session) -> SessionLog:
+        return SessionLog(self.store, self.files, session)
+
+    def close(self) -> None:
+        self.store.close()
+
+    def __enter__(self) -> Core:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,122 @@
+"""From a ref to its content. A ref never expires."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from recall_tui.api.core import Core
+from recall_tui.errors import RecallError
+from recall_tui.offload import Source
+from recall_tui.records import LoggedQuery, Session, StoredOutput
+from recall_tui.store.queries import NO_SESSION
+from recall_tui.text import one_line, to_bytes
+from recall_tui.window import sections
+
+_TURN_REF = re.compile(r"turn-(\d{1,15})", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Target:
+    """Something to read or query: an output, a turn, or a plain file."""
+
+    session: int
+    ref: str  # Within its session, or the path of a file.
+    source: Source
+    original: Callable[[], bytes]
+    summary: str = ""
+    at: str = ""
+
+
+def is_reserved(ref: str) -> bool:
+    return bool(_TURN_REF.fullmatch(ref)) or ref.startswith(sections.REF_PREFIX)
+
+
+def resolve(core: Core, ref: str, session: Session | None = None) -> Target:
+    """`ref` in `session`. Elsewhere it is SESSION/ref, or a bare ref that only one session has."""
+    store = core.store
+    owner, _, name = ref.rpartition("/")
+    if owner:
+        session = store.sessions.resolve(owner)
+    elif session is None:
+        owners = [store.sessions.current(key) for key in store.outputs.sessions_with(name)]
+        if len(owners) != 1:
+            choices = ", ".join(f"{each.id}/{name}" for each in owners[:5]) or f"SESSION/{name}"
+            raise RecallError(
+                f"{'Several sessions have' if owners else 'There is no file or'} ref {ref!r}. Write {choices}."
+            )
+        session = owners[0]
+    if target := _in_session(core, session, name, shown=ref):
+        return target
+    recent = [output.ref for _, output in zip(range(5), store.outputs.newest_first(session.key), strict=False)]
+    hint = f"The newest refs are {', '.join(recent)}, and" if recent else "It has no outputs, but"
+    raise RecallError(f"There is no ref {one_line(name, 80)!r} in {session.id}. {hint} turn-N is the ref of turn N.")
+
+
+def resolve_ref_or_file(core: Core, name: str) -> Target:
+    """For the user's own commands. A model's refs go through `resolve`, which reads only the store."""
+    path = Path(name)
+    try:
+        is_file = path.exists() or name.startswith(("/", "./", "../", "~"))
+    except (OSError, ValueError):
+        is_file = False
+    return file_target(core, path) if is_file else resolve(core, name)
+
+
+def file_target(core: Core, path: Path) -> Target:
+    return Target(NO_SESSION, str(path.absolute()), Source.from_file(path, core.files), path.read_bytes)
+
+
+def output_target(core: Core, session: int, output: StoredOutput, shown: str = "") -> Target:
+    blobs = core.store.blobs
+    digest = blobs.digest(output.blob)
+    source = Source(
+        shown or output.ref, output.tool, digest, lambda: blobs.text(output.blob), core.files, output.tokens
+    )
+    return Target(
+        session, output.ref, source, lambda: blobs.data(output.original or output.blob), output.summary, output.at
+    )
+
+
+def _in_session(core: Core, session: Session, ref: str, shown: str) -> Target | None:
+    store, log = core.store, core.log(session)
+    if numbered := _TURN_REF.fullmatch(ref):
+        turn = store.turns.get(session.key, int(numbered[1]))
+        if turn is None:
+            return None
+        if not turn.output_ref:
+            return Target(session.key, ref, log.source(turn), lambda: to_bytes(log.text(turn)), at=turn.at)
+        output = store.outputs.get(session.key, turn.output_ref, turn.pos)
+    elif ref.startswith(sections.REF_PREFIX):
+        history = log.now()
+        texts = sections.note_texts(history.notes) | {"title": session.id}
+        texts["outputs"] = "\n".join(map(sections.output_line, history.outputs()))
+        text = texts.get(ref.removeprefix(sections.REF_PREFIX))
+        if text is None:
+            return None
+        source = Source(shown, "briefing", hashlib.sha256(to_bytes(text)).hexdigest(), lambda: text, core.files)
+        return Target(session.key, ref, source, lambda: to_bytes(text))
+    else:
+        output = store.outputs.get(session.key, ref)
+    return output_target(core, session.key, output, shown) if output else None
+
+
+class ModelOutputs:
+    """The outputs that a model's extraction tools can read, and where their queries are logged."""
+
+    def __init__(self, core: Core, session: Session | None) -> None:
+        self._core = core
+        self._session = session
+
+    def source(self, ref: str) -> Source:
+        return self._target(ref).source
+
+    def log(self, query: LoggedQuery) -> None:
+        target = self._target(query.ref)
+        self._core.store.queries.add(target.session, replace(query, ref=target.ref))
+
+    def _target(self, ref: str) -> Target:
+        return resolve(self._core, ref, self._session)

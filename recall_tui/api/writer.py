@@ -1,0 +1,79 @@
+"""The holder of one session's lease: it appends to the log, and builds the next window from it."""
+
+from __future__ import annotations
+
+import secrets
+from contextlib import AbstractContextManager
+from datetime import datetime
+from typing import Any
+
+from recall_tui.api.core import Core
+from recall_tui.errors import RecallError
+from recall_tui.records import Draft, Flag, Kind, LogTurn, Session
+from recall_tui.records.log import NATIVE
+from recall_tui.store.appender import Appender, Content, appending
+from recall_tui.store.leases import Lease
+from recall_tui.window import Policy, SessionLog, Window, build_window
+
+
+def new_session_id(prefix: str) -> str:
+    return f"{prefix}-{datetime.now():%m%d-%H%M}-{secrets.token_hex(2)}"
+
+
+class SessionWriter:
+    def __init__(self, core: Core, session: Session, policy: Policy, holder: str | None = None) -> None:
+        if session.imported:
+            raise RecallError(f"{session.id} mirrors an imported log, so it cannot be written to. Fork it to go on.")
+        self.core = core
+        self.store = core.store
+        self.key = session.key
+        self.policy = policy
+        self.lease = Lease(core.store, session.key, holder)
+        self.log = SessionLog(core.store, core.files, session)
+
+    @classmethod
+    def open(cls, core: Core, session_id: str, policy: Policy, format: str = NATIVE, **details: Any) -> SessionWriter:
+        """Take the lease of a session, creating the session if need be."""
+        writer = cls(core, core.store.sessions.ensure(session_id, format, **details), policy)
+        writer.lease.require()
+        return writer
+
+    @property
+    def session(self) -> Session:
+        return self.log.session
+
+    def appending(self, *, durable: bool = False) -> AbstractContextManager[Appender]:
+        if not self.lease.epoch:
+            raise RecallError(f"The lease on {self.session.id!r} is not held. Call acquire().", code="lease_not_held")
+        return appending(self.store, self.key, epoch=self.lease.epoch, durable=durable)
+
+    def over_threshold(self, content: Content, threshold: int | None = None) -> bool:
+        return 0 <= (self.policy.threshold if threshold is None else threshold) < content.tokens
+
+    def add_turn(self, draft: Draft, original: bytes | None = None) -> LogTurn:
+        """Append a turn. A tool result over the threshold becomes an output."""
+        content = Content.of(draft.content, original)
+        is_result = draft.kind == Kind.TOOL_RESULT and not draft.flags & Flag.PAGE
+        with self.appending() as log:
+            return log.turn(
+                draft, content, offload=is_result and (self.over_threshold(content) or bool(content.original))
+            )
+
+    def note(self, kind: str, data: Any, key: str = "") -> None:
+        """Append a record unless the same one is already in force."""
+        if self.store.records.latest(self.key, kind, key) != data:
+            with self.appending() as log:
+                log.record(kind, data, key)
+
+    def window(self) -> Window:
+        """The next window. What it takes from outside the log is appended first, so that it can be rebuilt."""
+        self.log.keep_descriptor = self._keep_descriptor if self.lease.epoch else None
+        if self.lease.epoch:
+            self.note("policy", self.policy.as_json())
+        return build_window(self.log.now(), self.policy)
+
+    def close(self) -> None:
+        self.lease.release()
+
+    def _keep_descriptor(self, key: str, text: str) -> None:
+        self.note("descriptor", text, key)

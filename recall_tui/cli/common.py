@@ -1,0 +1,110 @@
+"""Options and output that the commands share."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from recall_tui.errors import RecallError
+from recall_tui.text import harmless, plural, well_formed
+
+if TYPE_CHECKING:
+    from recall_tui.api.core import Core
+    from recall_tui.config import Settings
+    from recall_tui.importers import ImportReport
+    from recall_tui.records import Session
+
+Store = Annotated[Path | None, typer.Option("--store", metavar="DIR", help="The store. Also RECALL_TUI_STORE.")]
+Budget = Annotated[int | None, typer.Option("--budget", metavar="N", help="The most tokens in a window.")]
+Threshold = Annotated[int | None, typer.Option("--threshold", metavar="N", help="Offload results of more tokens.")]
+Level = Annotated[str | None, typer.Option("--level", help="Descriptor level: full, compact or pointer.")]
+Model = Annotated[str | None, typer.Option("--model", metavar="PROVIDER:NAME", help="The built-in agent's model.")]
+BaseUrl = Annotated[str | None, typer.Option("--base-url", metavar="URL", help="The model's server.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+SessionName = Annotated[str, typer.Argument(metavar="SESSION", help="An id, the start of one, or the path of a log.")]
+
+_SECTIONS = {
+    "policy": ("budget", "threshold", "level", "strategy"),
+    "agent": ("model", "base_url", "max_steps", "max_cost"),
+}
+
+
+def remember_flags(ctx: typer.Context) -> dict[str, Any]:
+    """Settings flags count the same before the command's name as after it."""
+    flags: dict[str, Any] = ctx.meta.setdefault("flags", {})
+    flags.update({name: value for name, value in ctx.params.items() if value is not None})
+    return flags
+
+
+def settings(ctx: typer.Context) -> Settings:
+    from recall_tui.config import load_settings
+
+    flags = remember_flags(ctx)
+    sections = {section: {name: flags.get(name) for name in names} for section, names in _SECTIONS.items()}
+    return load_settings(flags.get("store"), **sections)
+
+
+def open_core(ctx: typer.Context) -> Core:
+    from recall_tui.api.core import Core
+
+    core = ctx.with_resource(Core(settings(ctx)))
+    core.policy()  # Refuses a bad budget or level before any work is done.
+    return core
+
+
+def find_session(core: Core, name: str) -> Session:
+    if not os.path.isfile(name):
+        return core.store.sessions.resolve(name)
+    sessions = import_file(core, Path(name)).sessions
+    ids = {session.id for session in sessions}
+    roots = [session for session in sessions if session.parent not in ids]
+    if len(roots) != 1:
+        listed = ", ".join(session.id for session in roots)
+        raise RecallError(f"{name} holds {plural(len(roots), 'session')}, now imported. Name one of them: {listed}")
+    return roots[0]
+
+
+def import_file(core: Core, path: Path) -> ImportReport:
+    from recall_tui.importers import import_log
+
+    report = import_log(core.store, path)
+    if skipped := report.skipped_lines:
+        numbers = ", ".join(map(str, skipped[:10])) + (", …" if len(skipped) > 10 else "")
+        warn(f"{path}: skipped {plural(len(skipped), 'unreadable line')}: {numbers}")
+    return report
+
+
+def emit(text: str, end: str = "\n") -> None:
+    """Data for a pipe goes as it is. A terminal gets control sequences made harmless."""
+    shown = harmless(text) if sys.stdout.isatty() else well_formed(text)
+    sys.stdout.buffer.write((shown + end).encode())
+
+
+def emit_json(value: Any) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def emit_table(rows: Iterable[Sequence[object]], right: Iterable[int] = ()) -> None:
+    cells = [[harmless(cell(value)) for value in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        padded = (
+            text.rjust(w) if i in right else text.ljust(w) for i, (text, w) in enumerate(zip(row, widths, strict=True))
+        )
+        emit("  ".join(padded).rstrip())
+
+
+def cell(value: object) -> str:
+    if value is None:
+        return "unknown"
+    return f"{value:,}" if isinstance(value, int) else f"{value:,.3f}" if isinstance(value, float) else str(value)
+
+
+def warn(message: str) -> None:
+    print(harmless(message), file=sys.stderr)

@@ -1,0 +1,71 @@
+"""The commands that open the app."""
+
+from __future__ import annotations
+
+import os
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from recall_tui.cli.common import BaseUrl, Budget, Model, Store, Threshold, open_core, settings
+from recall_tui.errors import RecallError
+
+if TYPE_CHECKING:
+    from recall_tui.api.core import Core
+    from recall_tui.tui.app import Start
+
+
+def open_app(
+    ctx: typer.Context,
+    path: Annotated[str | None, typer.Argument(metavar="[PATH | SESSION]")] = None,
+    store: Store = None,
+    budget: Budget = None,
+    threshold: Threshold = None,
+    model: Model = None,
+    base_url: BaseUrl = None,
+) -> None:
+    """Open the app, on a log, a session or any other file."""
+    from recall_tui.tui.app import Start
+
+    core = open_core(ctx)
+    if path is None or os.path.exists(path):
+        return _run(core, Start(path=Path(path) if path else None))
+    try:
+        session = core.store.sessions.resolve(path)
+    except RecallError as error:
+        if error.code != "not_found":
+            raise
+        raise typer.BadParameter(f"there is no command, file or session {path!r}.") from None
+    return _run(core, Start(session=session))
+
+
+def demo(ctx: typer.Context, budget: Budget = None, threshold: Threshold = None) -> None:
+    """Watch a scripted model drive the real agent on sample data.
+
+    It needs no key and no network, and uses a temporary store.
+    """
+    from recall_tui.agent.demo import Demo
+    from recall_tui.api.core import Core
+    from recall_tui.config import OffloadSettings
+    from recall_tui.tui.app import Start
+
+    with tempfile.TemporaryDirectory(prefix="recall-tui-demo-") as folder:
+        own = settings(ctx)
+        policy = {"budget": 8_000, **own.policy_flags}
+        with Core(replace(own, store=Path(folder), policy=policy, offload=OffloadSettings())) as core:
+            script = Demo()
+            _run(core, Start(session=script.prepare(core), demo=script))
+
+
+def _run(core: Core, start: Start) -> None:
+    from recall_tui.tui.app import RecallApp
+
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise RecallError("The app needs a terminal. `recall-tui --help` lists the commands that do not.")
+    app = RecallApp(core, start)
+    app.run()
+    raise typer.Exit(app.return_code or 0)

@@ -1,0 +1,116 @@
+"""The commands that bring sessions in and look at them."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from recall_tui.cli.common import (
+    AsJson,
+    Budget,
+    Level,
+    SessionName,
+    Threshold,
+    emit,
+    emit_json,
+    emit_table,
+    find_session,
+    import_file,
+    open_core,
+    warn,
+)
+from recall_tui.text import one_line
+
+if TYPE_CHECKING:
+    from recall_tui.api.core import Core
+    from recall_tui.records import Session
+
+_FACTS = ("id", "format", "source", "title", "project", "model", "parent", "forked_from", "created_at", "updated_at")
+
+
+def import_logs(
+    ctx: typer.Context, paths: Annotated[list[Path], typer.Argument(metavar="PATH...")], as_json: AsJson = False
+) -> None:
+    """Import agent logs. Importing again adds only what is new."""
+    core = open_core(ctx)
+    reports = [import_file(core, path) for path in paths]
+    described = [describe(core, session) for report in reports for session in report.sessions]
+    if as_json:
+        emit_json({"sessions": described, "skipped_lines": sum(len(report.skipped_lines) for report in reports)})
+    else:
+        print_sessions(described)
+
+
+def list_sessions(ctx: typer.Context, as_json: AsJson = False) -> None:
+    """List the sessions in the store, newest first."""
+    core = open_core(ctx)
+    described = [describe(core, session) for session in core.store.sessions.all()]
+    if as_json:
+        emit_json({"sessions": described})
+    elif described:
+        print_sessions(described)
+    else:
+        warn("There are no sessions yet. Try `recall-tui import LOG` or `recall-tui demo`.")
+
+
+def stats(ctx: typer.Context, session: SessionName, as_json: AsJson = False) -> None:
+    """Print a session's totals: calls, tokens, peak context and cost."""
+    core = open_core(ctx)
+    described = describe(core, find_session(core, session))
+    totals = {"id": described["id"], **described["stats"]}
+    if as_json:
+        emit_json(totals)
+    else:
+        emit_table((name.replace("_", " "), value) for name, value in totals.items())
+
+
+def window(
+    ctx: typer.Context,
+    session: SessionName,
+    call: Annotated[
+        int | None, typer.Option(metavar="N", help="At this model call, from 1. The default is now.")
+    ] = None,
+    recorded: Annotated[bool, typer.Option("--recorded", help="What the call really had, not our briefing.")] = False,
+    budget: Budget = None,
+    threshold: Threshold = None,
+    level: Level = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print the window at a point of a session."""
+    from recall_tui.analysis.inspection import Inspection
+
+    core = open_core(ctx)
+    inspection = Inspection(core, find_session(core, session))
+    snapshot = inspection.refresh()
+    if call is None and not recorded:
+        shown = inspection.at_turn(None, recorded=False).window
+    else:
+        shown = inspection.at_call(
+            snapshot.call(len(snapshot.calls) if call is None else call), recorded=recorded
+        ).window
+    if as_json:
+        emit_json(shown.as_json())
+        return
+    emit(shown.text, end="")
+    gap = f", and {shown.not_logged:,} not logged" if shown.not_logged else ""
+    warn(f"{shown.origin}: {shown.tokens:,} o200k tokens in {len(shown.blocks):,} blocks{gap}. {shown.note}".rstrip())
+
+
+def describe(core: Core, session: Session) -> dict[str, Any]:
+    from recall_tui.analysis.stats import session_stats
+
+    return {name: getattr(session, name) for name in _FACTS} | {
+        "stats": session_stats(core.store, session, core.catalog)
+    }
+
+
+def print_sessions(described: list[dict[str, Any]]) -> None:
+    def row(session: dict[str, Any]) -> list[object]:
+        totals = session["stats"]
+        cost = None if totals["cost"] is None else f"${totals['cost']:,.2f}"
+        figures = (totals["model_calls"], totals["peak_context_tokens"], cost)
+        return [session["id"], session["format"], session["updated_at"][:10], *figures, one_line(session["title"], 50)]
+
+    emit_table([("ID", "FORMAT", "UPDATED", "CALLS", "PEAK", "COST", "TITLE"), *map(row, described)], right=(3, 4, 5))

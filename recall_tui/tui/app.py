@@ -1,0 +1,107 @@
+"""The app: its themes, its stack of screens, and the watch on the store."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from textual.app import App, SystemCommand
+from textual.binding import Binding
+from textual.notifications import SeverityLevel
+from textual.screen import Screen
+
+from recall_tui.api.core import Core
+from recall_tui.errors import RecallError
+from recall_tui.records import Session
+from recall_tui.text import harmless
+from recall_tui.tui.look import THEMES
+from recall_tui.tui.sessions.screen import SessionsScreen
+from recall_tui.tui.widgets.screen import MainScreen
+
+if TYPE_CHECKING:
+    from recall_tui.agent.demo import Demo
+    from recall_tui.api.refs import Target
+
+
+@dataclass(frozen=True)
+class Start:
+    """What to open on top of the Sessions screen."""
+
+    path: Path | None = None
+    session: Session | None = None
+    demo: Demo | None = None
+
+
+class RecallApp(App[None]):
+    TITLE = "recall-tui"
+    CSS_PATH = ["app.tcss", "sessions/screen.tcss", "session/screen.tcss", "workbench/screen.tcss"]
+    BINDINGS = [
+        Binding("ctrl+t", "toggle_light", "Light or dark", show=False),
+        Binding("ctrl+p", "command_palette", "Commands", show=False, priority=True, tooltip="List the commands"),
+        Binding("ctrl+q", "quit", "Quit", show=False, priority=True),
+    ]
+
+    def __init__(self, core: Core, start: Start | None = None) -> None:
+        super().__init__()
+        self.core = core
+        self.start = start or Start()
+        for theme in THEMES:
+            self.register_theme(theme)
+        self.theme = core.settings.theme if core.settings.theme in self.available_themes else THEMES[0].name
+
+    def get_default_screen(self) -> Screen[None]:
+        return SessionsScreen(self.core)
+
+    def on_mount(self) -> None:
+        self.call_after_refresh(self.run_worker, self._watch_store, group="watch")
+
+    def open_session(self, session: Session, turn: int = 0) -> None:
+        from recall_tui.tui.session.screen import SessionScreen
+
+        self.push_screen(SessionScreen(self.core, session, turn))
+
+    def open_workbench(self, target: Target) -> None:
+        from recall_tui.tui.workbench.screen import WorkbenchScreen
+
+        self.push_screen(WorkbenchScreen(self.core, target))
+
+    def tell(self, message: str, severity: SeverityLevel = "information") -> None:
+        self.notify(harmless(message[:600]), severity=severity, markup=False, timeout=10 if severity == "error" else 4)
+
+    def action_toggle_light(self) -> None:
+        self.theme = THEMES[1 if self.current_theme.dark else 0].name
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        actions = {binding.action: binding for _, binding in screen._bindings if binding.tooltip}
+        for action, binding in actions.items():
+            title = f"{binding.description} ({self.get_key_display(binding)})"
+            yield SystemCommand(title, binding.tooltip, partial(self.run_action, action, screen))
+        yield from super().get_system_commands(screen)
+
+    async def _watch_store(self) -> None:
+        from watchfiles import awatch
+
+        database = self.core.store.db
+        seen = None
+        # The timeout catches a commit that became visible only after its last change to the file.
+        async for _ in awatch(
+            self.core.store.directory,
+            watch_filter=lambda _, path: path.endswith("-wal"),
+            recursive=False,
+            debounce=150,
+            step=25,
+            rust_timeout=500,
+            yield_on_timeout=True,
+        ):
+            try:
+                version = await asyncio.to_thread(database.version)
+            except RecallError:
+                continue  # The screens report a broken store when they next read it.
+            screens = [screen for screen in self.screen_stack if isinstance(screen, MainScreen)]
+            if screens and version != seen:
+                seen = version
+                screens[-1].store_changed()

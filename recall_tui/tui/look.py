@@ -1,0 +1,94 @@
+"""Themes, and the one way that text and figures reach the screen."""
+
+from __future__ import annotations
+
+from datetime import datetime
+
+from textual.content import Content
+from textual.theme import Theme
+
+from recall_tui.text import harmless
+
+MUTED = "$text-muted"
+
+THEMES = (
+    Theme(
+        "recall-dark",
+        primary="#7aa2f7",
+        secondary="#bb9af7",
+        accent="#4fd6be",
+        warning="#e0af68",
+        error="#f7768e",
+        success="#9ece6a",
+        foreground="#c8d0ea",
+        background="#14161f",
+        surface="#1a1d29",
+        panel="#252a3b",
+        variables={"footer-background": "#1a1d29", "footer-key-foreground": "#4fd6be", "text-muted": "#8089a8"},
+    ),
+    Theme(
+        "recall-light",
+        primary="#2e5fd0",
+        secondary="#8140c9",
+        accent="#0b8577",
+        warning="#b06a00",
+        error="#c9294f",
+        success="#3f7d1e",
+        foreground="#272c3d",
+        background="#fbfbfd",
+        surface="#f0f2f7",
+        panel="#dde1ec",
+        dark=False,
+        variables={"footer-background": "#f0f2f7", "footer-key-foreground": "#0b8577", "text-muted": "#666e86"},
+    ),
+)
+
+# Each category has a pattern as well as a colour, so that none is told by colour alone.
+CATEGORY_LOOK = {
+    "system": ("▓", MUTED),
+    "user": ("█", "$success"),
+    "agent": ("▒", "$secondary"),
+    "calls": ("▞", "$warning"),
+    "results": ("▆", "$primary"),
+    "injected": ("▚", "$error"),
+    "notes": ("▀", "$accent"),
+    "not logged": ("░", MUTED),
+}
+
+
+def plain(text: str, style: str = "") -> Content:
+    """Text from a log, a tool or a user: shown as it is, never as markup or terminal commands."""
+    shown = harmless(text).expandtabs(4)
+    return Content.styled(shown, style) if style else Content(shown)
+
+
+def spaced(*parts: Content | str | None, gap: str = "  ") -> Content:
+    """The parts that are not empty, side by side."""
+    return Content(gap).join(plain(part) if isinstance(part, str) else part for part in parts if part)
+
+
+def figure(value: str, unit: str = "") -> Content:
+    return spaced(plain(value, "bold"), plain(unit, MUTED), gap=" ")
+
+
+def count(value: int | None) -> str:
+    return "unknown" if value is None else f"{value:,}"
+
+
+def short(value: float) -> str:
+    """A count in at most five characters."""
+    if value >= 999_500:
+        return f"{value / 1e6:.{1 if value < 1e8 else 0}f}M"
+    return f"{value / 1e3:.{1 if value < 9_950 else 0}f}k" if value >= 1_000 else f"{value:.0f}"
+
+
+def money(dollars: float | None) -> str:
+    return "unknown" if dollars is None else f"${dollars:,.{3 if 0 < abs(dollars) < 0.1 else 2}f}"
+
+
+def when(stamp: str) -> str:
+    """A stored time, in the local time zone."""
+    try:
+        return f"{datetime.fromisoformat(stamp).astimezone():%Y-%m-%d %H:%M}"
+    except (ValueError, OverflowError):
+        return ""

@@ -1,0 +1,1 @@
+"""The Session screen: turns, the window at each, and the prompt."""

@@ -1,0 +1,50 @@
+"""The rows of the Turns pane."""
+
+from __future__ import annotations
+
+import re
+
+from recall_tui.analysis.breakdown import turn_category
+from recall_tui.records import Flag, Kind, LogTurn
+from recall_tui.text import one_line
+from recall_tui.tui.look import CATEGORY_LOOK, MUTED, count, plain, spaced
+from recall_tui.tui.widgets.rows import Cell, Column
+
+COLUMNS = (Column(width=4, right=True), Column(width=6), Column(), Column(width=7, right=True))
+
+_LABELS = {"reasoning": "think", "injected": "inject", "attachment": "attach", "summary": "recap"}
+_FIRST_VALUE = re.compile(r'"\s*:\s*\[?\s*"((?:[^"\\]|\\.)*)')
+
+
+def gist(turn: LogTurn) -> str:
+    """The few words that tell one turn from the next. For a tool call, that is its first string argument."""
+    value = _FIRST_VALUE.search(turn.head) if turn.kind == Kind.TOOL_CALL else None
+    text = value[1].replace('\\"', '"').replace("\\n", " ") if value else turn.head
+    if value and text.startswith("/") and " " not in text and text.count("/") > 3:
+        text = "…/" + "/".join(text.split("/")[-2:])
+    return one_line(text, 160)
+
+
+def images(turn: LogTurn) -> str:
+    def described(image: dict[str, object]) -> str:
+        return f"[image {image['width']}×{image['height']}]" if image.get("width") else "[image]"
+
+    return " ".join(map(described, turn.extra.get("images", ())))
+
+
+def turn_cells(turn: LogTurn) -> list[Cell]:
+    quiet = turn.kind in (Kind.REASONING, Kind.TOOL_RESULT, Kind.INJECTED, Kind.ATTACHMENT)
+    summary = spaced(
+        plain("✗", "$text-error") if turn.flags & Flag.ERROR else None,
+        plain(f"⇢ {turn.output_ref}", "bold $text-accent") if turn.output_ref else None,
+        plain(one_line(turn.name), "bold") if turn.kind == Kind.TOOL_CALL else None,
+        images(turn),
+        plain(gist(turn), MUTED if quiet or turn.kind == Kind.TOOL_CALL else ""),
+        gap=" ",
+    )
+    return [
+        plain(str(turn.seq) if turn.seq < 10_000 else f"…{turn.seq % 1000:03}", MUTED),
+        plain(_LABELS.get(turn.label, turn.label), CATEGORY_LOOK[turn_category(turn)][1]),
+        summary,
+        plain(count(turn.tokens), "bold $text-warning" if turn.tokens >= 2_000 else MUTED),
+    ]

@@ -1,0 +1,1 @@
+"""The Sessions screen: find, import and open sessions."""

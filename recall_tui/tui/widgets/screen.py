@@ -1,0 +1,85 @@
+"""What the main screens share: the store, a background thread, errors as notices, and help."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import TYPE_CHECKING, ParamSpec, TypeVar
+
+from textual.binding import Binding
+from textual.screen import Screen
+from textual.widget import Widget
+from textual.worker import Worker
+
+from recall_tui.api.core import Core
+from recall_tui.errors import RecallError
+from recall_tui.tui.look import plain
+from recall_tui.tui.widgets.dialogs import TextDialog
+from recall_tui.tui.widgets.reader import paint_headings
+
+if TYPE_CHECKING:
+    from recall_tui.tui.app import RecallApp
+
+P = ParamSpec("P")
+T = TypeVar("T")
+W = TypeVar("W", bound=Widget)
+
+
+def pane(widget: W, title: str) -> W:
+    """Give a widget the frame that every pane has."""
+    widget.add_class("pane")
+    widget.border_title = plain(title)
+    return widget
+
+
+class MainScreen(Screen[None]):
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide")]
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (32, "-tall")]
+    BINDINGS = [Binding("question_mark,f1", "help", "Help", key_display="?")]
+    ABOUT = ""
+    """What the screen is for, at the top of its help."""
+
+    if TYPE_CHECKING:
+        app: RecallApp
+
+    def __init__(self, core: Core) -> None:
+        super().__init__()
+        self.core = core
+        self._thread = ThreadPoolExecutor(1)
+
+    def store_changed(self) -> None:
+        """Some process wrote to the store."""
+
+    async def in_thread(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Run on this screen's one background thread. A call that is cancelled before its turn never runs."""
+        return await asyncio.get_running_loop().run_in_executor(self._thread, partial(function, *args, **kwargs))
+
+    def spawn(
+        self, group: str, work: Callable[P, Awaitable[object]], *args: P.args, **kwargs: P.kwargs
+    ) -> Worker[None]:
+        """Start `work` in place of any earlier work of its group, and show its error if it fails."""
+
+        async def guarded() -> None:
+            try:
+                await work(*args, **kwargs)
+            except RecallError as error:
+                self.app.tell(str(error), "error")
+
+        return self.run_worker(guarded, group=group, exclusive=True)
+
+    def on_unmount(self) -> None:
+        self._thread.shutdown(wait=False, cancel_futures=True)
+
+    def action_help(self) -> None:
+        keys: dict[str, tuple[str, str]] = {}
+        for node in (self, self.app):
+            for _, binding in node._bindings:
+                if binding.description and not binding.system and not binding.action.startswith(("app.", "screen.")):
+                    keys.setdefault(
+                        binding.action, (self.app.get_key_display(binding), binding.tooltip or binding.description)
+                    )
+        lines = [f"{key:>9}  {meaning}" for key, meaning in keys.values()]
+        lines += [f"{'tab':>9}  Next pane", f"{'↑ ↓':>9}  Move; the mouse works too"]
+        self.app.push_screen(TextDialog("Help", f"{self.ABOUT}\n\n## Keys\n" + "\n".join(lines), paint_headings))

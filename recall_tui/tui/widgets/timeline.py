@@ -1,0 +1,98 @@
+"""One bar for each model call, which can be scrubbed."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from textual import events
+from textual.content import Content, Span
+from textual.message import Message
+from textual.widget import Widget
+
+from recall_tui.tui.look import MUTED, plain
+
+_EIGHTHS = " ▁▂▃▄▅▆▇█"
+_LABEL_WIDTH = 7
+_WIDEST_BAR = 4
+
+
+@dataclass(frozen=True)
+class Bar:
+    value: float
+    mark: str = ""  # One character under the bar.
+    style: str = "$primary 70%"
+
+
+class Timeline(Widget):
+    """Its last row is an axis with the cursor and the marks. Calls that outnumber the columns share them."""
+
+    DEFAULT_CSS = "Timeline { height: 3; padding: 0 1; text-wrap: nowrap; }"
+    ALLOW_SELECT = False
+
+    @dataclass
+    class Scrubbed(Message):
+        index: int
+
+    def __init__(self, *, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self.bars: Sequence[Bar] = ()
+        self.cursor = -1
+        self._top = 0.0
+        self._labels = ("", "")
+
+    def show(self, bars: Sequence[Bar], top: float, top_label: str, name: str) -> None:
+        self.bars, self._top, self._labels = bars, top, (top_label, name)
+        self.display = bool(bars)
+        self.refresh()
+
+    def point_at(self, index: int) -> None:
+        self.cursor = index
+        self.refresh()
+
+    def on_mouse_down(self, event: events.MouseDown) -> None:
+        self._scrub(event)
+
+    def on_mouse_move(self, event: events.MouseMove) -> None:
+        if event.button == 1:
+            self._scrub(event)
+
+    def render(self) -> Content:
+        height = self.size.height - 1
+        columns = [self._summarise(calls) for calls in self._columns()]
+        lines = []
+        for row in range(height):
+            floor = (height - 1 - row) * 8
+            cells = [_EIGHTHS[max(0, min(8, self._eighths(bar.value, height) - floor))] for bar in columns]
+            lines.append(self._row(self._labels[0] if row == 0 else "", cells, [bar.style for bar in columns]))
+        styles = [{"▲": "$accent", "": "$panel"}.get(bar.mark, "$warning") for bar in columns]
+        lines.append(self._row(self._labels[1], [bar.mark or "▔" for bar in columns], styles))
+        return Content("\n").join(lines)
+
+    def _eighths(self, value: float, height: int) -> int:
+        return max(round(value / self._top * height * 8), 1) if value and self._top else 0
+
+    def _row(self, label: str, cells: list[str], styles: list[str]) -> Content:
+        spans = [Span(index, index + 1, style) for index, style in enumerate(styles)]
+        return plain(label[: _LABEL_WIDTH - 1].rjust(_LABEL_WIDTH - 1) + " ", MUTED) + Content("".join(cells), spans)
+
+    def _columns(self) -> list[range]:
+        """The calls that each column stands for."""
+        width, total = max(self.size.width - _LABEL_WIDTH, 1), len(self.bars)
+        if total > width:
+            return [range(x * total // width, (x + 1) * total // width) for x in range(width)]
+        each = min(width // max(total, 1), _WIDEST_BAR)
+        gap = [range(0)] if each > 2 else []
+        return [column for index in range(total) for column in [range(index, index + 1)] * (each - len(gap)) + gap]
+
+    def _summarise(self, calls: range) -> Bar:
+        bars = [self.bars[index] for index in calls]
+        tallest = max(bars, key=lambda bar: bar.value, default=Bar(0))
+        if self.cursor in calls:
+            return Bar(tallest.value, "▲", "$accent")
+        return Bar(tallest.value, next((bar.mark for bar in bars if bar.mark), ""), tallest.style)
+
+    def _scrub(self, event: events.MouseEvent) -> None:
+        columns, x = self._columns(), event.get_content_offset_capture(self).x - _LABEL_WIDTH
+        if 0 <= x < len(columns) and columns[x] and self.cursor not in columns[x]:
+            self.post_message(self.Scrubbed(columns[x][0]))

@@ -1,0 +1,1 @@
+"""The Workbench screen: write jq against one output."""

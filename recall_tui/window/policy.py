@@ -1,0 +1,42 @@
+"""The rules that choose what a window holds."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from recall_tui.config import DEFAULT_THRESHOLD
+from recall_tui.errors import RecallError
+
+MIN_BUDGET = 200
+LEVELS = ("full", "compact", "pointer")
+STRATEGIES = ("recall", "offload", "mask")
+
+
+@dataclass(frozen=True)
+class Policy:
+    budget: int = 64_000
+    threshold: int = DEFAULT_THRESHOLD  # Negative turns offloading off.
+    level: str = "full"
+    strategy: str = "recall"  # "recall" offloads and ages, "offload" only offloads, "mask" hides old results.
+    pins: frozenset[int] = frozenset()
+    drops: frozenset[int] = frozenset()
+    sticky: bool = False  # A turn that was offloaded when it was recorded stays so, whatever the threshold is now.
+    keep: int = 8_000  # Ageing leaves at least this many of the newest tokens whole,
+    step: int = 24_000  # and advances this many tokens at a time, because each advance breaks the prompt cache.
+
+    def __post_init__(self) -> None:
+        if self.budget < MIN_BUDGET:
+            raise RecallError(f"A budget of {self.budget} tokens is too small. The least is {MIN_BUDGET}.")
+        for name, value, allowed in (("level", self.level, LEVELS), ("strategy", self.strategy, STRATEGIES)):
+            if value not in allowed:
+                raise RecallError(f"There is no {name} {value!r}. Choose one of {', '.join(allowed)}.")
+
+    def as_json(self) -> dict[str, Any]:
+        return asdict(self) | {"pins": sorted(self.pins), "drops": sorted(self.drops)}
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Policy:
+        values: dict[str, Any] = {**data, "pins": frozenset(data["pins"]), "drops": frozenset(data["drops"])}
+        return cls(**values)

@@ -1,0 +1,123 @@
+"""The parts of a window that are not turns."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
+
+from recall_tui import tokens
+from recall_tui.records import Action, Pointer, StoredOutput, WorkingState
+from recall_tui.text import one_line, plural
+from recall_tui.window.blocks import Block, Form, render
+from recall_tui.window.history import History, Notes
+
+T = TypeVar("T")
+
+REF_PREFIX = "briefing."
+"""`briefing.state` and its like fetch the whole of a section that was cut."""
+
+_ADVICE = {
+    "pure": "safe to run again",
+    "idempotent": "safe to run again with the same key",
+    "external": "it may have run: check before repeating it",
+}
+
+
+def opening(history: History) -> list[Block]:
+    """The system prompt and tool schemas or, for a session that logs none, a title."""
+    notes, session = history.notes, history.log.session
+    if notes.system or notes.tools:
+        parts = (("system", "## System prompt", notes.system), ("tools", "## Tool schemas", notes.tools))
+        return [kept(history, *part) for part in parts if part[2]]
+    if session.imported:
+        return []
+    title = f"# Briefing for {tokens.clip(session.id, 10)}"
+    return [kept(history, "title", title, "First start." if history.fresh else "Resumed.")]
+
+
+def always_kept(history: History) -> list[Block]:
+    """Least changeable first, to keep the cached prefix long."""
+    texts = note_texts(history.notes)
+    headings = {"pointers": "## Pointers", "actions": "## Unfinished actions", "state": "## Working state"}
+    return [kept(history, kind, heading, texts[kind]) for kind, heading in headings.items() if texts[kind]]
+
+
+def note_texts(notes: Notes) -> dict[str, str]:
+    return {
+        "system": notes.system,
+        "tools": notes.tools,
+        "pointers": "\n".join(map(_pointer_line, notes.pointers)),
+        "actions": "\n".join(map(_action_line, notes.actions)),
+        "state": state_text(notes.state) if notes.state else "",
+    }
+
+
+def kept(history: History, kind: str, heading: str, text: str) -> Block:
+    return history.log.block((kind, text), lambda: Block.of(kind, Form.INLINE, "always kept", heading, text))
+
+
+def state_text(state: WorkingState) -> str:
+    def listed(items: Sequence[str]) -> str:
+        return "".join(f"\n{number}. {item}" for number, item in enumerate(items, 1))
+
+    parts = {
+        "Goal": state.goal,
+        "Plan": listed(state.plan),
+        "Step": str(state.step or ""),
+        "Progress": state.progress,
+        "Last milestone": state.last_milestone,
+        "Focus": state.focus,
+        "Decisions": listed(state.decisions),
+        "Open questions": listed(state.open_questions),
+        "Notes": state.notes,
+    }
+    return "\n".join(f"{name}:{'' if text[0] == chr(10) else ' '}{text}" for name, text in parts.items() if text)
+
+
+def output_line(output: StoredOutput) -> str:
+    tool = f"{one_line(output.tool, 60)}, " if output.tool else ""
+    return f"- {output.ref} ({tool}{output.tokens:,} tokens): {tokens.clip(one_line(output.summary), 30)}"
+
+
+def listing(kind: str, items: Iterable[T], line: Callable[[T], str], limit: int) -> tuple[list[Block], list[T]]:
+    """A section of the first items that fit in `limit` tokens, and those items."""
+    heading = f"## {kind.capitalize()}"
+    room = limit - tokens.count(render(heading, ""))
+    shown: list[T] = []
+    for item in items:
+        room -= tokens.count(line(item) + "\n")
+        if room < 0:
+            break
+        shown.append(item)
+    while shown:
+        block = Block.of(kind, Form.INLINE, "as many as fit", heading, "\n".join(map(line, shown)))
+        if block.tokens <= limit:
+            return [block], shown
+        shown.pop()
+    return [], []
+
+
+def turns_left_out(count: int) -> Block:
+    text = f'{plural(count, "earlier turn")}. fetch_output("turn-N") returns turn N.'
+    return Block.of("left out", Form.OMITTED, "older than the budget reaches", "## Left out", text)
+
+
+def lists_left_out(outputs: int, memories: int) -> list[Block]:
+    parts = [f"{plural(outputs, 'output')}: fetch {REF_PREFIX}outputs."] * bool(outputs)
+    parts += [f"{plural(memories, 'memory', 'memories')}: recall them."] * bool(memories)
+    return (
+        [Block.of("left out", Form.OMITTED, "no room, or less relevant", "## Left out", " ".join(parts))]
+        if parts
+        else []
+    )
+
+
+def _pointer_line(pointer: Pointer) -> str:
+    fields = ", ".join(f"{name}={value}" for name, value in sorted(pointer.fields.items()))
+    return f"- {pointer.name} ({pointer.type}): {fields}" + (f"; {pointer.note}" if pointer.note else "")
+
+
+def _action_line(action: Action) -> str:
+    arguments = f"in {action.args_ref}" if action.args_ref else action.args
+    facts = f"{action.class_}, {action.status}, key {action.key}"
+    return f"- action {action.seq}: {action.tool} {arguments} ({facts}): {_ADVICE[action.class_]}"

@@ -1,0 +1,41 @@
+"""Regenerate the screenshots, by driving the real app on the sample data."""
+
+import asyncio
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+HERE = Path(__file__).parent
+sys.path.insert(0, str(HERE.parent))
+
+from recall_tui.agent.demo import Demo  # noqa: E402
+from recall_tui.api.core import Core  # noqa: E402
+from recall_tui.config import load_settings  # noqa: E402
+from tests.driving import press, running, settle, shows  # noqa: E402
+
+
+async def save(pilot, name: str) -> None:
+    await settle(pilot)
+    pilot.app.clear_notifications()
+    await pilot.pause(0.3)
+    (HERE / f"{name}.svg").write_text(pilot.app.export_screenshot(title="recall-tui", simplify=True), encoding="utf-8")
+
+
+async def capture(store: str) -> None:
+    demo = Demo(pause=0)
+    with Core(load_settings(store, policy={"budget": 8_000})) as core:
+        async with running(core, size=(132, 38), session=demo.prepare(core), demo=demo) as pilot:
+            await shows(pilot, "40 times")
+            await save(pilot, "demo")
+            await press(pilot, "escape")
+            pilot.app.open_session(core.store.sessions.resolve("sample-shop"))
+            await shows(pilot, "reconstructed")
+            await press(pilot, *["left"] * 14)
+            await save(pilot, "session")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ.update(HOME=scratch, CLAUDE_CONFIG_DIR=scratch, CODEX_HOME=scratch, RECALL_TUI_CONFIG_DIR=scratch)
+        asyncio.run(capture(f"{scratch}/store"))

@@ -1,0 +1,44 @@
+"""Driving the real app."""
+
+import asyncio
+from contextlib import asynccontextmanager
+
+from recall_tui.tui.app import RecallApp, Start
+
+
+@asynccontextmanager
+async def running(core, size=(120, 36), **start):
+    app = RecallApp(core, Start(**start))
+    async with app.run_test(size=size, notifications=True) as pilot:
+        await settle(pilot)
+        yield pilot
+
+
+async def until(pilot, condition, seconds=30):
+    for _ in range(seconds * 50):
+        if condition():
+            return await pilot.pause()
+        await asyncio.sleep(0.02)
+    raise AssertionError(f"Gave up waiting. The screen:\n{screen_text(pilot)}")
+
+
+async def settle(pilot):
+    """Wait until no work is left, other than the endless kinds."""
+    endless = ("watch", "follow", "agent")
+    for _ in range(3):
+        await pilot.pause()
+        await until(pilot, lambda: all(worker.is_finished or worker.group in endless for worker in pilot.app.workers))
+
+
+async def press(pilot, *keys):
+    for key in keys:
+        await pilot.press(key)
+        await settle(pilot)
+
+
+async def shows(pilot, text):
+    await until(pilot, lambda: text in screen_text(pilot))
+
+
+def screen_text(pilot):
+    return "\n".join(strip.text for strip in pilot.app.screen._compositor.render_strips())

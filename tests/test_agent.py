@@ -1,0 +1,34 @@
+import json
+
+from recall_tui.agent.demo import PROMPTS, Demo
+from recall_tui.agent.scripted import Use, scripted_model
+from recall_tui.agent.setup import standard_agent
+from recall_tui.api.writer import SessionWriter
+from recall_tui.records import Flag
+from recall_tui.window import Policy, build_window, recorded_window
+from tests.conftest import SAMPLES
+
+
+async def test_the_demo_answers_from_real_tool_results(core):
+    writer = SessionWriter.open(core, "s", Policy(budget=8_000))
+    agent = standard_agent(writer, Demo(pause=0).model(), SAMPLES)
+    notes, failures = [await agent.run(prompt) for prompt in PROMPTS]
+
+    records = json.loads((SAMPLES / "memories.json").read_text())
+    assert all((record["title"] in notes) for record in records if record["namespace"] == "incidents/checkout")
+    errors = sum(line.split()[3] >= "500" for line in (SAMPLES / "access.log").read_text().splitlines())
+    assert f"{errors} times" in failures
+    assert [query.ref for query in core.store.queries.all(writer.key)] == ["out-3-1", "out-10-1"]
+    log = core.log(core.store.sessions.current(writer.key))
+    for call in core.store.calls.all(writer.key):
+        assert recorded_window(log, call).text == build_window(log.before(call), writer.policy).text
+
+
+async def test_a_failing_tool_is_a_result_for_the_model(core, tmp_path):
+    def script(seen):
+        return list(seen.results) or [Use("read_file", {"path": "../secret"}), Use("nonesuch", {})]
+
+    writer = SessionWriter.open(core, "s", Policy())
+    answer = await standard_agent(writer, scripted_model(script), tmp_path / "store").run("go")
+    assert "outside the workspace" in answer and "read_file" in answer
+    assert [bool(turn.flags & Flag.ERROR) for turn in writer.log.turns() if turn.role == "tool"] == [True, True]

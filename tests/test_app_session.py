@@ -1,0 +1,47 @@
+import subprocess
+import sys
+
+from recall_tui.agent.demo import Demo
+from tests.conftest import CASES, SAMPLES
+from tests.driving import press, running, screen_text, shows
+
+
+async def test_step_through_a_log_and_open_its_largest_result(core):
+    async with running(core, path=SAMPLES / "session.jsonl") as pilot:
+        await shows(pilot, "reconstructed")
+        await press(pilot, "home", "right", "right")
+        assert "call 3 · reconstructed" in screen_text(pilot) and "not logged" in screen_text(pilot)
+        await press(pilot, "b")
+        assert "call 3 · briefing" in screen_text(pilot)
+        pilot.app.screen.outputs.focus()
+        await press(pilot, "enter")
+        await shows(pilot, "Recipes")
+
+
+async def test_turns_from_another_process_stream_in(core, client):
+    client.resume("live").release()
+    program = (
+        "import sys, recall_tui; "
+        "recall_tui.Client(local_dir=sys.argv[1], agent=True).resume('live').record_turn('user', 'from afar')"
+    )
+    async with running(core, session=core.store.sessions.get("live")) as pilot:
+        subprocess.run([sys.executable, "-c", program, core.settings.store], check=True)
+        await shows(pilot, "from afar")
+
+
+async def test_the_demo_shows_the_saving_and_takes_a_prompt(core):
+    demo = Demo(pause=0)
+    async with running(core, size=(80, 24), session=demo.prepare(core), demo=demo) as pilot:
+        await shows(pilot, "checkout` failed")
+        await shows(pilot, "saved")
+        await pilot.press("i", *"idempotency", "enter")
+        await shows(pilot, "idempotency")
+        assert "scripted" in screen_text(pilot)
+
+
+async def test_markup_is_shown_as_it_is(core):
+    async with running(core, size=(200, 40), path=CASES / "11-markup.jsonl") as pilot:
+        await shows(pilot, "mcp__demo__[/x] .items[] | .tags[0] [/dim]")
+        await press(pilot, "up")
+        assert "[/] [bold]plain[/bold] [b unfinished [/" in screen_text(pilot)
+        assert "Turn 3 · tool mcp__demo__[/x]" in screen_text(pilot)
