@@ -32,3 +32,13 @@ async def test_a_failing_tool_is_a_result_for_the_model(core, tmp_path):
     answer = await standard_agent(writer, scripted_model(script), tmp_path / "store").run("go")
     assert "outside the workspace" in answer and "read_file" in answer
     assert [bool(turn.flags & Flag.ERROR) for turn in writer.log.turns() if turn.role == "tool"] == [True, True]
+
+
+async def test_a_model_that_fills_in_both_recipe_and_query_gets_an_answer(core):
+    def script(seen):
+        queries = ('select(.id == "mem-0003").id', "namespace == 'incidents'")
+        extracts = [Use("lro_extract", {"file_path": "out-3-1", "recipe": 6, "query": query}) for query in queries]
+        return {0: [Use("read_file", {"path": "memories.json"})], 1: extracts}.get(len(seen.results), seen.results[1:])
+
+    answer = await standard_agent(SessionWriter.open(core, "s", Policy()), scripted_model(script), SAMPLES).run("go")
+    assert '(`recipe` was ignored):\n"mem-0003"' in answer and "(recipe 6; `query` was ignored)" in answer

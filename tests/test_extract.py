@@ -124,7 +124,6 @@ def test_unambiguous_arguments_are_accepted(rows, arguments, expected):
     ("arguments", "expected"),
     [
         ({}, "Give `recipe`"),
-        ({"recipe": 1, "query": ".nothing"}, "not both"),
         ({"recipe": 11}, "Use 1 to 10"),
         ({"recipe": "first"}, "whole number"),
         ({"recipe": 1, "params": {"nonesuch": 1}}, "has no param `nonesuch`"),

@@ -47,16 +47,30 @@ def _chosen_query(arguments: Arguments, source: Source) -> tuple[Query, str]:
     """The query to run, and a note for the page if its mode was inferred."""
     number, text = arguments.whole_number("recipe"), arguments.text("query")
     params = {name.removeprefix("$"): value for name, value in arguments.mapping("params").items()}
-    if number:
-        return _recipe(source, number, text, params), ""
+    # Small models fill in every argument. A filter that they wrote is the surer sign of what they want, if it is jq.
+    recipes = recipes_for(source)[number - 1 : number] if number else ()
+    if recipes and text == recipes[0].query.filter:
+        text = ""
+    if number and not (text and _compiles(source, text, params)):
+        return _recipe(source, number, params), f" (recipe {number}; `query` was ignored)" if text else ""
+    ignored = " (`recipe` was ignored)" if number else ""
     if not text:
         raise invalid("Give `recipe` (a number from the descriptor, starting at 1) or `query` (a jq filter).")
     if _SHELL_COMMAND.match(text):
         raise invalid("`query` is only the jq filter, without a command, options or quotes around it.")
     mode = _mode(arguments)
     if mode is None and _ON_AN_ARRAY.match(text) and _first_record_shape(source) != "array":
-        return Query(text, "slurp", params), " (slurp mode)"
-    return Query(text, mode or "records", params), ""
+        return Query(text, "slurp", params), f" (slurp mode){ignored}"
+    return Query(text, mode or "records", params), ignored
+
+
+def _compiles(source: Source, text: str, params: Mapping[str, Any]) -> bool:
+    try:
+        with closing(source.run(Query(f"if true then . else ({text}\n) end", "records", params))) as results:
+            next(results, None)
+    except QueryError:
+        return False
+    return True
 
 
 def _mode(arguments: Arguments) -> Mode | None:
@@ -69,13 +83,11 @@ def _mode(arguments: Arguments) -> Mode | None:
     return None
 
 
-def _recipe(source: Source, number: int, text: str, params: Mapping[str, Any]) -> Query:
+def _recipe(source: Source, number: int, params: Mapping[str, Any]) -> Query:
     recipes = recipes_for(source)
     if number > len(recipes):
         raise invalid(f"There is no recipe {number}. Use 1 to {len(recipes)}, or `query`.")
     query = recipes[number - 1].query
-    if text and text != query.filter:
-        raise invalid("Give `recipe` or `query`, not both. Call again with one of them.")
     bound = dict(query.params)
     for name, value in params.items():
         if name not in bound:

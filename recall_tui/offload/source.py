@@ -13,6 +13,7 @@ from typing import Any
 from recall_tui.errors import QueryError, RecallError
 from recall_tui.offload.files import Files
 from recall_tui.offload.profile import Profile, build_profile
+from recall_tui.offload.saved import SavedRecipe
 from recall_tui.offload.shapes import read_records
 from recall_tui.query import Query, run
 from recall_tui.store.blobs import MAX_BYTES, check_size
@@ -27,6 +28,8 @@ class Source:
         self, ref: str, tool: str, digest: str, load: Callable[[], str], files: Files, tokens: int | None = None
     ) -> None:
         self.ref = ref
+        self.saved: tuple[SavedRecipe, ...] = ()
+        """The user's own recipes. They come from outside the log, so only a caller that may use them sets this."""
         self.tool = tool
         self.digest = digest
         self.files = files
