@@ -18,7 +18,7 @@ from recall_tui.window.recorded import append_sent_call
 
 SYSTEM_PROMPT = (
     "You are a careful assistant with tools. A large tool result is stored, and you get a descriptor with its ref. "
-    "Query it by that ref instead of guessing."
+    "Query it by that ref instead of guessing. Once a result answers the question, reply in plain words."
 )
 
 
