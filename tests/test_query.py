@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recall_tui.errors import QueryError
-from recall_tui.query import Limits, Query, raw, run, shutdown, warm
+from recall_tui.query import Limits, Query, builtins, raw, run, shutdown, warm
 
 ROWS = [{"n": n, "kind": "abc"[n % 3], "text": f"é\u2028 {n} " + "x" * 90} for n in range(1, 5001)]
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc and an address-space limit")
@@ -139,6 +139,27 @@ def test_the_environment_is_empty(one, monkeypatch):
     assert list(run(Query("$ENV, env"), one)) == ["{}", "{}"]
 
 
+def test_the_users_jq_file_is_not_loaded(one, tmp_path, monkeypatch):
+    (tmp_path / ".jq").write_text("def private: 42;")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    shutdown()
+    assert "private/0 is not defined" in until_error(Query("private"), one)[1]
+
+
+def test_args_holds_the_params(one):
+    assert list(run(Query("$ARGS"), one)) == ['{"positional":[],"named":{}}']
+    assert list(run(Query("$ARGS.named", params={"a b": 1, "ARGS": 2}), one)) == ['{"a b":1,"ARGS":2}']
+
+
+def test_every_listed_builtin_compiles(one):
+    assert {"map/1", "select/1", "length/0"} <= set(builtins())
+    calls = []
+    for builtin in builtins():
+        name, _, arity = builtin.partition("/")
+        calls.append(name if arity == "0" else f"{name}({';'.join('.' * int(arity))})")
+    assert list(run(Query(f"if . then 1 else {', '.join(calls)} end"), one)) == ["1"]
+
+
 def test_failing_records_do_not_stop_the_others(many):
     results, message = until_error(Query('if .n % 2000 == 0 then error("no \\(.n)") else .n end'), many)
     assert len(results) == 4998
@@ -159,6 +180,8 @@ def test_an_unreadable_line_is_one_failed_record(tmp_path):
         ("def f: f; f", Limits(seconds=0.2), "ran for more than 0.2 s"),
         pytest.param("[range(1e10)]", Limits(memory_bytes=80_000_000), "80 MB of memory", marks=linux_only),
         ('repeat("x" * 1000)', Limits(output_bytes=1_000_000), "1 MB of results"),
+        ("repeat(1)", Limits(output_bytes=10_000), "0.01 MB of results"),
+        ("range(1e18)", Limits(output_bytes=10_000), "0.01 MB of results"),
     ],
 )
 def test_runaway_queries_end_and_the_next_one_works(one, text, limits, expected):

@@ -40,7 +40,7 @@ class Worker:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 pass_fds=[their_end],
-                env={},  # A filter can read $ENV, and filters come from models.
+                env={},  # Filters come from models and can read $ENV. Without HOME, jq does not load ~/.jq either.
                 start_new_session=True,  # Out of reach of the terminal's Ctrl+C.
             )
         except OSError:

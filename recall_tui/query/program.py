@@ -13,7 +13,7 @@ MAX_FILTER_CHARS = 100_000
 
 _USE_SLURP = "To see several records at once, use slurp mode, where . is the array of records."
 _NO_MODULES = "A filter cannot read files; define functions in the filter with def."
-_REFUSED = {
+REFUSED = {
     "input": _USE_SLURP,
     "inputs": _USE_SLURP,
     "input_line_number": "To number the records, use to_entries in slurp mode.",
@@ -28,7 +28,7 @@ _REFUSED = {
 # Each builtin is shadowed by a call to a function that does not exist. jq drops unused definitions, so only a filter
 # that uses one fails, and at compile time, where `try` cannot hide it. After a definition, `import` and `include` are
 # syntax errors. There is no newline, so line numbers stay the user's.
-_PRELUDE = "".join(f"def {name}: _refused_{name}; " for name in _REFUSED) + "def halt_error(f): _refused_halt_error; "
+_PRELUDE = "".join(f"def {name}: _refused_{name}; " for name in REFUSED) + "def halt_error(f): _refused_halt_error; "
 
 _REFUSED_CALL = re.compile(r"jq: error: _refused_(\w+)/0 is not defined")
 _DIRECTIVE = re.compile(r"jq: error: syntax error, unexpected (import|include|module)\b")
@@ -69,7 +69,7 @@ class Program:
     def explain(self, report: str) -> QueryError:
         """The first error in jq's report on `bare`."""
         if refused := _REFUSED_CALL.match(report):
-            return _invalid(f"`{refused[1]}` is not available here. {_REFUSED.get(refused[1], '')}")
+            return _invalid(f"`{refused[1]}` is not available here. {REFUSED.get(refused[1], '')}")
         if directive := _DIRECTIVE.match(report):
             return _invalid(f"`{directive[1]}` is not available here. {_NO_MODULES}")
         located = _LOCATED.match(report)

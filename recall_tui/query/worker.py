@@ -70,7 +70,8 @@ def _send(line: bytes) -> None:
 def _compile(bare: str, wrapped: str, params: str) -> Callable[..., Iterable[Any]]:
     import jq
 
-    args = json.loads(params)
+    named = json.loads(params)
+    args = {**named, "ARGS": {"positional": [], "named": named}}  # The jq command defines it, not the library.
     jq.compile(bare, args=args)
     return jq.compile(wrapped, args=args).input_text  # type: ignore[no-any-return]
 
