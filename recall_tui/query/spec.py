@@ -26,7 +26,7 @@ class Limits:
     """What a query of a tiny input may use. Each allowance grows with the input."""
 
     seconds: float = 10
-    memory_bytes: int = 1000 * MB
+    memory_bytes: int = 500 * MB  # Low enough that a growing array meets it before the time limit.
     output_bytes: int = 50 * MB
 
     def for_input(self, size: int) -> Limits:

@@ -1,0 +1,134 @@
+"""Queries beside the jq 1.8 command ($JQ, or the one on PATH), a 100 MB output, and the tokens that offloading saves.
+
+Our times are for warm workers and a records file that is already written. A scan uses two workers, and jq one core.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import closing
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from benchmarks.generated import write_records
+from benchmarks.measure import MissingPeer, median_seconds, report, run_command, skipped
+from recall_tui import tokens
+from recall_tui.api import offloading
+from recall_tui.api.core import Core
+from recall_tui.api.refs import ModelOutputs
+from recall_tui.config import Settings
+from recall_tui.extract import LRO_EXTRACT, PAGE_TOKENS
+from recall_tui.offload import Source
+from recall_tui.query import Query, shutdown, warm
+from recall_tui.window import Policy
+
+FILTERS = {
+    "selective": 'select(.status == "blocked")',
+    "projection": "{id, title, team: .owner.team}",
+    "identity": ".",
+    "regex": 'select(.title | test("time(out)? .*retry")) | .id',
+}
+TARGETS = {"first_screen_percent_of_jq": 5, "scan_times_jq": 2, "saved_percent": 96}
+SCREEN_RESULTS = 50
+MEMORIES = Path(__file__).parents[1] / "sample_data" / "memories.json"
+
+
+def run(records: int = 100_000, large_records: int = 182_000) -> dict[str, Any]:
+    with TemporaryDirectory() as name, Core(Settings(store=Path(name) / "store")) as core:
+        folder = Path(name)
+        try:
+            scans = _beside_jq(_find_jq(), core, write_records(folder / "records.jsonl", records))
+        except MissingPeer as peer:
+            scans = skipped(peer)
+        finally:
+            shutdown()
+        return {
+            "targets": TARGETS,
+            "beside_jq": scans,
+            "large_output": _end_to_end(write_records(folder / "large.jsonl", large_records), folder / "large"),
+            "saving": _saving(core),
+        }
+
+
+def _find_jq() -> str:
+    jq = shutil.which(os.environ.get("JQ", "jq"))
+    if not jq or not subprocess.check_output([jq, "--version"]).startswith(b"jq-1.8"):
+        raise MissingPeer("Needs jq 1.8 on PATH or in $JQ. Install it with: conda install -c conda-forge jq=1.8")
+    return jq
+
+
+def _beside_jq(jq: str, core: Core, path: Path) -> dict[str, Any]:
+    warm()
+    source = Source.from_file(path, core.files)
+    [preparing] = median_seconds(source.path, rounds=1)
+    count = path.read_bytes().count(b"\n")
+    return {
+        "jq": subprocess.check_output([jq, "--version"], text=True).strip(),
+        "records": count,
+        "bytes_per_record": path.stat().st_size // count,
+        "write_records_file_once_seconds": round(preparing, 2),
+        **{name: _compare(Query(text), source, [jq, "-c", text, str(path)]) for name, text in FILTERS.items()},
+    }
+
+
+def _compare(query: Query, source: Source, command: list[str]) -> dict[str, Any]:
+    expected = subprocess.check_output(command, encoding="utf-8").split("\n")[:-1]
+    if list(source.run(query)) != expected:
+        raise RuntimeError(f"The results of {query.filter} differ from jq's.")
+    theirs, ours = median_seconds(
+        lambda: subprocess.run(command, stdout=subprocess.DEVNULL, check=True),
+        lambda: sum(1 for _ in source.run(query)),
+    )
+    # Once, and straight after a scan: stopping early ends the workers, and their successors are not warm yet.
+    with closing(source.run(query)) as results:
+        [screen] = median_seconds(lambda: list(islice(results, SCREEN_RESULTS)), rounds=1)
+    return {
+        "filter": query.filter,
+        "results": len(expected),
+        "jq_seconds": round(theirs, 3),
+        "scan_seconds": round(ours, 3),
+        "scan_times_jq": round(ours / theirs, 2),
+        "first_screen_ms": round(screen * 1000, 1),
+        "first_screen_percent_of_jq": round(screen / theirs * 100, 1),
+    }
+
+
+def _end_to_end(path: Path, store: Path) -> dict[str, Any]:
+    """Through the commands, so each time includes starting Python."""
+    command = [sys.executable, "-m", "recall_tui", "--store", str(store)]
+    described, offload = run_command(*command, "offload", path, "--json")
+    ref = json.loads(described)["ref"]
+    found, query = run_command(*command, "query", ref, FILTERS["selective"])
+    return {
+        "mb": round(path.stat().st_size / 1e6, 1),
+        "offload_and_describe": offload,
+        "query": {**query, "results": found.count("\n")},
+    }
+
+
+def _saving(core: Core) -> dict[str, Any]:
+    """What a model reads to get five whole records, against reading all of them."""
+    text = MEMORIES.read_text(encoding="utf-8")
+    wanted = [record for record in json.loads(text) if record["namespace"] == "incidents/checkout"]
+    descriptor = offloading.offload(core, text, tool="recall_memories", threshold=Policy.threshold, level="full")
+    arguments = {"file_path": descriptor.ref, "query": 'select(.namespace == "incidents/checkout")'}
+    page = LRO_EXTRACT.run(ModelOutputs(core, None), arguments, PAGE_TOKENS).text
+    if [json.loads(line) for line in page.split("\n") if line.startswith("{")] != wanted:
+        raise RuntimeError(f"The page does not hold the whole records: {page}")
+    read = {"descriptor_tokens": tokens.count(descriptor.text), "page_tokens": tokens.count(page)}
+    return {
+        "output_tokens": descriptor.tokens,
+        "records_read": len(wanted),
+        **read,
+        "saved_percent": round(100 - sum(read.values()) / descriptor.tokens * 100, 2),
+    }
+
+
+if __name__ == "__main__":
+    report({"query": run})
