@@ -1,0 +1,88 @@
+"""What tools put around their content. Lines are blanked rather than removed, so that line numbers still hold."""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import Any
+
+from recall_tui.offload.json_shapes import LOOKS_LIKE_JSON
+from recall_tui.text import compact_json, one_line, plural
+
+MAX_STATUS_LINES = 40
+MAX_TITLE_LINES = 5
+
+_STATUS = re.compile(
+    r"(?:(?:Command|Chunk ID|Wall time|Original token count|Total output lines|Directory|Signal): .*"
+    r"|(?:Exit code|Exit status|Return code):? -?\d+|Process (?:exited with code|running with session ID) -?\d+"
+    r"|(?:Output|Stdout|Stderr):|(?:Error|Stderr): \((?:none|empty)\)|Shell cwd was reset to .*|\$ .*"
+    r"|<returncode>-?\d+</returncode>|</?(?:output|stdout)>|[.…\[( ]+[\w ]{0,40}truncated[\w ]{0,40}[.…\]) ]*)\s*",
+    re.IGNORECASE,
+)
+_ENVELOPE_HINT = re.compile(r'"type"\s*:\s*"text"|"metadata"\s*:\s*\{\s*"(?:exit_code|duration_seconds)"')
+_BLOCK_KEYS = frozenset({"type", "text", "annotations", "_meta"})
+_RESULT_KEYS = frozenset({"content", "isError", "is_error", "structuredContent", "_meta"})
+_BRACKETS = re.compile(r'[\[\]{}]\s*$|^\s*["\]}]|^\s*\{\s*"')
+
+
+def without_status(text: str) -> tuple[str, list[str]]:
+    """`text` without a shell tool's status lines at either end, and a note if it had any."""
+    head = text.split("\n", MAX_STATUS_LINES)[:MAX_STATUS_LINES]
+    tail = text.rsplit("\n", MAX_STATUS_LINES)[-MAX_STATUS_LINES:]
+    before, after = _leading_status(head), _leading_status(tail[::-1])[::-1]
+    found = [line.strip() for line in before + after if line.strip()]
+    if not found:
+        return text, []
+    outcome = "".join([f" ({line})" for line in found if re.search("exit|return|truncated", line[:20], re.I)][:1])
+    return _between(text, before, after), [f"Skipped {plural(len(found), 'status line')}{one_line('.' + outcome)[1:]}."]
+
+
+def without_title(text: str) -> tuple[str, list[str]]:
+    """`text` without the few lines above and below its JSON, and a note if it is of that form."""
+    head = text.split("\n", MAX_STATUS_LINES)[:MAX_STATUS_LINES]
+    tail = text.rsplit("\n", MAX_STATUS_LINES)[-MAX_STATUS_LINES:][::-1]
+    starts = (n for n, line in enumerate(head) if line.rstrip() in ("[", "{") or _starts_json(line))
+    ends = (n for n, line in enumerate(tail) if _BRACKETS.search(line[-200:]) or _starts_json(line))
+    before, after = head[: next(starts, len(head))], tail[: next(ends, 0)][::-1]
+    found = [line for line in before + after if line.strip()]
+    body = _between(text, before, after)
+    if not 0 < len(found) <= MAX_TITLE_LINES or sum(map(len, found)) > len(body) or not LOOKS_LIKE_JSON.match(body):
+        return text, []
+    return body, [f"Skipped {plural(len(found), 'line')} around the JSON: {one_line(' / '.join(found), 100)}"]
+
+
+def json_envelope(document: str) -> tuple[str, str] | None:
+    """The content of MCP text blocks or of Codex's shell result, and a note."""
+    if not _ENVELOPE_HINT.search(document):
+        return None
+    value = json.loads(document)
+    failed = False
+    if isinstance(value, dict):
+        if value.keys() == {"output", "metadata"} and isinstance(value["output"], str):
+            return value["output"], f"Unwrapped .output; metadata: {one_line(compact_json(value['metadata']), 80)}."
+        failed = bool(value.get("isError") or value.get("is_error"))
+        value = value.get("content") if value.keys() <= _RESULT_KEYS else [value]
+    if not (isinstance(value, list) and value and all(map(_is_text_block, value))):
+        return None
+    note = f"Unwrapped {plural(len(value), 'MCP text block')}{', marked as an error' if failed else ''}."
+    return "\n".join(block["text"] for block in value), note
+
+
+def _is_text_block(block: Any) -> bool:
+    if not isinstance(block, dict):
+        return False
+    return block.keys() <= _BLOCK_KEYS and block.get("type") == "text" and isinstance(block.get("text"), str)
+
+
+def _starts_json(line: str) -> bool:
+    return line.startswith(("[", "{")) and bool(LOOKS_LIKE_JSON.match(line))
+
+
+def _leading_status(lines: list[str]) -> list[str]:
+    end = next((n for n, line in enumerate(lines) if line.strip() and not _STATUS.fullmatch(line)), len(lines))
+    return lines[:end]
+
+
+def _between(text: str, before: list[str], after: list[str]) -> str:
+    start, cut = (sum(len(line) + 1 for line in lines) for lines in (before, after))
+    return "\n" * len(before) + text[start : max(0, len(text) - cut)]

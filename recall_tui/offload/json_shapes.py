@@ -1,0 +1,242 @@
+"""The shapes of JSON. Records are cut out of the text rather than parsed and written again, so numbers stay exact."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from recall_tui.offload.records import Records, UnreadableError, line_list
+from recall_tui.text import compact_json, one_line, plural, well_formed
+
+MAX_DEPTH = 200
+MAX_LIST_DEPTH = 5
+
+_DECODER = json.JSONDecoder()
+_SPACE = re.compile(r"[ \t\r\n]*")
+_LINE_BREAK = re.compile(r"[\r\n][ \t\r\n]*")  # Never inside a JSON string, where it would be escaped.
+LOOKS_LIKE_JSON = re.compile(r'\s*(?:\[\s*[\[{"]|\{\s*"|\[\s*-?\d+(?:\.\d+)?\s*,)')
+_SURROGATE_HINT = re.compile(r"\\u[dD][89a-fA-F]")
+_ESCAPE = re.compile(r"\\(?:\\|ud[89ab]\w\w\\ud[c-f]\w\w|(ud[89a-f]\w\w))", re.IGNORECASE)
+_OUR_HEADER = re.compile(r'\{\s*"type"\s*:\s*"lro_header"')
+_LAST_TOKEN = re.compile(r"[\w.+\\-]{0,30}\s*\Z")
+_IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_LIST_NAMES = frozenset({"items", "rows", "records", "results", "data", "features", "hits", "value"})
+
+
+class _TooDeepError(Exception):
+    pass
+
+
+@dataclass
+class _List:
+    """An array that is being read. What it holds outlives an error further on."""
+
+    keys: tuple[str, ...]
+    lines: list[str] = field(default_factory=list)
+    size: int = 0
+
+
+def read_json(text: str) -> Records | None:
+    faults = []
+    for reader in (_document, _sequence, _mostly_jsonl):
+        try:
+            if records := reader(text):
+                return _readable_by_jq(records, text)
+        except (_TooDeepError, RecursionError):
+            raise UnreadableError(f"the JSON nests deeper than {MAX_DEPTH} levels") from None
+        except json.JSONDecodeError as error:
+            faults.append(f"at line {error.lineno}, column {error.colno} ({error.msg.removesuffix(' at')})")
+        except ValueError:
+            faults.append("(a number has too many digits)")
+    if faults and LOOKS_LIKE_JSON.match(text):
+        raise UnreadableError(f"it starts like JSON but is invalid {faults[0]}")
+    return None
+
+
+def _document(text: str) -> Records | None:
+    """One array or object, whole or cut off."""
+    start = _skip_space(text, 0)
+    if not text.startswith(("[", "{"), start):
+        return None
+    lists: list[_List] = []
+    try:
+        end = _scan(text, start, (), lists)
+    except json.JSONDecodeError as error:
+        cut_off = error.msg.startswith("Unterminated") or _LAST_TOKEN.match(text, error.pos)
+        if not (cut_off and LOOKS_LIKE_JSON.match(text) and (main := _main_list(lists, text)) and main.lines):
+            raise
+        note = f"The JSON is cut off at line {error.lineno}. Read its {plural(len(main.lines), 'complete record')}."
+        return _listed(main, None).noting(note)
+    if end < len(text) or _OUR_HEADER.match(text, start):
+        return None
+    if main := _main_list(lists, text):
+        rivals = [_jq_path(other.keys) for other in lists if other is not main and other.size * 10 > main.size > 0]
+        notes = [f"Other lists, in document mode only: {one_line(', '.join(rivals), 120)}."] if rivals else []
+        return _listed(main, text).noting(*notes)
+    return Records("object", [_LINE_BREAK.sub("", text.strip())], document=text)
+
+
+def _scan(text: str, position: int, keys: tuple[str, ...], lists: list[_List]) -> int:
+    """Pass over one value, adding the arrays that keys alone lead to, and say where the next token starts."""
+    if text.startswith("[", position):
+        lists.append(_List(keys))
+        return _scan_array(text, position, lists[-1])
+    if not text.startswith("{", position) or len(keys) == MAX_LIST_DEPTH:
+        return _value(text, position, MAX_DEPTH - len(keys))[1]
+    position = first = _skip_space(text, position + 1)
+    while not text.startswith("}", position):
+        if position > first:
+            position = _expect(",", text, position)
+        if not text.startswith('"', position):
+            raise json.JSONDecodeError("Expecting a name in double quotes", text, position)
+        key, position = _DECODER.raw_decode(text, position)
+        position = _scan(text, _expect(":", text, _skip_space(text, position)), (*keys, key), lists)
+    return _skip_space(text, position + 1)
+
+
+def _scan_array(text: str, start: int, found: _List) -> int:
+    position = _skip_space(text, start + 1)
+    while not text.startswith("]", position):
+        if found.lines:
+            position = _expect(",", text, position)
+        line, position = _value(text, position, MAX_DEPTH - 1 - len(found.keys))
+        if line[-1].isdigit() and _LAST_TOKEN.match(text, position):  # More digits may have followed.
+            raise json.JSONDecodeError("Expecting ']'", text, position)
+        found.lines.append(line)
+        found.size = position - start
+    return _skip_space(text, position + 1)
+
+
+def _main_list(lists: list[_List], text: str) -> _List | None:
+    """The array that the document is there to carry: most of its text, or the largest and named like a result."""
+    largest = max(lists, key=lambda found: found.size, default=None)
+    if largest is None or not largest.keys:
+        return largest
+    if len(largest.lines) > 1 and largest.size * 2 > len(text):
+        return largest
+    is_large_enough = largest.size * 4 > len(text) or len(text) < 2_000
+    holds_objects = all(line.startswith("{") for line in largest.lines)
+    return largest if largest.keys[-1] in _LIST_NAMES and is_large_enough and holds_objects else None
+
+
+def _listed(found: _List, document: str | None) -> Records:
+    if found.keys:
+        return Records("wrapped", found.lines, document=document, list_path=_jq_path(found.keys))
+    return Records("array", found.lines, document=document)
+
+
+def _jq_path(keys: tuple[str, ...]) -> str:
+    return well_formed("".join(f".{key if _IDENTIFIER.fullmatch(key) else compact_json(key)}" for key in keys))
+
+
+def _expect(mark: str, text: str, position: int) -> int:
+    if not text.startswith(mark, position):
+        raise json.JSONDecodeError(f"Expecting '{mark}'", text, position)
+    return _skip_space(text, position + 1)
+
+
+def _sequence(text: str) -> Records | None:
+    """Objects and arrays one after another: clean JSONL, or what jq prints."""
+    lines: list[str] = []
+    position = _skip_space(text, 0)
+    while position < len(text):
+        if text[position] not in "{[":
+            if lines:
+                raise json.JSONDecodeError("Extra data", text, position)
+            return None
+        line, position = _value(text, position, MAX_DEPTH)
+        lines.append(line)
+    return _jsonl(lines) if lines else None
+
+
+def _mostly_jsonl(text: str) -> Records | None:
+    """JSONL with a few lines of something else, such as a title or a half-written last line."""
+    rows = [(number, row) for number, line in enumerate(text.split("\n"), 1) if (row := line.strip(" \t\r\ufeff"))]
+    allowed = min(max(2, len(rows) // 10), len(rows) // 2)
+    # Lines like these belong to one indented or broken array, whose other lines must not be dropped as noise.
+    if not rows or rows[0][1] in ("[", "{") or sum(row[0] in "{[" for _, row in rows) * 2 < len(rows):
+        return None
+    lines, skipped = [], []
+    for number, row in rows:
+        if _is_one_value(row):
+            lines.append(row)
+        else:
+            skipped.append(number)
+            if len(skipped) > allowed:
+                return None
+    if not skipped:
+        return _jsonl(lines)
+    if not any(line.startswith("{") for line in lines) or _share_skipped(text, lines) > 0.75:
+        return None
+    if len(lines) == 1 and not (skipped[-1] == rows[-1][0] and rows[-1][1].startswith("{")):
+        return None  # One document under a title, rather than one record and half of the next.
+    return _jsonl(lines, f"Skipped {plural(len(skipped), 'line')} of invalid JSON: {line_list(skipped)}.")
+
+
+def _jsonl(lines: list[str], *notes: str) -> Records:
+    if _OUR_HEADER.match(lines[0]):
+        return Records("jsonl", lines[1:], ("Skipped the lro_header on line 1.", *notes))
+    return Records("jsonl", lines, notes)
+
+
+def _share_skipped(text: str, kept: list[str]) -> float:
+    return 1 - sum(map(len, kept)) / len(text)
+
+
+def _skip_space(text: str, position: int) -> int:
+    space = _SPACE.match(text, position)
+    return space.end() if space else position
+
+
+def _is_one_value(row: str) -> bool:
+    try:
+        return _value(row, 0, MAX_DEPTH)[1] == len(row)
+    except ValueError:
+        return False
+
+
+def _value(text: str, start: int, max_depth: int) -> tuple[str, int]:
+    """The value at `start`, verbatim but on one line, and where the next token starts."""
+    value, end = _DECODER.raw_decode(text, start)
+    line = text[start:end]
+    if line.count("[") + line.count("{") > max_depth:
+        _check_depth(value, max_depth)
+    if "\n" in line or "\r" in line:
+        line = _LINE_BREAK.sub("", line)
+    return line, _skip_space(text, end)
+
+
+def _check_depth(value: Any, max_depth: int) -> None:
+    level = [value]
+    for _ in range(max_depth):
+        level = [child for item in level for child in _children(item) if isinstance(child, dict | list)]
+        if not level:
+            return
+    raise _TooDeepError
+
+
+def _children(value: Any) -> Iterator[Any]:
+    return iter(value.values() if isinstance(value, dict) else value if isinstance(value, list) else ())
+
+
+def _readable_by_jq(records: Records, text: str) -> Records:
+    """jq rejects a whole file for one escaped half of a surrogate pair."""
+    if not _SURROGATE_HINT.search(text):
+        return records
+    lone = next((escape for escape in _ESCAPE.finditer(text) if escape[1]), None)
+    if lone is None:
+        return records
+    line = text.count("\n", 0, lone.start()) + 1
+    return replace(
+        records,
+        lines=[_mend_escapes(line) for line in records.lines],
+        notes=(*records.notes, f"Lone surrogates read as U+FFFD, the first on line {line}."),
+        document=records.document and _mend_escapes(records.document),
+    )
+
+
+def _mend_escapes(text: str) -> str:
+    return _ESCAPE.sub(lambda escape: "\\ufffd" if escape[1] else escape[0], text)
