@@ -23,7 +23,8 @@ from recall_tui.api import offloading
 from recall_tui.api.core import Core
 from recall_tui.api.refs import ModelOutputs
 from recall_tui.config import Settings
-from recall_tui.extract import LRO_EXTRACT, PAGE_TOKENS
+from recall_tui.extract import PAGE_TOKENS
+from recall_tui.extract.filtering import LRO_EXTRACT
 from recall_tui.offload import Source
 from recall_tui.query import Query, shutdown, warm
 from recall_tui.window import Policy

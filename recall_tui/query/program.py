@@ -62,7 +62,8 @@ class Program:
     def wrapped(self) -> str:
         """For each input: its results as JSON text, then [message] if it failed, then null.
 
-        `tojson` keeps digits that the binding would round. Two newlines end even a comment that ends in a backslash.
+        `tojson` is over half the cost of a scan that keeps every record, but the binding's own conversion would round
+        long integers and respell 1.10. Two newlines end even a comment that ends in a backslash.
         """
         return f"{_PRELUDE}(try (({self.filter}\n\n) | tojson) catch [tostring[:1000]]), null"
 

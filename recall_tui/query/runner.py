@@ -170,8 +170,9 @@ class _Scan:
 
     def _passed_limit(self) -> QueryError | None:
         if self._bytes > self._allowed.output_bytes:
+            most = round(self._allowed.output_bytes / MB, 2)
             return QueryError(
-                f"The query gave more than {round(self._allowed.output_bytes / MB, 2):,g} MB of results and was stopped. "
+                f"The query gave more than {most:,g} MB of results and was stopped. "
                 "Select less, or use limit(n; f).",
                 code="limit",
             )
