@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from recall_tui import tokens
@@ -12,21 +13,27 @@ from recall_tui.offload.fields import jq_literal
 from recall_tui.offload.profile import Profile
 from recall_tui.offload.recipe import Recipe
 from recall_tui.offload.recipes import confidence_field, recipes_for
+from recall_tui.offload.shapes import read_records
 from recall_tui.offload.source import DETAIL, Source
-from recall_tui.offload.summary import field_line, telling_fields, text_lines
+from recall_tui.offload.summary import field_line, telling_fields
+from recall_tui.offload.text_summary import text_lines
 from recall_tui.text import harmless, one_line, plural
 
 LEVELS = {"full": 800, "compact": 300, "pointer": 80}
 
-_HOW = (
-    "Query it with lro_extract(file_path, recipe|query, params): file_path is this ref, recipe a number, query a jq "
-    "filter run on each record; params replace the defaults. fetch_output pages through the original."
-)
-_HOW_BRIEFLY = "Read it with lro_extract(file_path, recipe|query, params) or fetch_output."
-_NOUNS = {"text": ("line", "of text"), "jsonl": ("record", "of JSONL"), "array": ("record", "in a JSON array")}
+_NOUNS = {
+    "text": ("line", "of text"),
+    "jsonl": ("record", "of JSONL"),
+    "array": ("record", "in a JSON array"),
+    "csv": ("row", "of a table, keyed by its header"),
+    "object": ("record", "(one JSON object)"),
+    "binary": ("record", "describing content that is not text"),
+}
 # A filter is shown as an example to adapt. A long one teaches little, and runs by its number just as well.
 _LONGEST_FILTER = 30
 _ROOM_FOR_FACTS = 200
+_ROOM_FOR_TEXT = 420
+_MARGIN = 4  # Words counted apart can come to a little more when joined.
 _MOST_FIELDS = 60
 
 
@@ -80,10 +87,30 @@ def descriptor_json(source: Source, level: str = "full") -> dict[str, Any]:
         },
         "line_schema": profile.schema,
         "jq_recipes": [
-            {"description": recipe.description, "command": recipe.command(path)} for recipe in recipes_for(source)
+            {"description": _title(recipe), "command": recipe.command(_input(source, recipe))}
+            for recipe in recipes_for(source)
         ],
-        "guidance": " ".join([_headline(source), *profile.notes, _HOW if level == "full" else _HOW_BRIEFLY]),
+        "guidance": " ".join([_headline(source), *profile.notes, _guidance(profile, level)]),
     }
+
+
+def _input(source: Source, recipe: Recipe) -> Path:
+    if recipe.query.mode != "document":
+        return source.path()
+    return source.files.document(source.digest, lambda: read_records(source.text).document or "")
+
+
+def _guidance(profile: Profile, level: str) -> str:
+    if profile.shape == "binary":
+        return "The content is stored, but cannot be read as text."
+    narrow = "search_text, read_lines, " if profile.text else "find_records, count_by, top_k, " * (profile.count > 1)
+    if level != "full":
+        return f"Read it with {narrow}lro_extract(file_path, recipe|query, params) or fetch_output."
+    document = ' mode="document" queries the whole object.' if profile.list_path else ""
+    return (
+        f"Pass this ref to {narrow}lro_extract(file_path, recipe|query, params): a recipe number or a jq filter run on "
+        f"each record.{document} fetch_output pages through the original."
+    )
 
 
 def _check_level(level: str) -> None:
@@ -96,7 +123,7 @@ def _drafts(source: Source, level: str, path: list[str], how: str) -> Iterator[l
     profile = source.profile
     top = [_headline(source), *path]
     notes = [f"Note: {note}" for note in profile.notes]
-    guidance = how or (_HOW if level == "full" else _HOW_BRIEFLY)
+    guidance = how or _guidance(profile, level)
     if level == "pointer":
         yield [*top, *notes, guidance]
         yield [*top, guidance]
@@ -107,13 +134,15 @@ def _drafts(source: Source, level: str, path: list[str], how: str) -> Iterator[l
     top += notes
     recipes = recipes_for(source)
     if level == "compact":
-        bottom = [*_fitting(_recipe_lines(recipes[:3], longest_filter=0), 90), guidance]
+        saved = [_saved_line(number, recipe) for number, recipe in enumerate(recipes, 1) if recipe.saved]
+        first = _fitting(_recipe_lines(recipes[:3], longest_filter=0), 40 if saved else 90)
+        bottom = [*first, *saved, guidance]
     else:
         for longest_filter in (_LONGEST_FILTER, _LONGEST_FILTER // 2, 0):
             bottom = [*_recipe_lines(recipes, longest_filter), guidance]
-            if _size([*top, *bottom]) <= LEVELS[level] - _ROOM_FOR_FACTS:
+            if _size([*top, *bottom]) <= LEVELS[level] - (_ROOM_FOR_TEXT if profile.text else _ROOM_FOR_FACTS):
                 break
-        else:
+        if _size([*top, *bottom]) > LEVELS[level] - _ROOM_FOR_FACTS:
             bottom = [*(tokens.clip(line, 36) for line in bottom[:-1]), guidance]
     yield [*top, *_facts(profile, LEVELS[level] - _size([*top, *bottom])), *bottom]
 
@@ -121,6 +150,8 @@ def _drafts(source: Source, level: str, path: list[str], how: str) -> Iterator[l
 def _headline(source: Source) -> str:
     profile = source.profile
     noun, form = _NOUNS.get(profile.shape, ("record", f"(a JSON {profile.shape})"))
+    if profile.list_path:
+        form = f"at {tokens.clip(one_line(profile.list_path, 60), 16)} in a JSON object"
     tool = f" from {tokens.clip(one_line(source.tool, 60), 16)}" if source.tool else ""
     return f"Offloaded {source.ref}{tool}: {plural(profile.count, noun)} {form}, {plural(source.tokens, 'token')}."
 
@@ -131,13 +162,22 @@ def _recipe_lines(recipes: Sequence[Recipe], longest_filter: int) -> list[str]:
     ]
     for number, recipe in enumerate(recipes, 1):
         query = recipe.query
-        line = f"{number} {recipe.description}"
+        line = f"{number} {_title(recipe)}"
         if query.params:
             line += f" ({', '.join(_parameter(name, value) for name, value in query.params.items())})"
-        if tokens.count(query.filter) <= longest_filter:
-            line += f"{' slurp' if query.mode == 'slurp' else ''}: {query.filter}"
+        if "\n" not in query.filter and tokens.count(query.filter) <= longest_filter:
+            line += f"{'' if query.mode == 'records' else ' ' + query.mode}: {query.filter}"
         lines.append(line)
     return lines
+
+
+def _title(recipe: Recipe) -> str:
+    return f"Saved: {recipe.description}" if recipe.saved else recipe.description
+
+
+def _saved_line(number: int, recipe: Recipe) -> str:
+    params = f" ({', '.join(recipe.query.params)})" if recipe.query.params else ""
+    return tokens.clip(f"{number} {_title(recipe)}{params}", 20)
 
 
 def _parameter(name: str, default: Any) -> str:
@@ -147,7 +187,7 @@ def _parameter(name: str, default: Any) -> str:
 
 def _facts(profile: Profile, room: int) -> list[str]:
     if profile.text:
-        return _fitting(text_lines(profile.text), room)
+        return text_lines(profile.text, room - _MARGIN)
     fields = telling_fields(profile)
     heading = "Fields (values with counts):"
     room -= _size([heading, f"+{len(fields):,} more fields"])

@@ -65,8 +65,8 @@ class Field:
 
 def jq_literal(value: Any) -> str:
     """`value` as JSON, which is also jq, with nothing in it that is unsafe to print."""
-    literal = json.dumps(value, ensure_ascii=False)
-    return literal if literal.isprintable() else json.dumps(value)
+    literal = json.dumps(value, ensure_ascii=False, default=str)
+    return literal if literal.isprintable() else json.dumps(value, default=str)
 
 
 class Column:

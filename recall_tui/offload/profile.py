@@ -23,6 +23,8 @@ class Profile:
     schema: dict[str, Any]
     notes: tuple[str, ...] = ()
     text: TextFacts | None = None
+    list_path: str = ""  # Where the records are, in an object that wraps them.
+    has_document: bool = False
 
     def field(self, *path: str | None) -> Field | None:
         return next((field for field in self.fields if field.path == path), None)
@@ -40,6 +42,8 @@ class Profile:
             schema=data["schema"],
             notes=tuple(data["notes"]),
             text=data["text"] and TextFacts(**_frozen(data["text"])),
+            list_path=data["list_path"],
+            has_document=data["has_document"],
         )
 
 
@@ -56,7 +60,8 @@ def build_profile(records: Records) -> Profile:
         notes += (f"Fields past {MAX_KEYS} per object, {MAX_LEVELS} levels or {MAX_FIELDS:,} in all are not listed.",)
     fields = tuple(field for field in root.fields() if field.path or field.types not in ((), ("object",)))
     facts = text_facts(texts) if texts else None
-    return Profile(records.shape, len(records.lines), fields, root.schema(), notes, facts)
+    list_path, has_document = records.list_path, records.document is not None
+    return Profile(records.shape, len(records.lines), fields, root.schema(), notes, facts, list_path, has_document)
 
 
 def _frozen(value: Any) -> Any:

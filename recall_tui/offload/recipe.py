@@ -19,14 +19,19 @@ class Recipe:
 
     description: str
     query: Query
+    saved: bool = False
 
     def command(self, path: Path | str) -> str:
-        """A shell command that runs this on a records file."""
+        """A shell command that runs this on a records file or, in document mode, on a JSON file."""
         words = ["jq", "-sc" if self.query.mode == "slurp" else "-c"]
         for name, value in self.query.params.items():
             plain = isinstance(value, str) and value.isprintable()
             words += ["--arg", name, value] if plain else ["--argjson", name, jq_literal(value)]
-        return f"tail -n +2 {shlex.quote(str(path))} | {shlex.join([*words, self.query.filter])}"
+        # jq would take a filter that starts with a minus for an option.
+        words.append(f" {self.query.filter}" if self.query.filter.startswith("-") else self.query.filter)
+        if self.query.mode == "document":
+            return shlex.join([*words, str(path)])
+        return f"tail -n +2 {shlex.quote(str(path))} | {shlex.join(words)}"
 
 
 def each(description: str, jq: str, **params: Any) -> Recipe:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain, islice
 
 from recall_tui.offload.fields import Field
@@ -14,6 +15,7 @@ from recall_tui.offload.source import Source
 from recall_tui.offload.words import TextFacts
 
 RECIPE_COUNT = 10
+MOST_SAVED = 5
 LONG_LINE = 1_000
 
 _MATCHING = 'select(.text|test($pattern;"i"))'
@@ -42,7 +44,12 @@ def recipes_for(source: Source) -> tuple[Recipe, ...]:
         fitted = _text_recipes(profile.text, profile.count)
     else:
         fitted = _memory_recipes(profile) if _holds_memories(profile) else record_recipes(profile)
-    return tuple(islice(chain(fitted, _GENERAL), RECIPE_COUNT))
+    saved = [
+        replace(own.recipe, saved=True)
+        for own in source.saved
+        if own.fits(source.tool, profile) and (profile.has_document or own.recipe.query.mode != "document")
+    ][:MOST_SAVED]
+    return (*islice(chain(fitted, _GENERAL), RECIPE_COUNT - len(saved)), *saved)
 
 
 def confidence_field(profile: Profile) -> Field | None:

@@ -96,8 +96,9 @@ def _second_choices(
 
 
 def _one_record(fields: Sequence[Field]) -> Iterator[Recipe]:
-    """For one large value, the questions are about the arrays inside it."""
-    yield each("Keys, with types and sizes", "(objects|map_values({type:type,size:(tojson|length)}))//type")
+    """For one large value, the questions are about the arrays inside it and about where things are."""
+    sizes = "(objects|to_entries[$skip:$skip+$k]|map({key,type:(.value|type),size:(.value|tojson|length)}))//type"
+    yield each("Keys, with types and sizes", sizes, skip=0, k=40)
     arrays = [field for field in fields if field.types == ("array",) and field.length and not field.repeated]
     for array in sorted(arrays, key=lambda field: -field.length)[:1]:
         inner = [field for field in fields if field.path[: len(array.path) + 1] == (*array.path, None)]
@@ -107,10 +108,29 @@ def _one_record(fields: Sequence[Field]) -> Iterator[Recipe]:
             yield each(f"Search {label(array)}", search, pattern=field.keyword, k=5)
         for field in sorted(
             (field for field in inner if 1 < field.distinct <= 20 and not field.range), key=_rank_as_category
-        )[:3]:
+        )[:2]:
             yield each(f"Count per {label(field)}", f"[{field.jq}]|{TALLY}[:$k][]", k=20)
+    yield from _by_path(fields)
     for field in [field for field in fields if len(field.path) == 1 and not field.repeated and field not in arrays][:3]:
         yield each(f"Value of {label(field)}", field.jq)
+
+
+def _by_path(fields: Sequence[Field]) -> Iterator[Recipe]:
+    single = [field for field in fields if field.path and not field.repeated]
+    for field in sorted((field for field in fields if field.keyword), key=_rank_as_prose)[:1]:
+        search = 'limit($k;paths(type=="string" and test($pattern;"i")) as $p|{path:$p,value:getpath($p)[:200]})'
+        yield each("Search values, giving their paths", search, pattern=field.keyword, k=10)
+    for field in [field for field in reversed(fields) if field.name.isascii() and field.name.isidentifier()][:1]:
+        search = 'limit($k;paths|select(.[-1]|strings|test($pattern;"i")))'
+        yield each("Search keys, giving their paths", search, pattern=field.name, k=20)
+    for field in sorted(single, key=lambda field: not field.top)[:1]:
+        yield each("Value at a path", "getpath($path)", path=list(field.path))
+    for field in [field for field in single if field.types == ("object",)][:1]:
+        yield each("Keys at a path", "getpath($path)|keys[$skip:$skip+$k]", path=list(field.path), skip=0, k=50)
+    if any(field.path and field.distinct for field in fields):
+        leaves = '[limit($skip+$k;paths(type|.!="object" and .!="array"))][$skip:][] as $p|{path:$p,value:getpath($p)}'
+        yield each("Values with their paths", leaves, skip=0, k=20)
+        yield each("Commonest keys", f"[..|objects|keys[]]|{TALLY}[:$k]", k=20)
 
 
 def _example(field: Field) -> bool:

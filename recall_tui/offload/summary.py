@@ -1,31 +1,13 @@
-"""The lines of a descriptor that say what the data holds, the most telling first."""
+"""The lines of a descriptor that say what the records hold, the most telling first."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from recall_tui.offload.fields import MAX_DISTINCT, Field, Scalar, jq_literal
 from recall_tui.offload.profile import Profile
-from recall_tui.offload.recipes import LONG_LINE
 from recall_tui.offload.record_recipes import is_link, label
-from recall_tui.offload.words import TextFacts
 from recall_tui.text import one_line, plural
 
 _FEW_VALUES = 8
-
-
-def text_lines(facts: TextFacts) -> Iterator[str]:
-    yield 'Each record is a line: {"n":1,"text":"…"}.'
-    if facts.trouble:
-        more = ", …" if facts.trouble_count > len(facts.trouble_lines) else "."
-        numbers = ", ".join(map(str, facts.trouble_lines))
-        yield f"Error or warning terms are on {plural(facts.trouble_count, 'line')}, at n = {numbers}{more}"
-    if facts.longest_length > LONG_LINE:
-        yield f"Line {facts.longest_line} has {facts.longest_length:,} characters."
-    if facts.first_line:
-        yield f"Starts: {one_line(facts.first_line, 120)}"
-    if facts.commonest:
-        yield f"Common {facts.countable}: {', '.join(one_line(value, 60) for value in facts.commonest)}"
 
 
 def telling_fields(profile: Profile) -> list[Field]:

@@ -4,31 +4,27 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+
+from recall_tui.offload import code_lines, log_lines
+from recall_tui.offload.log_lines import Line
 
 _WORD = re.compile(r"(?<![A-Za-z0-9])[A-Za-z]{4,20}(?![A-Za-z0-9])")
 _DULL = re.compile(
     "about|after|also|been|before|const|does|each|else|false|from|have|https?|into|more|none|null|only|return|self|"
     "should|some|than|that|their|them|then|there|these|they|this|true|were|what|when|which|will|with|would|your"
 )
-_TROUBLE = ("error", "fail", "exception", "fatal", "panic", "traceback", "warn")
-_SAMPLE_LINES = 2_000
+_WHOLE_CHARS = 1_000_000
+_SAMPLE_LINES = 10_000
+_PROBE_LINES = 400
 
-# Python and jq read each of these patterns alike. Files that an agent reads often come with line numbers.
-_NUMBERED = r"^[ \t0-9→:]*"
-_SERVER_ERROR = r" /\S*( http\S+)? 5\d\d\b"
-_OUTLINES = (
-    _NUMBERED + r"(export |pub |async |default )*(def|class|function|func|fn|struct|interface|impl|enum) \w",
-    "^(diff --git|@@) ",
-    _NUMBERED + r"#{1,4} \w",
-)
 # A name, what must come earlier on the line, and the pattern of the values.
 _COUNTABLE = (
     ("HTTP statuses", r"HTTP/.*", '(?<=" )[1-5][0-9][0-9](?= )'),
     ("HTTP statuses", r"(GET|POST) /\S* ", r"(?<= )[1-5][0-9][0-9](?!\S)"),
     ("levels and verdicts", "", r"\b(DEBUG|INFO|WARN(ING)?|ERROR|FATAL|PASS(ED)?|FAIL(ED)?|SKIP(PED)?)\b"),
-    ("file paths", "", r"[\w.-]+/[\w./-]+\.[a-z]{1,4}\b"),
+    ("file paths", "", r"(?<![\w.-])[\w.-]+/[\w./-]+\.[a-z]{1,4}\b"),
     ("words", "", r"[A-Za-z_]{5,}"),
 )
 
@@ -48,6 +44,16 @@ class TextFacts:
     commonest: tuple[str, ...]
     longest_line: int
     longest_length: int
+    last_line: str
+    more_trouble: bool  # Whether counting stopped before the end.
+    errors: tuple[Line, ...]
+    patterns: tuple[tuple[int, str], ...]
+    rare: tuple[Line, ...]
+    is_code: bool
+    outline_of: str
+    entries: tuple[Line, ...]
+    names: tuple[str, ...]
+    sampled: bool
 
 
 def keyword(strings: Sequence[str]) -> str:
@@ -59,36 +65,48 @@ def keyword(strings: Sequence[str]) -> str:
 
 
 def text_facts(lines: Sequence[str]) -> TextFacts:
-    sample = [line[:300] for line in lines[:: len(lines) // _SAMPLE_LINES + 1]]
-    trouble, troubled = _trouble(lines)
-    common = ((name, values) for name, lead, values in _COUNTABLE if _hits(lead + values, sample) * 8 > len(sample))
+    lengths = list(map(len, lines))
+    small = sum(lengths) + len(lines) * 20 <= _WHOLE_CHARS
+    step = 1 if small else len(lines) // _SAMPLE_LINES + 1
+    sample = [(index + 1, lines[index][:300]) for index in range(0, len(lines), step)]
+    width = _WHOLE_CHARS if small else _WHOLE_CHARS // len(sample)
+    probe = [text for _, text in sample[:: len(sample) // _PROBE_LINES + 1]]
+    trouble, troubled, more_trouble = log_lines.troubled_lines(lines)
+    common = ((name, values) for name, lead, values in _COUNTABLE if _hits(lead + values, probe) * 8 > len(probe))
     countable, pattern = next(common, ("", ""))
-    values = Counter(match[0] for line in sample for match in re.finditer(pattern, line)) if pattern else Counter()
-    longest = max(range(len(lines)), key=lambda index: len(lines[index]))
+    values = Counter(match[0] for line in probe for match in re.finditer(pattern, line)) if pattern else Counter()
+    outline_of, outline, entries = code_lines.outline(sample)
+    is_code = bool(entries) or code_lines.is_numbered(sample)
+    patterns, rare = ((), ()) if is_code else log_lines.patterns(sample)
+    longest = max(lengths)
     return TextFacts(
-        first_line=next((line[:300] for line in lines if line.strip()), ""),
-        keyword=keyword(sample),
+        first_line=_first_with_text(lines),
+        keyword=keyword(probe),
         trouble=trouble,
         trouble_count=len(troubled),
         trouble_lines=tuple(troubled[:8]),
-        outline=next((outline for outline in _OUTLINES if _hits(outline, sample) >= 3), ""),
+        outline=outline,
         countable=countable,
         countable_pattern=pattern,
         commonest=tuple(value for value, _ in values.most_common() if not _DULL.fullmatch(value))[:8],
-        longest_line=longest + 1,
-        longest_length=len(lines[longest]),
+        longest_line=lengths.index(longest) + 1,
+        longest_length=longest,
+        last_line=_first_with_text(reversed(lines)) if len(lines) > 1 else "",
+        more_trouble=more_trouble,
+        errors=log_lines.errors(lines, troubled, trouble, is_code=is_code),
+        patterns=patterns,
+        rare=rare if step == 1 else (),  # A line that is rare in a sample need not be rare.
+        is_code=is_code,
+        outline_of=outline_of,
+        entries=entries,
+        names=code_lines.names("\n".join(line[:width] for line in lines[::step])),
+        sampled=not small,
     )
+
+
+def _first_with_text(lines: Iterable[str]) -> str:
+    return next((log_lines.glimpse(line, 300) for line in lines if line.strip()), "")
 
 
 def _hits(pattern: str, lines: Sequence[str]) -> int:
     return sum(map(bool, map(re.compile(pattern).search, lines)))
-
-
-def _trouble(lines: Sequence[str]) -> tuple[str, list[int]]:
-    """A pattern for the signs of trouble that occur, and the numbers of the lines that have one."""
-    lowered = "\n".join(lines).lower()
-    pattern = "|".join(sign for sign in (*_TROUBLE, _SERVER_ERROR) if re.search(sign, lowered))
-    if not pattern:
-        return "", []
-    search = re.compile(pattern).search
-    return pattern, [number for number, line in enumerate(lowered.split("\n"), 1) if search(line)]
