@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from recall_tui import tokens
 from recall_tui.errors import RecallError, StoreError
-from recall_tui.extract import TOOLS
+from recall_tui.extract import JQ_TOOLS, TOOLS
 from recall_tui.offload import Files, Source, recipes_for
 
-EXTRACT, FETCH = TOOLS
+EXTRACT, FETCH = JQ_TOOLS
 ROWS = [{"id": n, "kind": "abc"[n % 3], "note": f"note number {n}"} for n in range(1, 121)]
 NEXT = re.compile(r"\nNext page: same call with (.*)\Z")
 
@@ -111,7 +111,9 @@ def test_every_recipe_runs_by_number(rows):
         ({"query": "map(.id) | max"}, "(slurp mode):\n120"),
         ({"query": "length", "mode": "records"}, "of 120:\n3\n"),
         ({"query": ".[0].id", "mode": "document"}, "of 1:\n1"),
-        ({"query": 'select(.knid == "a")'}, "0 results. Fields of the first record: id, kind, note"),
+        ({"query": 'select(.knid == "a")'}, "0 results.\nno field `knid`; did you mean `kind`"),
+        ({"query": "empty"}, "0 results.\nFields of the first record: id, kind, note"),
+        ({"query": "select(.note=='note number 7').id", "recipe": 1}, "double quotes) (`recipe` was ignored):\n7"),
         ({"query": 'if .id == 2 then error("no") else .id end'}, "Warning: The filter failed on 1 of 120 records"),
     ],
 )
@@ -126,7 +128,6 @@ def test_unambiguous_arguments_are_accepted(rows, arguments, expected):
         ({}, "Give `recipe`"),
         ({"recipe": 11}, "Use 1 to 10"),
         ({"recipe": "first"}, "whole number"),
-        ({"recipe": 1, "params": {"nonesuch": 1}}, "has no param `nonesuch`"),
         ({"query": ".", "params": "k=1"}, "must be a JSON object"),
         ({"query": ".", "offset": -1}, "whole number"),
         ({"query": ".", "offset": 120}, "has 120 results"),
@@ -142,6 +143,14 @@ def test_other_arguments_get_a_logged_error_that_says_what_to_do(rows, arguments
     page = extract(rows, 200, **arguments)
     assert page.error and expected in page.text
     assert expected in rows.logged[-1].error
+
+
+def test_a_stray_param_is_ignored_unless_a_default_would_stand_in_for_it(rows):
+    for number, recipe in enumerate(recipes_for(rows.only), 1):
+        page = extract(rows, recipe=number, params={"nonesuch": 1})
+        assert page.error == bool(recipe.query.params) and "param `nonesuch`" in page.text
+        page = extract(rows, recipe=number, query="list them all", params={"nonesuch": 1, **recipe.query.params})
+        assert not page.error and "`query`, param `nonesuch` were ignored" in page.text
 
 
 def test_records_that_are_arrays_keep_records_mode(tmp_path):

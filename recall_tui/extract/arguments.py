@@ -37,6 +37,9 @@ class Arguments:
                 return found
         raise invalid(f"Give `{name}`: the ref that the output's descriptor shows.")
 
+    def value(self, name: str) -> Any:
+        return self._given.get(name)
+
     def text(self, name: str) -> str:
         value = self._given.get(name, "")
         if not isinstance(value, str):

@@ -9,10 +9,11 @@ from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
-from recall_tui import tokens
 from recall_tui.errors import QueryError
 from recall_tui.extract.arguments import Arguments, invalid, parsed
-from recall_tui.extract.pages import collect, results_page
+from recall_tui.extract.explanation import explain
+from recall_tui.extract.pages import collect, explained_page
+from recall_tui.extract.syntax import double_quoted
 from recall_tui.extract.tool import Request, define
 from recall_tui.offload import Source, recipes_for
 from recall_tui.query import MODES, Mode, Query
@@ -31,16 +32,19 @@ def _answer(request: Request) -> str:
     arguments, source = request.arguments, request.source
     offset, char = arguments.whole_number("offset"), arguments.whole_number("char")
     query, note = _chosen_query(arguments, source)
-    request.filter, request.mode, request.params = query.filter, query.mode, query.params
+    request.ran(query)
     matches = collect(source.run(query), offset, request.limit)
-    request.results, request.error = matches.total, str(matches.error or "")
+    error = matches.error
+    request.results, request.error = matches.total, str(error or "")
+    all_null = bool(matches.kept) and set(matches.kept) == {"null"}
+    lines = explain(source, query, matches.total, error, all_null=all_null)
     if matches.total:
-        return results_page(matches, char, request.limit, note)
-    if matches.error is None:
-        return tokens.head(f"0 results{note}. {_fields_hint(source)}".strip(), request.limit)
-    if matches.error.code == "filter_failed" and query.mode == "records":
-        raise QueryError(f"{matches.error}\n{_MODES_HINT} {_fields_hint(source)}".strip())
-    raise matches.error
+        return explained_page(matches, char, request.limit, lines, note)
+    if error is None:
+        return explained_page(matches, char, request.limit, lines or [_fields_hint(source)], note)
+    if error.code == "filter_failed" and query.mode == "records":
+        lines.append(f"{_MODES_HINT} {_fields_hint(source)}".strip())
+    raise QueryError("\n".join([str(error), *lines]), code=error.code)
 
 
 def _chosen_query(arguments: Arguments, source: Source) -> tuple[Query, str]:
@@ -51,9 +55,15 @@ def _chosen_query(arguments: Arguments, source: Source) -> tuple[Query, str]:
     recipes = recipes_for(source)[number - 1 : number] if number else ()
     if recipes and text == recipes[0].query.filter:
         text = ""
-    if number and not (text and _compiles(source, text, params)):
-        return _recipe(source, number, params), f" (recipe {number}; `query` was ignored)" if text else ""
     ignored = " (`recipe` was ignored)" if number else ""
+    mended = double_quoted(text)
+    if mended != text and not _compiles(source, text, params) and _compiles(source, mended, params):
+        text, ignored = mended, f" (single quotes were read as double quotes){ignored}"
+    if number and not (text and _compiles(source, text, params)):
+        query = _recipe(source, number, params)
+        unused = (["`query`"] if text else []) + [f"param `{one_line(n, 20)}`" for n in params if n not in query.params]
+        listed = one_line(", ".join(unused), 80)
+        return query, f" (recipe {number}; {listed} {'was' if len(unused) == 1 else 'were'} ignored)" if unused else ""
     if not text:
         raise invalid("Give `recipe` (a number from the descriptor, starting at 1) or `query` (a jq filter).")
     if _SHELL_COMMAND.match(text):
@@ -90,10 +100,13 @@ def _recipe(source: Source, number: int, params: Mapping[str, Any]) -> Query:
     query = recipes[number - 1].query
     bound = dict(query.params)
     for name, value in params.items():
-        if name not in bound:
-            takes = f"params like {compact_json(dict(query.params))}" if bound else "no params"
-            raise invalid(f"Recipe {number} has no param `{one_line(name, 40)}`. It takes {takes}.")
-        if value is not None:
+        if value is None:
+            continue
+        # It may be the value meant for a param that was left out, whose default would answer another question.
+        if name not in bound and any(params.get(taken) is None for taken in bound):
+            takes = compact_json(dict(query.params))
+            raise invalid(f"Recipe {number} has no param `{one_line(name, 40)}`. It takes params like {takes}.")
+        if name in bound:
             bound[name] = _like(bound[name], value, name)
     return replace(query, params=bound)
 

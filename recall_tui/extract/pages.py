@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from recall_tui import tokens
@@ -37,7 +37,16 @@ def collect(results: Iterable[str], offset: int, limit: int) -> Matches:
     return matches
 
 
-def results_page(matches: Matches, char: int, limit: int, note: str = "") -> str:
+def explained_page(matches: Matches, char: int, limit: int, lines: Sequence[str], note: str = "") -> str:
+    """The `lines` that explain the results, in at most a third of the page, and then the results."""
+    explanation = well_formed("\n".join(lines))
+    if not matches.total:
+        return tokens.head(f"0 results{note}.\n{explanation}".strip(), limit)
+    above = tokens.clip(explanation, limit // 3) + "\n" if lines else ""
+    return above + _results_page(matches, char, limit - tokens.count(above), note)
+
+
+def _results_page(matches: Matches, char: int, limit: int, note: str) -> str:
     """Whole results, one per line; or a piece of the first, from `char`, if that one is too large for a page."""
     offset, total = matches.offset, matches.total
     if not matches.kept:

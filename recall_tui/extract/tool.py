@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -12,6 +12,7 @@ from recall_tui import tokens
 from recall_tui.errors import RecallError
 from recall_tui.extract.arguments import Arguments
 from recall_tui.offload import Source
+from recall_tui.query import Query
 from recall_tui.records.log import LoggedQuery
 from recall_tui.text import timestamp, well_formed
 
@@ -55,15 +56,25 @@ class Request:
     results: int = 0
     error: str = ""
 
+    def ran(self, query: Query) -> None:
+        self.filter, self.mode, self.params = query.filter, query.mode, query.params
 
-def define(name: str, description: str, properties: dict[str, Any], answer: Callable[[Request], str]) -> Tool:
+
+def define(
+    name: str,
+    description: str,
+    properties: dict[str, Any],
+    answer: Callable[[Request], str],
+    required: Sequence[str] = (),
+    unlisted: Sequence[str] = (),
+) -> Tool:
     """A tool whose first property names the output. `answer` gives a page's text or raises RecallError."""
     ref_name = next(iter(properties))
 
     def run(outputs: Outputs, given: Mapping[str, Any], limit: int = PAGE_TOKENS) -> Page:
         began = time.perf_counter()
         try:
-            arguments = Arguments(given, properties)
+            arguments = Arguments(given, [*properties, *unlisted])
             source = outputs.source(arguments.ref(ref_name))
         except RecallError as error:
             return _error_page(error, limit)
@@ -91,7 +102,7 @@ def define(name: str, description: str, properties: dict[str, Any], answer: Call
             outputs.log(entry)
         return page
 
-    return Tool(name, description, {"type": "object", "properties": properties, "required": [ref_name]}, run)
+    return Tool(name, description, {"type": "object", "properties": properties, "required": [ref_name, *required]}, run)
 
 
 def _error_page(error: RecallError, limit: int) -> Page:
