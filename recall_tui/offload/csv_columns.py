@@ -35,17 +35,17 @@ _NOTATIONS = (_Notation(".", ","), _Notation(",", "."))
 
 
 def is_number(cell: str) -> bool:
-    return any(notation.literal(cell.strip()) for notation in _NOTATIONS)
+    return any(notation.literal(cell) for notation in _NOTATIONS)
 
 
 def typed_column(name: str, cells: Sequence[str | None], delimiter: str) -> tuple[list[str], str | None]:
     """Each cell as a JSON literal, and a note where the reading is in doubt. None is a cell that its row lacks."""
-    distinct = dict.fromkeys(cell.strip() for cell in cells if cell)
+    distinct = dict.fromkeys(cell for cell in cells if cell)
     values = [value for value in distinct if value.lower() not in _MISSING]
     numbers, doubt = _numbers(values, delimiter)
     note = doubt and f'Column "{one_line(name, 40)}" {doubt}.'
     if numbers:
-        return [numbers.get(cell.strip(), "null") if cell else "null" for cell in cells], note
+        return [numbers.get(cell, "null") if cell else "null" for cell in cells], note
     return [orjson.dumps(cell).decode() for cell in cells], note
 
 

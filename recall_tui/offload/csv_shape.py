@@ -23,6 +23,8 @@ _SAMPLE_CHARACTERS = 400_000
 _MAX_COLUMN_NOTES = 3
 _SEPARATOR_LINE = re.compile(r'\s*"?sep=([^\r\n"])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
 _NOT_A_NAME = re.compile(r'[{}=;`"\t→]|:\d|-\d+-.*\s|^[-+*/@<>\[]|^\d+[:.]\s|[:(]$|^[^(]*\)|\([^)]*$|\w/\w+[/.]\w')
+_TOTAL = re.compile(r"(?:grand )?totals?:?", re.IGNORECASE)
+_FENCE = re.compile("`{3,}")
 _PERIOD = re.compile(r"(?:19|20)\d\d")
 _PLAIN_NAME = re.compile(r"[^\W\d][\w.-]*(?: [\w.-]+){0,2}")
 
@@ -45,14 +47,14 @@ def read_csv(text: str) -> Records | None:
 
 
 def _rows(text: str, delimiter: str, *, strict: bool) -> Iterator[_Row]:
-    """The rows that are not blank."""
+    """The rows that are not blank, without the spaces around their cells."""
     csv.field_size_limit(MAX_BYTES)
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=strict)
     line = 1
     try:
         for cells in reader:
-            if any(map(str.strip, cells)):
-                yield line, cells
+            if any(trimmed := [cell.strip() for cell in cells]):
+                yield line, trimmed
             line = reader.line_num + 1
     except csv.Error as error:
         raise UnreadableError(f"it starts like CSV but a quote on line {line} is not closed properly") from error
@@ -69,12 +71,12 @@ def _header_index(rows: list[list[str]]) -> int | None:
             body = rows[index + 1 :]
             regular = sum(len(row) in (usual, len(cells)) for row in body)
             is_table = regular >= max(1, index, min(len(body) * 0.8, len(body) - 1), len(body) / 2)
-            return index if is_table and _is_header([cell.strip() for cell in cells], body) else None
+            return index if is_table and _is_header(cells, body) else None
     return None
 
 
 def _filled(cells: list[str]) -> int:
-    return sum(bool(cell.strip()) for cell in cells)
+    return sum(map(bool, cells))
 
 
 def _is_header(names: list[str], body: list[list[str]]) -> bool:
@@ -85,8 +87,8 @@ def _is_header(names: list[str], body: list[list[str]]) -> bool:
         return False
     if sum(bool(_NOT_A_NAME.search(name)) for name in named) * 4 > len(named):
         return False
-    body = [row for row in body if [cell.strip() for cell in row] != names]
-    columns = [[row[n].strip() for row in body if n < len(row) and row[n].strip()] for n in range(len(names))]
+    body = [row for row in body if row != names]
+    columns = [[row[n] for row in body if n < len(row) and row[n]] for n in range(len(names))]
     if not names[0] and not columns[0] and len(named) < 3:  # Indented code.
         return False
     if sum(name in column for name, column in zip(names, columns, strict=True)) * 3 >= len(named):
@@ -101,6 +103,11 @@ def _is_header(names: list[str], body: list[list[str]]) -> bool:
     return len(body) >= 2 and bool(names[-1] or columns[-1]) and not is_prose and plain * 4 > len(named) * 3
 
 
+def _is_footer(cells: list[str], header: list[str]) -> bool:
+    """As a record, a total would double every sum, and a remark would turn the first column into text."""
+    return (len(cells) == 1 and _filled(header) > 2) or bool(_TOTAL.fullmatch(cells[0]) or _FENCE.fullmatch(cells[0]))
+
+
 def _table(rows: list[_Row], header_index: int, delimiter: str) -> Records:
     header, notes = rows[header_index][1], []
     if titles := rows[:header_index]:
@@ -110,16 +117,17 @@ def _table(rows: list[_Row], header_index: int, delimiter: str) -> Records:
     if repeats := [line for line, cells in body if cells == header]:
         notes.append(f"Skipped the repeated header on {line_list(repeats)}.")
         body = [row for row in body if row[1] != header]
+    while len(body) > 1 and _is_footer(body[-1][1], header):
+        line, footer = body.pop()
+        notes.append(f"Skipped the footer on line {line}: {one_line(' '.join(footer), 60)}")
     if short := [line for line, cells in body if _filled(header[len(cells) :])]:
         notes.append(f"{plural(len(short), 'row')} with too few cells, read as null: {line_list(short)}.")
     extras = {line: cells[len(header) :] for line, cells in body if _filled(cells[len(header) :])}
     if extras:
         notes.append(f"{plural(len(extras), 'row')} with too many cells, kept in _extra: {line_list(list(extras))}.")
-    if body and re.match(r"\s*(?:grand )?(?:totals?|sum)\b", body[-1][1][0], re.IGNORECASE):
-        notes.append(f"Line {body[-1][0]} looks like a total, and is read as a record.")
 
     taken, renamed, doubts, columns = {"_extra"} if extras else set[str](), [], [], []
-    for index, written in enumerate(map(str.strip, header)):
+    for index, written in enumerate(header):
         cells = [row[index] if index < len(row) else None for _, row in body]
         if not written and not any(cells):
             continue
