@@ -79,6 +79,7 @@ def test_a_log_shows_patterns_and_errors_but_few_lines(tmp_path):
     text = describe(make_source("\n".join(lines), tmp_path)).text
     assert all(part in text for part in ("1,999x # GET /items/# # #ms", "701: cache rebuilt", "41: ", "/items/40 503"))
     assert sum(line in text for line in lines) <= 5
+    assert text.count("/items/") < 10
 
 
 def test_a_large_text_is_sampled_but_its_one_error_is_found(tmp_path):
@@ -87,6 +88,16 @@ def test_a_large_text_is_sampled_but_its_one_error_is_found(tmp_path):
     text = describe(make_source("\n".join(lines), tmp_path)).text
     assert "from a sample" in text
     assert "31338: FATAL disk full" in text
+
+
+def test_like_entries_of_one_object_are_not_all_listed(tmp_path):
+    assert describe(make_source(OBJECT, tmp_path)).text.count(".licence") == 3
+
+
+def test_content_that_is_not_text_gets_no_recipes_in_the_text(tmp_path):
+    text = describe(make_source("\0\1\ufffd" * 900, tmp_path)).text
+    assert "not text" in text
+    assert "Recipes" not in text
 
 
 def test_one_long_line_and_special_tokens(tmp_path):

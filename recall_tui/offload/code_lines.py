@@ -33,6 +33,7 @@ _FILE = re.compile(r"\w/.*\.[A-Za-z]\w{0,4}$|\.(py|[jt]sx?|go|rs|md|json|toml|ya
 _AFFIX = re.compile(r"^(self|this|cls)\.|^[ab]/|(?<=\.\w\w)-\d+(-.*)?$|(?<=\.\w{3})-\d+(-.*)?$")
 _MOST_ENTRIES = 200
 _MOST_NAMES = 200
+_MOST_OF_A_SERIES = 3
 
 
 def outline(sample: Sequence[Line]) -> tuple[str, str, tuple[Line, ...]]:
@@ -65,7 +66,14 @@ def names(text: str) -> tuple[str, ...]:
     def weight(name: str) -> float:
         return uses[name] * (3 if _FILE.search(name) else 1) / (4 if re.search(r"\d{3}", name) else 1)
 
-    return tuple(sorted((name for name, _ in uses.most_common(2_000)), key=weight, reverse=True)[:_MOST_NAMES])
+    # Of a numbered series, such as /items/1 and /items/2, a few say as much as all.
+    series: Counter[str] = Counter()
+    kept = []
+    for name in sorted((name for name, _ in uses.most_common(2_000)), key=weight, reverse=True):
+        series[key := re.sub(r"\b\d+\b", "#", name)] += 1
+        if series[key] <= _MOST_OF_A_SERIES:
+            kept.append(name)
+    return tuple(kept[:_MOST_NAMES])
 
 
 def _entries(pattern: re.Pattern[str], sample: Sequence[Line]) -> list[Line]:

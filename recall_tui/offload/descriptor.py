@@ -15,7 +15,7 @@ from recall_tui.offload.recipe import Recipe
 from recall_tui.offload.recipes import confidence_field, recipes_for
 from recall_tui.offload.shapes import read_records
 from recall_tui.offload.source import DETAIL, Source
-from recall_tui.offload.summary import field_line, telling_fields
+from recall_tui.offload.summary import field_line, telling_fields, without_repeats
 from recall_tui.offload.text_summary import text_lines
 from recall_tui.text import harmless, one_line, plural
 
@@ -132,6 +132,9 @@ def _drafts(source: Source, level: str, path: list[str], how: str) -> Iterator[l
         yield [f"Offloaded {source.ref}"]
         return
     top += notes
+    if profile.shape == "binary":  # Recipes could only repeat these few fields.
+        yield [*top, *_facts(profile, LEVELS[level] - _size([*top, guidance])), guidance]
+        return
     recipes = recipes_for(source)
     if level == "compact":
         saved = [_saved_line(number, recipe) for number, recipe in enumerate(recipes, 1) if recipe.saved]
@@ -191,7 +194,7 @@ def _facts(profile: Profile, room: int) -> list[str]:
     fields = telling_fields(profile)
     heading = "Fields (values with counts):"
     room -= _size([heading, f"+{len(fields):,} more fields"])
-    lines = _fitting((field_line(field, profile.count) for field in fields[:_MOST_FIELDS]), room)
+    lines = _fitting((field_line(field, profile.count) for field in without_repeats(fields)[:_MOST_FIELDS]), room)
     rest = [f"+{len(fields) - len(lines):,} more fields"] if len(lines) < len(fields) else []
     return [heading, *lines, *rest] if lines else []
 

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Sequence
+
 from recall_tui.offload.fields import MAX_DISTINCT, Field, Scalar, jq_literal
 from recall_tui.offload.profile import Profile
 from recall_tui.offload.record_recipes import is_link, label
 from recall_tui.text import one_line, plural
 
 _FEW_VALUES = 8
+_MANY_ENTRIES = 20
+_ENTRIES_SHOWN = 3
 
 
 def telling_fields(profile: Profile) -> list[Field]:
@@ -15,6 +20,19 @@ def telling_fields(profile: Profile) -> list[Field]:
     parents = {field.path[:-1] for field in profile.fields if field.path}
     leaves = [field for field in profile.fields if field.path not in parents or field.distinct]
     return sorted(leaves, key=lambda field: (is_link(field), not field.distinct, len(field.path), field.distinct < 2))
+
+
+def without_repeats(fields: Sequence[Field]) -> list[Field]:
+    """Where an object is a table of like entries, as in a lock file, its first few stand for the rest."""
+    keys = [(field.path[:-2], field.path[-1:]) for field in fields]
+    totals = Counter(keys)
+    seen: Counter[object] = Counter()
+    kept = []
+    for field, key in zip(fields, keys, strict=True):
+        seen[key] += 1
+        if totals[key] < _MANY_ENTRIES or seen[key] <= _ENTRIES_SHOWN:
+            kept.append(field)
+    return kept
 
 
 def field_line(field: Field, count: int) -> str:

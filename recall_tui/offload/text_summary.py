@@ -36,7 +36,12 @@ def _lists(facts: TextFacts, tight: bool) -> Iterator[tuple[str, Iterable[str], 
         more = ", …" if facts.trouble_count > len(facts.trouble_lines) else "."
         yield "", [f"Error or warning terms are on {count}, at n = {str(list(facts.trouble_lines))[1:-1]}{more}"], "", 1
     quoted = {number for number, _ in facts.errors}
-    yield "Errors (n: words):\n", (f" {number}: {words}" for number, words in facts.errors), "\n", 0.4
+    yield (
+        "Errors (first of each kind; n: words):\n",
+        (f" {number}: {words}" for number, words in facts.errors),
+        "\n",
+        0.4,
+    )
     if not facts.is_code:
         yield "Ends: ", [one_line(facts.last_line, 60 if tight else 120)], "", 0.2
     if facts.commonest and facts.countable not in ("words", "file paths"):
