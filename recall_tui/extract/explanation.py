@@ -20,7 +20,7 @@ _MAX_FILTER_CHARS = 2_000
 _MAX_LINES = 6
 _SYNTAX_HINTS = (
     (r"'", 'strings take double quotes: "text"'),
-    (r"[“”‘’]", 'use straight double quotes: "text"'),  # noqa: RUF001
+    (r"[“”‘’]", 'use straight double quotes: "text"'),
     (r"&&|\|\||\b(AND|OR)\b", "join conditions with `and` or `or`"),
     (r"[=!]==|<>", "compare with `==` or `!=`"),
     (r"!(?!=)|\bnot\s*[(.]", "negate with `| not`, as in `select(.done | not)`"),
