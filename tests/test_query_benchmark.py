@@ -19,7 +19,9 @@ def test_logs_go_only_to_those_that_take_them(capsys):
     def lonely():
         raise MissingPeer("Install it.")
 
-    report({"reads": lambda logs=(): {"logs": len(logs)}, "plain": dict, "lonely": lonely}, [Path("a.jsonl")])
+    report(
+        {"reads": lambda logs=(): {"logs": len(logs)}, "plain": lambda: {"n": 1}, "lonely": lonely}, [Path("a.jsonl")]
+    )
     printed = json.loads(capsys.readouterr().out)
     assert printed.pop("machine")["cores"] > 0
-    assert printed == {"reads": {"logs": 1}, "plain": {}, "lonely": {"skipped": "Install it."}}
+    assert printed == {"reads": {"logs": 1}, "plain": {"n": 1}, "lonely": {"skipped": "Install it."}}

@@ -172,8 +172,7 @@ class _Scan:
         if self._bytes > self._allowed.output_bytes:
             most = round(self._allowed.output_bytes / MB, 2)
             return QueryError(
-                f"The query gave more than {most:,g} MB of results and was stopped. "
-                "Select less, or use limit(n; f).",
+                f"The query gave more than {most:,g} MB of results and was stopped. Select less, or use limit(n; f).",
                 code="limit",
             )
         return self._too_slow() if self._seconds > self._allowed.seconds else None
