@@ -18,6 +18,7 @@ async def until(pilot, condition, seconds=30):
     for _ in range(seconds * 50):
         if condition():
             return await pilot.pause()
+        assert pilot.app.is_running and pilot.app.return_code is None, "The app has stopped."
         await asyncio.sleep(0.02)
     raise AssertionError(f"Gave up waiting. The screen:\n{screen_text(pilot)}")
 

@@ -26,7 +26,10 @@ class Workspace:
         if not path.is_relative_to(self.root):
             raise RecallError(f"{name} is outside the workspace.")
         if not path.is_file():
-            raise RecallError(f"There is no file {name}.")
+            raise RecallError(
+                f"There is no file {name}."
+                + (" That is a ref: query it with lro_extract." if name.startswith(("out-", "turn-")) else "")
+            )
         check_size(path.stat().st_size, name)
         data = path.read_bytes()
         return ToolResult(decode(data), original=data)

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from recall_tui.config import Settings
+from recall_tui.errors import RecallError
 from recall_tui.offload import Files
 from recall_tui.pricing import Catalog
 from recall_tui.records import LATEST, Session
@@ -13,6 +16,7 @@ from recall_tui.store import Store
 from recall_tui.window import Policy, SessionLog
 from recall_tui.window.policy import MIN_BUDGET
 
+_SWEEP_SECONDS = 60
 _PROMPT_SHARE = 0.75  # Of a model's window. The rest is for its reply, and for a tokenizer that differs from ours.
 
 
@@ -23,6 +27,19 @@ class Core:
         directory = Path(settings.offload.output_dir or settings.store / "outputs").expanduser().absolute()
         self.files = Files(directory, settings.offload.ttl_seconds)
         self.catalog = Catalog(settings.models)
+        self._next_sweep = 0.0
+        self.sweep_if_due()
+
+    def sweep_if_due(self) -> None:
+        """Remove the materialized files that have outlived their TTL. Their refs still work."""
+        if time.monotonic() >= self._next_sweep:
+            self._next_sweep = time.monotonic() + min(self.files.ttl_seconds, _SWEEP_SECONDS)
+            if removed := self.files.sweep():
+                self.note_event("swept", files=[path.name for path in removed])
+
+    def note_event(self, event: str, **details: Any) -> None:
+        with suppress(RecallError):  # The event may be that the store cannot be written.
+            self.store.records.add_event(event, **details)
 
     def policy(self, model: str = "") -> Policy:
         """The user's policy, with a smaller budget if `model` has a smaller window."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +10,8 @@ from recall_tui.api.core import Core
 from recall_tui.api.refs import resolve
 from recall_tui.errors import RecallError
 from recall_tui.offload import describe, descriptor_json
+from recall_tui.offload.saved import offer_saved
+from recall_tui.offload.shapes import is_binary
 from recall_tui.records import Draft, Kind, LogTurn, Session
 from recall_tui.records.log import NATIVE
 from recall_tui.store.appender import Content, appending
@@ -37,13 +38,14 @@ def offload(
 ) -> Offloaded:
     """`text` itself if it is within the threshold, else its descriptor. A failed write never fails the call."""
     content = Content.of(text, original)
-    if not 0 <= threshold < content.tokens:
+    if threshold < 0 or not (threshold < content.tokens or is_binary(text)):
         return inline(text, content.tokens)
     try:
         session = core.store.sessions.ensure(SHARED_SESSION, NATIVE, title="Results offloaded outside any session")
         with appending(core.store, session.key) as log:
             turn = log.turn(Draft("tool", Kind.TOOL_RESULT, text, tool), content, offload=True)
     except RecallError as error:
+        core.note_event("write_failed", ref="", error=str(error))
         return cut(text, content.tokens, threshold, error)
     return describe_turn(core, session, turn, text, threshold=threshold, level=level, how=how)
 
@@ -54,12 +56,15 @@ def describe_turn(
     """Write a stored result's file and describe it, under a ref that works anywhere."""
     ref = f"{session.id}/{turn.ref}"
     try:
+        core.sweep_if_due()
         source = resolve(core, ref).source
+        if offered := offer_saved(source):
+            with appending(core.store, session.key) as log:
+                log.record("recipes", offered, turn.ref)
         descriptor = describe(source, level=level, limit=threshold, with_path=True, how=how)
         return Offloaded(descriptor.text, True, ref, turn.tokens, descriptor_json(source, descriptor.level))
     except RecallError as error:
-        with suppress(RecallError), appending(core.store, session.key) as log:
-            log.record("event", {"event": "write_failed", "ref": turn.ref, "error": str(error)})
+        core.note_event("write_failed", ref=ref, error=str(error))
         return cut(text, turn.tokens, threshold, error)
 
 

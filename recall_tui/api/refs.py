@@ -11,11 +11,13 @@ from pathlib import Path
 from recall_tui.api.core import Core
 from recall_tui.errors import RecallError
 from recall_tui.offload import Source
+from recall_tui.offload.saved import SavedRecipe
 from recall_tui.records import LoggedQuery, Session, StoredOutput
 from recall_tui.store.queries import NO_SESSION
 from recall_tui.text import one_line, to_bytes
 from recall_tui.window import sections
 
+_DIGEST = re.compile("[0-9a-f]{20}")
 _TURN_REF = re.compile(r"turn-(\d{1,15})", re.ASCII)
 
 
@@ -29,6 +31,10 @@ class Target:
     original: Callable[[], bytes]
     summary: str = ""
     at: str = ""
+
+    def address(self, core: Core) -> str:
+        """What to call it on a command line."""
+        return self.ref if self.session == NO_SESSION else f"{core.store.sessions.current(self.session).id}/{self.ref}"
 
 
 def is_reserved(ref: str) -> bool:
@@ -88,7 +94,9 @@ def _in_session(core: Core, session: Session, ref: str, shown: str) -> Target | 
         if turn is None:
             return None
         if not turn.output_ref:
-            return Target(session.key, ref, log.source(turn), lambda: to_bytes(log.text(turn)), at=turn.at)
+            source = log.source(turn)
+            source.ref = shown
+            return Target(session.key, ref, source, lambda: to_bytes(log.text(turn)), at=turn.at)
         output = store.outputs.get(session.key, turn.output_ref, turn.pos)
     elif ref.startswith(sections.REF_PREFIX):
         history = log.now()
@@ -112,11 +120,24 @@ class ModelOutputs:
         self._session = session
 
     def source(self, ref: str) -> Source:
-        return self._target(ref).source
+        """With the saved recipes that its descriptor offered, whatever has been saved since."""
+        self._core.sweep_if_due()
+        target = self._target(ref)
+        offered = self._core.store.records.latest(target.session, "recipes", target.ref) or ()
+        target.source.saved = tuple(map(SavedRecipe.from_json, offered))
+        return target.source
 
     def log(self, query: LoggedQuery) -> None:
         target = self._target(query.ref)
         self._core.store.queries.add(target.session, replace(query, ref=target.ref))
 
     def _target(self, ref: str) -> Target:
+        """A descriptor's file path counts as its ref. No other path does."""
+        folder, _, name = ref.rpartition("/")
+        if folder == str(self._core.files.directory) and (digest := _DIGEST.match(name)):
+            owners = self._core.store.outputs.with_digest(digest[0])
+            for key, found in sorted(owners, key=lambda owner: not self._session or owner[0] != self._session.key):
+                return resolve(self._core, f"{self._core.store.sessions.current(key).id}/{found}")
+        if ref.startswith(("/", ".", "~")):
+            raise RecallError(f"{one_line(ref, 80)} is not a stored output. Give the ref from its descriptor.")
         return resolve(self._core, ref, self._session)

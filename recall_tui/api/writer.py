@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import secrets
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
 from recall_tui.api.core import Core
 from recall_tui.errors import RecallError
+from recall_tui.offload.shapes import is_binary
 from recall_tui.records import Draft, Flag, Kind, LogTurn, Session
 from recall_tui.records.log import NATIVE
 from recall_tui.store.appender import Appender, Content, appending
@@ -54,6 +56,8 @@ class SessionWriter:
         """Append a turn. A tool result over the threshold becomes an output."""
         content = Content.of(draft.content, original)
         is_result = draft.kind == Kind.TOOL_RESULT and not draft.flags & Flag.PAGE
+        if original is not None and is_binary(draft.content):
+            draft = replace(draft, flags=draft.flags | Flag.BINARY)
         with self.appending() as log:
             return log.turn(
                 draft, content, offload=is_result and (self.over_threshold(content) or bool(content.original))
@@ -67,13 +71,10 @@ class SessionWriter:
 
     def window(self) -> Window:
         """The next window. What it takes from outside the log is appended first, so that it can be rebuilt."""
-        self.log.keep_descriptor = self._keep_descriptor if self.lease.epoch else None
+        self.log.append = self.note if self.lease.epoch else None
         if self.lease.epoch:
             self.note("policy", self.policy.as_json())
         return build_window(self.log.now(), self.policy)
 
     def close(self) -> None:
         self.lease.release()
-
-    def _keep_descriptor(self, key: str, text: str) -> None:
-        self.note("descriptor", text, key)

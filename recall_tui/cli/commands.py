@@ -61,6 +61,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "offload": outputs.offload,
     "query": outputs.query,
     "cat": outputs.cat,
+    "events": outputs.events,
     "run": agent.run,
 }
 for name, command in COMMANDS.items():

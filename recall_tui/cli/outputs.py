@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import sys
-from contextlib import closing
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from recall_tui.cli.common import AsJson, Level, Threshold, emit, emit_json, open_core, warn
+from recall_tui.cli.common import AsJson, Level, Threshold, emit, emit_json, emit_table, open_core, warn
+from recall_tui.errors import RecallError
 from recall_tui.text import decode
 
 Ref = Annotated[str, typer.Argument(metavar="REF", help="Such as SESSION/out-2-1 or SESSION/turn-7.")]
@@ -48,20 +49,32 @@ def query(
     slurp: Annotated[bool, typer.Option("--slurp", "-s", help="Run once, on the array of all records.")] = False,
     document: Annotated[bool, typer.Option("--document", help="Run once, on the original JSON value.")] = False,
     raw: Annotated[bool, typer.Option("--raw", "-r", help="Print strings without quotes.")] = False,
+    param: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="Bind $NAME to JSON or a word.")] = None,
 ) -> None:
     """Run a jq filter on each record of an output or a file."""
-    from recall_tui import query as jq_runner
+    from recall_tui import query as engine
+    from recall_tui.analysis.query_results import gather, parse_params
     from recall_tui.api.refs import resolve_ref_or_file
+    from recall_tui.extract import explain
 
     if slurp and document:
         raise typer.BadParameter("give --slurp or --document, not both.")
-    found = resolve_ref_or_file(open_core(ctx), target)
-    wanted = jq_runner.Query(jq, "slurp" if slurp else "document" if document else "records")
+    core = open_core(ctx)
+    found = resolve_ref_or_file(core, target)
+    params = {name: value for pair in param or () for name, value in parse_params(pair).items()}
+    wanted = engine.Query(jq, "slurp" if slurp else "document" if document else "records", params)
     for note in found.source.notes:
         warn(note)
-    with closing(found.source.run(wanted)) as results:
-        for result in results:
-            emit(jq_runner.raw(result) if raw else result)
+    results = gather(found.source, wanted, each=lambda result: emit(engine.raw(result) if raw else result))
+    sys.stdout.flush()
+    with suppress(RecallError):  # A read-only store can still be queried.
+        core.store.queries.add(found.session, results.logged(found.ref, "user", "query"))
+    nothing = set(results.kept) <= {"null"}
+    if nothing or results.error:
+        for line in explain(found.source, wanted, results.count, results.error, all_null=nothing and results.count > 0):
+            warn(line)
+    if results.error:
+        raise results.error
 
 
 def cat(ctx: typer.Context, ref: Ref) -> None:
@@ -69,3 +82,12 @@ def cat(ctx: typer.Context, ref: Ref) -> None:
     from recall_tui.api.refs import resolve
 
     sys.stdout.buffer.write(resolve(open_core(ctx), ref).original())
+
+
+def events(ctx: typer.Context, as_json: AsJson = False) -> None:
+    """List the sweeps of expired files and the failed writes."""
+    found = [{"at": record.at, **record.data} for record in open_core(ctx).store.records.events()]
+    if as_json:
+        emit_json({"events": found})
+    else:
+        emit_table((event["at"], event["event"], event.get("error") or " ".join(event["files"])) for event in found)

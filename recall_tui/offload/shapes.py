@@ -83,6 +83,10 @@ def _text(text: str) -> Records:
     return Records("text", lines)
 
 
+def is_binary(text: str) -> bool:
+    return _binary(text) is not None
+
+
 def _binary(text: str) -> Records | None:
     sample = text[:_SAMPLE]
     controls, invalid = len(_CONTROL.findall(sample)), sample.count("\ufffd")

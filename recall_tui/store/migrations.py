@@ -122,6 +122,14 @@ CREATE TABLE queries (
     at TEXT NOT NULL
 );
 CREATE INDEX queries_refs ON queries (session, ref);
+CREATE VIRTUAL TABLE turn_search USING fts5(text, content = '', tokenize = 'porter unicode61');
+CREATE TABLE embeddings (
+    session INTEGER NOT NULL,
+    seq INTEGER NOT NULL,
+    model TEXT NOT NULL,
+    vector BLOB NOT NULL,
+    UNIQUE (session, model, seq)
+);
 CREATE TABLE sources (
     path TEXT PRIMARY KEY,
     size INTEGER NOT NULL,

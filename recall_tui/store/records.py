@@ -7,7 +7,9 @@ from typing import Any
 
 from recall_tui.records import LATEST, Record
 from recall_tui.store.database import Database
+from recall_tui.text import timestamp
 
+_KEPT_EVENTS = 1_000
 _COLUMNS = "kind, key, turn_seq, data, at"
 
 
@@ -31,6 +33,20 @@ class Records:
 
     def all(self, session: int, kind: str) -> list[Record]:
         return self._select("pos", "session = ? AND kind = ? ORDER BY pos", session, kind)
+
+    def add_event(self, event: str, **details: Any) -> None:
+        """Note something that happened to the store as a whole. Only the newest are kept."""
+        with self._db.transaction():
+            pos = (
+                self._db.row("SELECT max(pos) FROM records WHERE session = 0 AND kind = 'event' AND key = ''")[0] or 0
+            ) + 1
+            self._db.insert("records", (0, pos, "event", "", 0, json.dumps({"event": event, **details}), timestamp()))
+            self._db.rows(
+                "DELETE FROM records WHERE session = 0 AND kind = 'event' AND pos <= ?", (pos - _KEPT_EVENTS,)
+            )
+
+    def events(self) -> list[Record]:
+        return self.all(0, "event")
 
     def exists(self, session: int, kind: str, key: str) -> bool:
         return bool(

@@ -101,6 +101,7 @@ class RecallApp(App[None]):
                 version = await asyncio.to_thread(database.version)
             except RecallError:
                 continue  # The screens report a broken store when they next read it.
+            await asyncio.to_thread(self.core.sweep_if_due)
             screens = [screen for screen in self.screen_stack if isinstance(screen, MainScreen)]
             if screens and version != seen:
                 seen = version

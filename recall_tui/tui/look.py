@@ -82,6 +82,17 @@ def short(value: float) -> str:
     return f"{value / 1e3:.{1 if value < 9_950 else 0}f}k" if value >= 1_000 else f"{value:.0f}"
 
 
+def percent(share: float) -> str:
+    """Never rounded to all or nothing."""
+    return (
+        f"{share:.1%}"
+        if 0.995 <= share < 0.9995 or 0 < share < 0.0095
+        else ">99.9%"
+        if 0.9995 <= share < 1
+        else f"{share:.0%}"
+    )
+
+
 def money(dollars: float | None) -> str:
     return "unknown" if dollars is None else f"${dollars:,.{3 if 0 < abs(dollars) < 0.1 else 2}f}"
 

@@ -72,7 +72,7 @@ class Forms:
 
     def _offloaded(self, turn: LogTurn) -> bool:
         policy = self._policy
-        if policy.sticky and turn.output_ref:
+        if (policy.sticky and turn.output_ref) or turn.flags & Flag.BINARY:
             return True
         over = 0 <= policy.threshold < turn.tokens and turn.tokens > _LEAST_DESCRIPTOR
         return over and policy.strategy != "mask" and turn.kind == Kind.TOOL_RESULT and not turn.flags & Flag.PAGE

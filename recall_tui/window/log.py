@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Callable, Hashable
+from typing import Any
 
 from recall_tui.offload import Files, Source, describe
+from recall_tui.offload.saved import offer_saved
 from recall_tui.records import LATEST, Call, LogTurn, Session
 from recall_tui.store import Store
 from recall_tui.text import to_bytes
@@ -18,14 +20,12 @@ _REMEMBERED_BLOCKS = 20_000
 class SessionLog:
     """Valid while the session only grows. Make another if it is rebuilt from a replaced file."""
 
-    def __init__(
-        self, store: Store, files: Files, session: Session, keep_descriptor: Callable[[str, str], None] | None = None
-    ) -> None:
-        """A writer passes `keep_descriptor`, to append each descriptor to the log when it is first used."""
+    def __init__(self, store: Store, files: Files, session: Session) -> None:
         self.store = store
         self.files = files
         self.session = session
-        self.keep_descriptor = keep_descriptor
+        self.append: Callable[[str, Any, str], None] | None = None
+        """How a writer appends a record of some kind, data and key, so that descriptors are kept when first used."""
         self._blocks: dict[Hashable, Block] = {}
         self._turns: list[LogTurn] = []
 
@@ -71,9 +71,12 @@ class SessionLog:
             return None
         key = f"{turn.seq}:{level}:{limit}"
         text: str | None = self.store.records.latest(self.session.key, "descriptor", key, point)
-        if text is None and self.keep_descriptor and point == LATEST:
-            text = describe(self.source(turn), level=level, limit=limit).text
-            self.keep_descriptor(key, text)
+        if text is None and self.append and point == LATEST:
+            source = self.source(turn)
+            if offered := offer_saved(source):
+                self.append("recipes", offered, turn.ref)
+            text = describe(source, level=level, limit=limit).text
+            self.append("descriptor", text, key)
         return text
 
     def block(self, key: Hashable, make: Callable[[], Block]) -> Block:

@@ -17,7 +17,7 @@ from recall_tui.api.core import Core
 from recall_tui.api.refs import resolve
 from recall_tui.records import Call, Kind, LogTurn, Session
 from recall_tui.text import plural
-from recall_tui.tui.look import MUTED, count, figure, money, plain, short
+from recall_tui.tui.look import MUTED, count, figure, money, percent, plain, short
 from recall_tui.tui.session import turns
 from recall_tui.tui.session.prompt import ask_agent
 from recall_tui.tui.widgets.dialogs import TextDialog
@@ -122,7 +122,7 @@ class SessionScreen(MainScreen):
             self.snapshot.session.title or self.snapshot.session.id,
             plain("● live", "$text-success") if self._busy else None,
             figure(f"{size} / {window.budget:,}" if window.budget else size, "tokens"),
-            figure(f"{moment.saved:.0%}", "saved") if moment.saved else None,
+            figure(percent(moment.saved), "saved") if moment.saved else None,
             figure(money(self.core.catalog.total(self.snapshot.calls)), "cost"),
         )
 

@@ -18,7 +18,7 @@ from recall_tui.records import Session
 from recall_tui.records.log import NATIVE
 from recall_tui.text import plural
 from recall_tui.tui.look import MUTED, count, figure, plain, when
-from recall_tui.tui.widgets.dialogs import AskDialog
+from recall_tui.tui.widgets.dialogs import FormDialog
 from recall_tui.tui.widgets.rows import Cell, Column, Rows
 from recall_tui.tui.widgets.screen import MainScreen, pane
 from recall_tui.tui.widgets.topbar import TopBar
@@ -70,11 +70,11 @@ class SessionsScreen(MainScreen):
         self.app.open_session(self.core.store.sessions.ensure(new_session_id("agent"), NATIVE))
 
     def action_open_path(self) -> None:
-        dialog = AskDialog("Open a file", "A log opens as a session, and any other file in the workbench.")
+        dialog = FormDialog("Open a file", {"A log opens as a session, and any other file in the workbench.": ""})
 
         async def ask() -> None:
-            if name := await self.app.push_screen_wait(dialog):
-                await self._open(Path(name).expanduser())
+            if answers := await self.app.push_screen_wait(dialog):
+                await self._open(Path(answers[0]).expanduser())
 
         self.spawn("open", ask)
 

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TypeVar
 
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import Vertical
+from textual.containers import HorizontalGroup, Vertical
 from textual.content import Content
 from textual.screen import ModalScreen
-from textual.widgets import Input, Static
+from textual.widgets import Button, Input, Label, Static
 
-from recall_tui.text import one_line
-from recall_tui.tui.look import MUTED, plain
+from recall_tui.text import harmless, one_line
+from recall_tui.tui.look import plain, spaced
 from recall_tui.tui.widgets.reader import Painter, Reader
 
 T = TypeVar("T")
@@ -31,7 +33,7 @@ class Dialog(ModalScreen[T | None]):
             border-title-style: bold; border-subtitle-color: $text-muted;
         }
         & > Vertical.large { width: 124; height: 94%; padding: 0; }
-        & Static { margin-bottom: 1; }
+        & .answers Button { margin-right: 2; padding: 0 1; background: $panel; min-width: 0; }
         & Reader, & Rows { height: 1fr; background: $surface; scrollbar-background: $surface; }
     }
     """
@@ -59,17 +61,61 @@ class TextDialog(Dialog[None]):
         self.notify("Copied.")
 
 
-class AskDialog(Dialog[str]):
-    def __init__(self, title: str, explanation: str, value: str = "", placeholder: str = "") -> None:
+class FormDialog(Dialog[list[str]]):
+    """Gives the text of its fields, in order."""
+
+    DEFAULT_CSS = """
+    FormDialog Label { color: $text-muted; }
+    FormDialog Input { margin-bottom: 1; background: $panel; }
+    """
+
+    def __init__(self, title: str, fields: Mapping[str, str]) -> None:
         super().__init__()
-        self._heading, self._explanation = title, explanation
-        self._input = Input(value, placeholder, compact=True)
+        self._heading = title
+        self._inputs = {label: Input(harmless(value), compact=True) for label, value in fields.items()}
 
     def compose(self) -> ComposeResult:
-        with self.frame(self._heading, "enter accept · esc cancel"):
-            yield Static(plain(self._explanation, MUTED))
-            yield self._input
+        keys = "tab next · " * (len(self._inputs) > 1) + "enter accept · esc cancel"
+        with self.frame(self._heading, keys):
+            for label, field in self._inputs.items():
+                yield Label(plain(label), shrink=True)
+                yield field
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         event.stop()
-        self.dismiss(event.value.strip() or None)
+        self.dismiss([field.value.strip() for field in self._inputs.values()])
+
+
+class ChoiceDialog(Dialog[str]):
+    """A question with one key for each answer. It gives that key."""
+
+    DEFAULT_CSS = "ChoiceDialog Static { margin: 1 0; }"
+
+    def __init__(self, title: str, question: str, choices: Mapping[str, str]) -> None:
+        super().__init__()
+        self._heading, self._question, self._choices = title, question, choices
+
+    def compose(self) -> ComposeResult:
+        with self.frame(self._heading, "esc cancel"):
+            yield Static(plain(self._question))
+            yield answer_buttons(self._choices)
+
+    def on_key(self, event: events.Key) -> None:
+        if event.key in self._choices:
+            event.stop()
+            self.dismiss(event.key)
+
+    def on_button_pressed(self, event: Button.Pressed) -> None:
+        event.stop()
+        self.dismiss(event.button.name)
+
+
+def answer_buttons(choices: Mapping[str, str]) -> HorizontalGroup:
+    """None takes the focus, so that a stray Enter answers nothing."""
+    buttons = [
+        Button(spaced(plain(key, "bold $text-accent"), label, gap=" "), name=key, compact=True)
+        for key, label in choices.items()
+    ]
+    for button in buttons:
+        button.can_focus = False
+    return HorizontalGroup(*buttons, classes="answers")

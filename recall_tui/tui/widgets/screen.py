@@ -56,6 +56,14 @@ class MainScreen(Screen[None]):
         """Run on this screen's one background thread. A call that is cancelled before its turn never runs."""
         return await asyncio.get_running_loop().run_in_executor(self._thread, partial(function, *args, **kwargs))
 
+    def from_thread(self, function: Callable[P, object]) -> Callable[P, None]:
+        """`function` for another thread to call. It runs on the UI thread, and the caller does not wait."""
+
+        def post(*args: P.args, **kwargs: P.kwargs) -> None:
+            self.call_later(partial(function, *args, **kwargs))
+
+        return post
+
     def spawn(
         self, group: str, work: Callable[P, Awaitable[object]], *args: P.args, **kwargs: P.kwargs
     ) -> Worker[None]:

@@ -1,89 +1,262 @@
-"""Pick a recipe, edit it, and see its results while typing."""
+"""Write jq against one output, and see its results and their token cost while typing."""
 
 from __future__ import annotations
 
-import itertools
+import asyncio
 import threading
-from contextlib import closing
+from contextlib import suppress
 from dataclasses import replace
 
 from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
-from textual.widgets import Footer, TextArea
+from textual.content import Content
+from textual.widgets import Footer, Input, Label, Static, TextArea
 
-from recall_tui import tokens
+from recall_tui import query as engine
+from recall_tui.analysis import query_results
+from recall_tui.analysis.query_results import Results
 from recall_tui.api.core import Core
 from recall_tui.api.refs import Target
-from recall_tui.errors import QueryError
-from recall_tui.offload import Recipe, recipes_for
-from recall_tui.query import Query
-from recall_tui.text import compact_json, one_line, plural
-from recall_tui.tui.look import count, figure, plain
-from recall_tui.tui.widgets.reader import Reader, paint_json
-from recall_tui.tui.widgets.rows import Column, Rows
+from recall_tui.errors import QueryError, RecallError
+from recall_tui.extract import explain
+from recall_tui.offload import recipes_for, saved
+from recall_tui.query import MODES, Mode, Query
+from recall_tui.records import LoggedQuery
+from recall_tui.text import harmless, plural
+from recall_tui.tui.look import MUTED, count, figure, percent, plain, spaced
+from recall_tui.tui.widgets.rows import Rows
 from recall_tui.tui.widgets.screen import MainScreen, pane
+from recall_tui.tui.widgets.tabs import TabbedPane
 from recall_tui.tui.widgets.topbar import TopBar
+from recall_tui.tui.workbench import lists, sharing
+from recall_tui.tui.workbench.editor import JqEditor
+from recall_tui.tui.workbench.results import ResultsPane
 
-_SHOWN_RESULTS = 5_000
+_SETTLE_SECONDS = 2.0  # A query enters the history when it has stood this long, not at every keystroke.
+_ADVICE_SECONDS = 0.25
+
+
+def _key(keys: str, action: str, name: str, tooltip: str, *, show: bool = True) -> Binding:
+    return Binding(keys, action, name, show=show, tooltip=tooltip, priority=True)
 
 
 class WorkbenchScreen(MainScreen):
-    ABOUT = "Pick a recipe, edit its jq, and see what the result would cost a model."
-    BINDINGS = [Binding("escape", "app.pop_screen", "Back")]
+    AUTO_FOCUS = "#recipes"
+    ABOUT = (
+        "Enter on a recipe, a field or a past query puts it in the editor, which runs as you type. Tab completes.\n\n"
+        "In records mode the filter runs on each record, in slurp mode on the array of them, and in document mode on "
+        "the original JSON. Parameters such as k=5 are bound as $k.\n\n"
+        "A saved recipe is offered to the model in later descriptors of that tool."
+    )
+    BINDINGS = [
+        Binding("escape", "app.pop_screen", "Back"),
+        _key("f2", "focus_list('Fields')", "Fields", "Go to the fields", show=False),
+        _key("f3,ctrl+r", "focus_list('Recipes')", "Recipes", "Go to the recipes"),
+        _key("f4", "focus_list('History')", "History", "Go to your earlier queries", show=False),
+        _key("f5", "focus_list('Agent')", "Agent's queries", "Go to the queries that the agent ran", show=False),
+        _key("f6", "next_mode", "Mode", "Switch between records, slurp and document"),
+        _key("f7", "next_view", "View", "Switch between JSON, table and raw text"),
+        _key("f8", "descriptors", "Descriptor", "Preview the descriptor at each level", show=False),
+        _key("ctrl+s", "save", "Save", "Save the query as a recipe"),
+        _key("ctrl+g", "copy_command", "Copy command", "Copy the query as a shell command", show=False),
+        _key("ctrl+o", "export", "Export", "Write the results to a file", show=False),
+    ]
 
     def __init__(self, core: Core, target: Target) -> None:
         super().__init__(core)
-        self.source = target.source
-        self.recipes: Rows[Recipe] = Rows([Column()], lambda recipe: [recipe.description], id="recipes")
-        self.editor = TextArea(".", id="editor")
-        self.results = Reader(id="results")
-        self._query = Query(".")
+        self.target, self.source = target, target.source
+        self.mode: Mode = "records"
+        self.fields, self.recipes = lists.field_list(), lists.recipe_list()
+        self.history = lists.query_list("Your queries on this output will be listed here.", id="history")
+        self.agent_queries = lists.query_list("No model has queried this output.", id="agent")
+        self.tabs = TabbedPane(
+            {"Recipes": self.recipes, "History": self.history, "Agent": self.agent_queries}, id="queries"
+        )
+        self.editor = JqEditor(id="editor")
+        self.params = Input(placeholder='name="value" binds $name', compact=True, id="params")
+        self.advice = Static(id="advice")
+        self.results = ResultsPane()
+        self._builtins: list[str] = []
+        self._on_disk: object = None
+        self._latest: Query | None = None
+        self._unlogged: Results | None = None
         self._cancel = threading.Event()
 
     def compose(self) -> ComposeResult:
         yield TopBar(self.source.ref)
         with Horizontal():
-            yield pane(self.recipes, "Recipes")
-            yield Vertical(pane(self.editor, "jq"), pane(self.results, "Results"), id="work")
+            yield Vertical(self.tabs, pane(self.fields, "Fields (f2)"), id="lists")
+            with Vertical(id="work"):
+                yield pane(self.editor, "jq")
+                yield Horizontal(Label("params"), self.params, id="params-row")
+                yield self.advice
+                yield self.results
         yield Footer(compact=True)
 
     def on_mount(self) -> None:
-        self.spawn("load", self._load)
+        engine.warm()
         self._run()
+        self.spawn("load", self._load)
+        self.store_changed()
 
     def on_unmount(self) -> None:
         self._cancel.set()
+        self._log_query()
+
+    def store_changed(self) -> None:
+        async def list_queries() -> None:
+            queries = await asyncio.to_thread(self.core.store.queries.all, self.target.session, self.target.ref)
+            self.history.show([query for query in reversed(queries) if query.author != "agent"])
+            self.agent_queries.show([query for query in reversed(queries) if query.author == "agent"])
+            self.tabs.badge("Agent", len(self.agent_queries.items))
+
+        self.spawn("queries", list_queries)
 
     async def _load(self) -> None:
-        self.recipes.show(await self.in_thread(recipes_for, self.source))
+        profile = await self.in_thread(lambda: self.source.profile)
+        self.fields.empty = "There are no fields."
+        self.fields.show(profile.fields)
+        self.editor.paths = [
+            harmless(field.jq.replace("?", "")) for field in profile.fields if field.jq.startswith(".")
+        ]
+        await self.load_recipes()
+        self.set_interval(1, self.load_recipes)
+        self._builtins = sorted({name.partition("/")[0] for name in await self.in_thread(engine.builtins)})
         total = await self.in_thread(lambda: self.source.tokens)
-        self.query_one(TopBar).show(self.source.ref, figure(count(total), "tokens"))
+        size = figure(count(profile.count), "lines" if profile.shape == "text" else "records")
+        self.query_one(TopBar).show(
+            f"{self.source.ref}  {self.source.tool}", figure(count(total), "tokens"), size, plain(profile.shape, MUTED)
+        )
+        self._name_completions()
+
+    async def load_recipes(self) -> None:
+        on_disk = recipes, problems = await self.in_thread(saved.load_recipes)
+        if on_disk != self._on_disk:
+            self._on_disk = on_disk
+            await self.in_thread(saved.offer_saved, self.source)
+            ten = await self.in_thread(recipes_for, self.source)
+            offered = {recipe.query.filter for recipe in ten}
+            others = [each.recipe for each in recipes if each.fits(each.tool, self.source.profile)]
+            self.recipes.show([*enumerate(ten, 1), *((0, each) for each in others if each.query.filter not in offered)])
+            for problem in problems:
+                self.app.tell(problem, "warning")
+
+    def current_query(self) -> Query:
+        return Query(self.editor.text, self.mode, query_results.parse_params(self.params.value))
 
     @on(Rows.Selected)
     def _pick(self, event: Rows.Selected) -> None:
-        self._query = query = event.item.query
-        self.editor.border_title = plain(f"jq · {query.mode} {compact_json(query.params) if query.params else ''}")
-        self.editor.text = query.filter
+        item = event.item
         self.editor.focus()
+        if event.rows is self.fields:
+            self.editor.insert(harmless(item.jq))
+            return
+        query: Query | LoggedQuery = item if isinstance(item, LoggedQuery) else item[1].query
+        self.mode = next((mode for mode in MODES if mode == query.mode), "records")
+        self.params.value = harmless(" ".join(query_results.format_params(query.params)))
+        self.editor.set_filter(harmless(query.filter))
+
+    @on(Rows.Highlighted, "#fields")
+    def _describe_field(self, event: Rows.Highlighted) -> None:
+        field = event.item
+        facts = f"in {field.present:,} of {self.source.profile.count:,} records, {field.distinct:,} distinct"
+        self._advise(None, [f"{field.jq}: {facts}. {lists.statistics(field)}"])
 
     @on(TextArea.Changed)
+    @on(Input.Changed)
     def _run(self) -> None:
-        self._cancel.set()
-        self._cancel = threading.Event()
-        self.spawn("query", self._show, replace(self._query, filter=self.editor.text), self._cancel)
+        modes = (plain(mode, "bold underline" if mode == self.mode else f"not bold {MUTED}") for mode in MODES)
+        self.editor.border_title = spaced("jq", *modes)
+        try:
+            query = self.current_query()
+        except QueryError as error:
+            self._latest = None
+            return self._advise(error, [])
+        if query != self._latest:
+            self._cancel.set()
+            self._latest, self._cancel = query, threading.Event()
+            self._name_completions()
+            self.spawn("query", self._show, query, self._cancel)
+        return None
 
     async def _show(self, query: Query, cancel: threading.Event) -> None:
-        def run() -> tuple[str, str]:
-            with closing(self.source.run(query, cancel=cancel)) as results:
-                lines = list(itertools.islice(results, _SHOWN_RESULTS))
-            text = "\n".join(lines)
-            return text, f"{plural(len(lines), 'result')} · {tokens.count(text):,} of {self.source.tokens:,} tokens"
+        def show_first(first: list[str]) -> None:
+            if not cancel.is_set():
+                self.results.show(first)
 
-        try:
-            text, status = await self.in_thread(run)
-            self.results.show(text, paint_json)
-        except QueryError as error:
-            status = one_line(str(error))
-        self.results.border_subtitle = plain(status)
+        def show_progress(done: float) -> None:
+            if not cancel.is_set() and done < 1:
+                self.results.border_subtitle = plain(f"scanning {done:.0%} · typing cancels")
+
+        results = await asyncio.to_thread(
+            query_results.gather,
+            self.source,
+            query,
+            on_first_screen=self.from_thread(show_first),
+            on_progress=self.from_thread(show_progress),
+            cancel=cancel,
+        )
+        self._advise(results.error, [])
+        if results.count or not results.error:
+            self.results.show(results.kept)
+            self.results.border_subtitle = plain(await asyncio.to_thread(self._status, results))
+            self._unlogged = results if query.filter.strip() else None
+        else:
+            self.results.border_subtitle = plain("the last good result")
+        await asyncio.sleep(_ADVICE_SECONDS)
+        all_null = set(results.kept) == {"null"}
+        advice = await asyncio.to_thread(
+            explain, self.source, query, results.count, results.error, all_null=all_null, cancel=cancel
+        )
+        notes = () if query.filter.strip() else await asyncio.to_thread(lambda: self.source.notes)
+        self._advise(results.error, [*advice, *notes])
+        self.set_timer(_SETTLE_SECONDS, lambda: self._log_query() if self._unlogged is results else None)
+
+    def _status(self, results: Results) -> str:
+        cost, exact = results.tokens()
+        shown = f" ({len(results.kept):,} shown)" if len(results.kept) < results.count else ""
+        share = percent(cost / max(self.source.tokens, 1))
+        size = f"{'' if exact else '~'}{cost:,} tokens, {share} of all"
+        return f"{plural(results.count, 'result')}{shown} · {results.ms:,.0f} ms · {size}"
+
+    def _advise(self, error: QueryError | None, lines: list[str]) -> None:
+        parts = [plain(f"✗ {error}", "$text-error")] * bool(error) + [plain(line, "$text-warning") for line in lines]
+        self.advice.update(Content("\n").join(parts))
+        self.advice.display = bool(parts)
+
+    def _name_completions(self) -> None:
+        self.editor.names = [*self._builtins, *(f"${name}" for name in (self._latest.params if self._latest else ()))]
+
+    def _log_query(self) -> None:
+        results, self._unlogged = self._unlogged, None
+        last = self.history.items[0] if self.history.items else None
+        if results and not (last and replace(results.query, filter=last.filter, params=last.params) == results.query):
+            with suppress(RecallError):  # A read-only store can still be queried.
+                self.core.store.queries.add(self.target.session, results.logged(self.target.ref, "user", "workbench"))
+
+    def action_focus_list(self, name: str) -> None:
+        if name == "Fields":
+            self.fields.focus()
+        else:
+            self.tabs.switch(name)
+
+    def action_next_mode(self) -> None:
+        self.mode = MODES[(MODES.index(self.mode) + 1) % len(MODES)]
+        self._run()
+
+    def action_next_view(self) -> None:
+        self.results.next_view()
+
+    def action_descriptors(self) -> None:
+        self.spawn("dialog", sharing.preview_descriptors, self)
+
+    def action_copy_command(self) -> None:
+        self.spawn("dialog", sharing.copy_command, self)
+
+    def action_export(self) -> None:
+        self.spawn("dialog", sharing.export, self)
+
+    def action_save(self) -> None:
+        self.spawn("dialog", sharing.save_recipe, self)
