@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 
 from rich.cells import cell_len, chop_cells
-from textual.content import Content
+from textual.content import Content, Span
 from textual.geometry import Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
@@ -23,11 +23,11 @@ Painter = Callable[[str], Content]
 
 
 def paint_json(line: str) -> Content:
-    content = Content(line)
+    spans = []
     for match in _JSON.finditer(line):
         group, style = (3, "$text-warning") if match[3] else (1, "$text-primary" if match[2] else "$text-success")
-        content = content.stylize(style, *match.span(group))
-    return content
+        spans.append(Span(*match.span(group), style))
+    return Content(line, spans)
 
 
 def paint_headings(line: str) -> Content:

@@ -223,8 +223,9 @@ class WorkbenchScreen(MainScreen):
 
     def _advise(self, error: QueryError | None, lines: list[str]) -> None:
         parts = [plain(f"✗ {error}", "$text-error")] * bool(error) + [plain(line, "$text-warning") for line in lines]
-        self.advice.update(Content("\n").join(parts))
-        self.advice.display = bool(parts)
+        if parts or self.advice.display:  # Each update lays the screen out again.
+            self.advice.update(Content("\n").join(parts))
+            self.advice.display = bool(parts)
 
     def _name_completions(self) -> None:
         self.editor.names = [*self._builtins, *(f"${name}" for name in (self._latest.params if self._latest else ()))]
