@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable
 
 from rich.cells import cell_len, chop_cells
+from textual.cache import LRUCache
 from textual.content import Content, Span
 from textual.geometry import Size
 from textual.scroll_view import ScrollView
@@ -16,6 +17,7 @@ from recall_tui.text import harmless
 from recall_tui.tui.look import MUTED
 
 MAX_CHARS = 1_000_000
+_PAINTED_WHOLE = 1_500  # Painting a whole line keeps a wrapped string's colour, but a huge line would be slow.
 
 _JSON = re.compile(r'("(?:[^"\\]|\\.)*")(\s*:)?|(?<![\w.])(-?\d[\d.eE+-]*|true|false|null)(?![\w"])')
 
@@ -45,6 +47,7 @@ class Reader(ScrollView, can_focus=True):
         super().__init__(id=id)
         self._lines: list[tuple[int, int, int]] = []  # A line of the text, and the part of it on one row.
         self._width = 0
+        self._strips: LRUCache[object, Strip] = LRUCache(512)
         self._set(text, paint)
 
     def show(self, text: str, paint: Painter = Content, *, at_end: bool = False) -> None:
@@ -59,15 +62,21 @@ class Reader(ScrollView, can_focus=True):
         if self._width != self.scrollable_content_region.width:
             self._wrap()
 
+    def notify_style_update(self) -> None:
+        super().notify_style_update()
+        self._strips.clear()
+
     def render_line(self, y: int) -> Strip:
-        row, content = y + self.scroll_offset.y, Content()
-        if row < len(self._lines):
-            number, start, end = self._lines[row]
-            line = self._text_lines[number]
-            # Painting a whole line keeps a wrapped string's colour, but a huge line would be slow.
-            content = self._paint(line)[start:end] if 0 < len(line) < 1_500 else self._paint(line[start:end])
-        width = max(self._width, 1)
-        return Visual.to_strips(self, content.truncate(width, pad=True), width, 1, self.visual_style)[0]
+        row, width = y + self.scroll_offset.y, max(self._width, 1)
+        number, start, end = self._lines[row] if row < len(self._lines) else (0, 0, 0)
+        line = self._text_lines[number] if end else ""
+        if len(line) > _PAINTED_WHOLE:
+            line, start, end = line[start:end], 0, end - start
+        key = (line, start, end, width, self._paint)
+        if (strip := self._strips.get(key)) is None:
+            content = (self._paint(line)[start:end] if line else Content()).truncate(width, pad=True)
+            strip = self._strips[key] = Visual.to_strips(self, content, width, 1, self.visual_style)[0]
+        return strip
 
     def _set(self, text: str, paint: Painter) -> bool:
         if len(text) > MAX_CHARS:
