@@ -5,7 +5,7 @@ from __future__ import annotations
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +34,8 @@ class Database:
         self._closed = False
         try:
             directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if self.path.exists() and Path(f"{self.path}-wal").exists():
+                self._check_format_read_only()
             self._connection = sqlite3.connect(
                 self.path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
             )
@@ -87,7 +89,8 @@ class Database:
             try:
                 yield
             finally:
-                self.rows("RELEASE reading")
+                if self._connection.in_transaction:  # Some failures end it, and releasing would hide their cause.
+                    self.rows("RELEASE reading")
 
     def version(self) -> tuple[int, int]:
         """A value that changes whenever any process has written."""
@@ -107,17 +110,27 @@ class Database:
             self._closed = True
             self._connection.close()
 
-    def _prepare(self) -> None:
-        version = self.row("PRAGMA user_version")[0]
+    def _check_format_read_only(self) -> None:
+        """Closing a writable connection would fold the write-ahead log of a newer store into its file."""
+        address = f"{self.path.absolute().as_uri()}?mode=ro"
+        with closing(sqlite3.connect(address, uri=True, timeout=BUSY_SECONDS)) as connection:
+            self._check_format(connection.execute("PRAGMA user_version").fetchone()[0])
+
+    def _check_format(self, version: int) -> None:
         if version > FORMAT_VERSION:
             raise StoreError(
                 f"The store {self.path} has format {version}, and this recall-tui reads up to {FORMAT_VERSION}. "
                 "It was left untouched; upgrade recall-tui.",
                 code="unsupported",
             )
+
+    def _prepare(self) -> None:
+        version = self.row("PRAGMA user_version")[0]
+        self._check_format(version)
         if version < FORMAT_VERSION:
             self._migrate()
         self.rows("PRAGMA synchronous = NORMAL")
+        self.rows("PRAGMA fullfsync = ON")  # On macOS, a plain fsync stops at the drive's cache.
         self.rows("PRAGMA journal_size_limit = 8388608")
 
     def _migrate(self) -> None:

@@ -12,6 +12,8 @@ from recall_tui.errors import RecallError, StoreError
 if TYPE_CHECKING:
     from recall_tui.store import Store
 
+_held: set[Lease] = set()
+
 
 class Lease:
     def __init__(self, store: Store, key: int, holder: str | None = None) -> None:
@@ -39,6 +41,7 @@ class Lease:
             self._lock.release()
             raise
         self.epoch = epoch
+        _held.add(self)
         return True
 
     def require(self) -> None:
@@ -50,4 +53,14 @@ class Lease:
 
     def release(self) -> None:
         self.epoch = 0
+        _held.discard(self)
         self._lock.release()
+
+
+def _drop_inherited_leases() -> None:
+    """A forked child shares its parent's locks, and would keep them after the parent died. The parent's stay held."""
+    for lease in list(_held):
+        lease.release()
+
+
+os.register_at_fork(after_in_child=_drop_inherited_leases)
