@@ -38,6 +38,13 @@ def _server_log(number: int) -> str:
     return "".join(lines)[:_OUTPUT_BYTES]
 
 
+def _source_code() -> list[str]:
+    """Numbers are quicker to count than words, so text that has few is timed too."""
+    modules = sorted((Path(__file__).parent.parent / "recall_tui").rglob("*.py"))
+    text = "".join(path.read_text("ascii", "ignore") for path in modules)
+    return [text[start : start + _OUTPUT_BYTES] for start in range(0, _OUTPUTS * 5_000, 5_000)]
+
+
 def _timed(call: Callable[[Any], Any], inputs: Iterable[Any]) -> tuple[float, list[Any]]:
     """The median milliseconds of a call, and its results."""
     seconds, results = [], []
@@ -56,19 +63,23 @@ def _turns(client: Any) -> dict[str, float]:
     return {"small_turn_ms": write, "resume_1000_turns_ms": resume}
 
 
-def _outputs(client: Any) -> dict[str, float]:
-    logs = [_server_log(number) for number in range(_OUTPUTS)]
+def _outputs(client: Any, kind: str, texts: list[str]) -> dict[str, float]:
     with client.resume("outputs", token_budget=_BUDGET, output_threshold=500) as agent:
-        write, turns = _timed(lambda log: agent.record_turn("tool", log, name="read_log"), logs)
+        write, turns = _timed(lambda text: agent.record_turn("tool", text, name="read_file"), texts)
         fetch, outputs = _timed(lambda turn: agent.fetch_output(turn.output_ref), turns)
-    if [output.content for output in outputs] != logs:
+    if [output.content for output in outputs] != texts:
         raise RuntimeError("An output came back changed.")
-    return {"72kb_turn_ms": write, "72kb_fetch_ms": fetch}
+    return {f"72kb_{kind}_turn_ms": write, f"72kb_{kind}_fetch_ms": fetch}
 
 
 def main(module: str, folder: str) -> None:
     results: dict[str, float] = {}
-    for name, work in (("turns", _turns), ("outputs", _outputs)):
+    workloads: dict[str, Callable[[Any], dict[str, float]]] = {
+        "turns": _turns,
+        "logs": lambda client: _outputs(client, "log", [_server_log(number) for number in range(_OUTPUTS)]),
+        "code": lambda client: _outputs(client, "code", _source_code()),
+    }
+    for name, work in workloads.items():
         with import_module(module).Client(local_dir=str(Path(folder, name)), agent=True) as client:
             results |= work(client)
     print(json.dumps(results))

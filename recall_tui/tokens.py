@@ -7,6 +7,7 @@ import gzip
 import hashlib
 import re
 import threading
+from collections import Counter
 from collections.abc import Iterator
 from functools import cache
 from importlib.util import find_spec
@@ -25,15 +26,13 @@ TOKENIZER = "o200k_base"
 _PIECE_CHARS = 32_000
 # Places where the tokenizer's own pattern always splits, so cutting there leaves the count exact.
 _SAFE_CUT = re.compile(r"(?<=\S)(?= )|(?<=\n)(?=[^\s/])|(?<=[^\W_])(?=[\n,\"+/.:，。])")
+_DIGIT_GROUP = re.compile("[0-9]{1,3}")
 _loading = threading.Lock()
 
 
 def count(text: str) -> int:
     """The number of tokens in `text`. Special tokens such as <|endoftext|> count as ordinary text."""
-    encode = _encoding().encode_ordinary
-    if len(text) <= _PIECE_CHARS:
-        return len(encode(text))
-    return sum(len(encode(piece)) for piece in _pieces(text))
+    return sum(map(_count_piece, _pieces(text)))
 
 
 def head(text: str, limit: int) -> str:
@@ -58,6 +57,17 @@ def clip(text: str, limit: int) -> str:
         return text
     prefix = head(text, limit)
     return text if prefix == text else prefix + "…"
+
+
+def _count_piece(piece: str) -> int:
+    encode = _encoding().encode_ordinary
+    many_numbers = len(piece) > 2_000 and piece.count("0") * 40 > len(piece)
+    if not (many_numbers and piece.isascii()):  # Other scripts have numerals that join ASCII digits.
+        return len(encode(piece))
+    # Any group of up to three digits is one token, and in logs and tables what lies between the groups repeats.
+    # So each distinct gap is counted once, with a digit after it, since that decides how trailing spaces split.
+    *gaps, rest = _DIGIT_GROUP.split(piece)
+    return sum(times * len(encode(gap + "0")) for gap, times in Counter(gaps).items()) + len(encode(rest))
 
 
 def _pieces(text: str) -> Iterator[str]:
