@@ -74,7 +74,7 @@ def config_dir() -> Path:
 def load_settings(store: str | os.PathLike[str] | None = None, **flags: Mapping[str, Any]) -> Settings:
     """The settings in force. Each of `flags` is a section's values from the command line; None means not given."""
     path = config_dir() / "config.toml"
-    data = read_toml(path) if path.exists() else {}
+    data = read_toml(path) if os.path.exists(path) else {}
     _check(data, path)
     overrides = _from_environment()
     for section, values in flags.items():

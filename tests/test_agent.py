@@ -42,3 +42,10 @@ async def test_a_model_that_fills_in_both_recipe_and_query_gets_an_answer(core):
 
     answer = await standard_agent(SessionWriter.open(core, "s", Policy()), scripted_model(script), SAMPLES).run("go")
     assert '(`recipe` was ignored):\n"mem-0003"' in answer and "(recipe 6; `query` was ignored)" in answer
+
+
+async def test_a_large_recall_is_offloaded_with_the_memory_recipes(core, client):
+    client.import_memories(SAMPLES / "memories.json")
+    model = scripted_model(lambda seen: seen.results or [Use("recall_memories", {})])
+    answer = await standard_agent(SessionWriter.open(core, "s", Policy()), model, SAMPLES).run("go")
+    assert "247 records" in answer and "By namespace prefix" in answer

@@ -45,3 +45,22 @@ async def test_markup_is_shown_as_it_is(core):
         await press(pilot, "up")
         assert "[/] [bold]plain[/bold] [b unfinished [/" in screen_text(pilot)
         assert "Turn 3 · tool mcp__demo__[/x]" in screen_text(pilot)
+
+
+async def test_state_is_shown_and_edited_and_memories_keep_their_corrections(core, client):
+    client.remember("user", "timezone", "UTC")
+    client.remember("user", "timezone", "CET")
+    with client.resume("a") as agent:
+        agent.record_turn("user", "hello")
+        agent.set_pointer("repo", "git_ref", {"branch": "main"})
+        agent.begin_action("deploy", "external")
+    async with running(core, size=(160, 50), session=core.store.sessions.get("a")) as pilot:
+        await press(pilot, "2")
+        assert "deploy" in screen_text(pilot) and "branch=main" in screen_text(pilot)
+        await pilot.press("down", "enter")
+        await shows(pilot, "Working state: goal")
+        await pilot.press(*"ship [it]", "ctrl+s")
+        await shows(pilot, "goal       ship [it]")
+        await press(pilot, "3")
+        assert "timezone: CET" in screen_text(pilot) and "was      UTC" in screen_text(pilot)
+    assert client.resume("a").context.working_state.goal == "ship [it]"

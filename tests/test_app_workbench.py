@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from recall_tui.analysis.query_results import parse_params
+from recall_tui.api.query_results import parse_params
 from recall_tui.api.refs import ModelOutputs, resolve
 from recall_tui.extract import TOOLS
 from recall_tui.offload import saved

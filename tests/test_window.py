@@ -114,7 +114,7 @@ def test_messages_pair_every_call_with_one_result(core, seed, policy):
         waiting = [call["id"] for call in message.get("tool_calls", [])]
         ids += waiting
     assert not waiting and len(ids) == len(set(ids))
-    roles = [message["role"] for message in to_anthropic(messages)["messages"]]
+    roles = [message["role"] for message in to_anthropic(messages)]
     assert roles == (["user", "assistant"] * len(roles))[: len(roles)]
 
 

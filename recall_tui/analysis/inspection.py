@@ -11,7 +11,7 @@ from recall_tui.api.core import Core
 from recall_tui.errors import RecallError
 from recall_tui.records import Call, Kind, LoggedQuery, LogTurn, Record, Session, StoredOutput
 from recall_tui.window import History, Window, build_window, recorded_window
-from recall_tui.window.history import ListedHistory
+from recall_tui.window.history import ListedHistory, Notes
 from recall_tui.window.recorded import reconstructed_window
 
 
@@ -70,6 +70,7 @@ class Moment:
     window: Window
     call: Call | None
     last_turn: int
+    notes: Notes
     saved: float | None  # The share of the context's turn tokens that the window does without.
 
 
@@ -121,4 +122,4 @@ class Inspection:
         context = history.turns if isinstance(history, ListedHistory) else self.snapshot.turns[:last]
         whole = sum(turn.tokens for turn in context if turn.kind != Kind.REASONING)
         shown = sum(block.body_tokens for block in window.blocks if block.turn and block.turn.kind != Kind.REASONING)
-        return Moment(window, call, last, 1 - shown / whole if whole > shown else None)
+        return Moment(window, call, last, history.notes, 1 - shown / whole if whole > shown else None)

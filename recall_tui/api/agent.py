@@ -1,78 +1,235 @@
-"""The handle on one agent's session."""
+"""The handle on one agent's session. docs/python.md is its manual."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+import itertools
+import json
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, Literal
 
-from recall_tui.api import checks, refs
-from recall_tui.api.working_state import update_state
+from recall_tui import extract
+from recall_tui.api import actions, checks, model_tools, refs, working_state
+from recall_tui.api.context import ResumeContext, public_ref, public_turn, resume_context
+from recall_tui.api.search import search_turns
 from recall_tui.api.writer import SessionWriter
 from recall_tui.errors import RecallError
-from recall_tui.records import Draft, Kind, LogTurn, Output, Turn, WorkingState
-from recall_tui.store.appender import Content, start_of
+from recall_tui.query import Mode
+from recall_tui.records import (
+    Action,
+    ActionEnd,
+    Draft,
+    Kind,
+    Output,
+    OutputRef,
+    Pointer,
+    ReconcileReport,
+    Turn,
+    WorkingState,
+)
+from recall_tui.store import state
+from recall_tui.store.appender import Content
+from recall_tui.window.messages import to_anthropic, to_messages, to_openai
 
 if TYPE_CHECKING:
     from recall_tui.api.client import Client
 
+Provider = Literal["openai", "anthropic"]
 ROLES = ("system", "user", "assistant", "tool")
-
-
-@dataclass(frozen=True)
-class ResumeContext:
-    agent_id: str
-    fresh: bool
-    briefing: str
-    omitted: Mapping[str, int] = field(default_factory=dict)
-    turn_seq: int = 0
-    token_budget: int = 0
-    tokens: int = 0
+PROVIDERS = ("openai", "anthropic")
 
 
 class ResumedAgent:
+    """Made by `Client.resume`. Its calls are thread-safe, and run one at a time."""
+
+    context: ResumeContext
+
     def __init__(self, client: Client, writer: SessionWriter) -> None:
         self.client = client
         self.agent_id = writer.session.id
-        self._open_writer: SessionWriter | None = writer
+        self._writer = writer
+        self._released = False
+        self._turn_taking = threading.RLock()
+        if self.lease_held:
+            actions.take_over(writer)
         self.refresh()
 
-    def refresh(self) -> ResumeContext:
-        writer = self._writer
-        window = writer.window()
-        session = writer.session
-        self.context = ResumeContext(
-            self.agent_id,
-            writer.log.now().fresh,
-            window.text,
-            window.omitted,
-            session.turns,
-            writer.policy.budget,
-            window.tokens,
-        )
-        return self.context
+    @property
+    def lease_held(self) -> bool:
+        return bool(self._writer.lease.epoch)
 
-    def record_turn(self, role: str, content: str, name: str | None = None) -> Turn:
-        writer = self._writer
-        kind = Kind.TOOL_RESULT if checks.choice(role, "role", ROLES) == "tool" else Kind.MESSAGE
-        draft = Draft(role, kind, checks.text(content, "content"), checks.optional_text(name, "name", 1024))
-        counted = Content.of(content)
-        with writer.appending() as log:
-            return public_turn(writer, log.turn(draft, counted, offload=writer.over_threshold(counted)), content)
-
-    def fetch_output(self, ref: str) -> Output:
-        writer = self._writer
-        target = refs.resolve(writer.core, checks.text(ref, "ref"), writer.session)
-        return Output(ref, target.source.text, target.source.tool, target.summary, target.at)
-
-    def update_working_state(self, **fields: Any) -> WorkingState:
-        return update_state(self._writer, fields)
+    def acquire(self) -> bool:
+        """Try once to take the lease."""
+        with self._use() as writer:
+            if not self.lease_held and writer.lease.acquire():
+                actions.take_over(writer)
+                self.refresh()
+            return self.lease_held
 
     def release(self) -> bool:
-        writer, self._open_writer = self._open_writer, None
-        if writer:
-            writer.close()
-        return writer is not None
+        """End this handle. False if it had ended already."""
+        with self._turn_taking:
+            was_open, self._released = not self._released, True
+            self._writer.close()
+            return was_open
+
+    def refresh(self) -> ResumeContext:
+        """Build `context` again."""
+        with self._use() as writer:
+            self.context = resume_context(writer)
+            return self.context
+
+    def window(self, provider: Provider = "openai") -> list[dict[str, Any]]:
+        """The briefing as the `messages` of a request."""
+        convert = to_openai if checks.choice(provider, "provider", PROVIDERS) == "openai" else to_anthropic
+        with self._use() as writer:
+            return convert(to_messages(writer.window()))
+
+    def record_turn(
+        self,
+        role: str,
+        content: str,
+        name: str | None = None,
+        message_id: str | None = None,
+        brief: str | None = None,
+        *,
+        tool_call_id: str | None = None,
+    ) -> Turn:
+        """Append a turn. If `message_id` was used before, that earlier turn is returned instead."""
+        kind = Kind.TOOL_RESULT if checks.choice(role, "role", ROLES) == "tool" else Kind.MESSAGE
+        with self._use() as writer:
+            call = None
+            if tool_call_id is not None:
+                call = writer.store.turns.tool_call(writer.key, checks.text(tool_call_id, "tool_call_id"))
+                if call is None or kind != Kind.TOOL_RESULT:
+                    raise RecallError(f"{tool_call_id!r} must be the id of a recorded tool call, on a tool turn.")
+            return self._append(
+                Draft(
+                    role,
+                    kind,
+                    checks.text(content, "content"),
+                    checks.optional_text(name, "name", 1024) or (call.name if call else ""),
+                    tool_call_id=tool_call_id or "",
+                    pair=call.seq if call else 0,
+                    message_id=checks.optional_text(message_id, "message_id", 256),
+                    brief=checks.optional_text(brief, "brief", 4096),
+                )
+            )
+
+    def record_tool_call(self, name: str, arguments: Any, tool_call_id: str, *, message_id: str | None = None) -> Turn:
+        """Append a model's tool call. A window keeps it together with the tool turn that gives the same id."""
+        draft = Draft(
+            "assistant",
+            Kind.TOOL_CALL,
+            arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False, default=str),
+            checks.text(name, "name", 1024),
+            checks.text(tool_call_id, "tool_call_id", 256),
+            message_id=checks.optional_text(message_id, "message_id", 256),
+        )
+        with self._use():
+            return self._append(draft)
+
+    def recent_turns(self, limit: int | None = None) -> list[Turn]:
+        """The newest turns, oldest first."""
+        with self._use() as writer:
+            newest = itertools.islice(writer.store.turns.newest_first(writer.key), checks.integer(limit, "limit", 20))
+            return [public_turn(writer, turn) for turn in reversed(list(newest))]
+
+    def search(self, query: str, limit: int = 10, *, semantic: bool = False) -> list[Turn]:
+        """The turns most relevant to a plain question, however old, best first."""
+        query, limit = checks.text(query, "query"), checks.integer(limit, "limit", 10)
+        with self._use() as writer:
+            found = search_turns(
+                writer.core, writer.store.sessions.current(writer.key), query, limit, semantic=semantic
+            )
+            return [public_turn(writer, turn) for turn in found]
+
+    def store_output(
+        self, content: str, tool: str | None = None, summary: str | None = None, ref: str | None = None
+    ) -> OutputRef:
+        if ref and refs.is_reserved(checks.name(ref, "ref")):
+            raise RecallError(f"Refs like {ref!r} already stand for turns and parts of the briefing. Choose another.")
+        counted = Content.of(checks.text(content, "content"))
+        tool, summary = checks.optional_text(tool, "tool", 1024), checks.optional_text(summary, "summary", 65_536)
+        with self._use() as writer, writer.appending() as log:
+            return public_ref(log.output(counted, tool=tool, summary=summary, ref=ref or ""))
+
+    def fetch_output(
+        self, ref: str, start: int | None = None, end: int | None = None, *, lines: tuple[int, int] | None = None
+    ) -> Output:
+        """An output, or the turn `turn-N`: all of it, the characters `start:end`, or `lines` first to last, from 1."""
+        with self._use() as writer:
+            return refs.fetch(refs.resolve(writer.core, checks.text(ref, "ref"), writer.session), start, end, lines)
+
+    def query(
+        self, ref: str, filter: str, *, mode: Mode = "records", params: Mapping[str, Any] | None = None
+    ) -> list[Any]:
+        """Every result of a jq filter on an output."""
+        with self._use() as writer:
+            target = refs.resolve(writer.core, checks.text(ref, "ref"), writer.session)
+            return refs.query_values(writer.core, target, checks.text(filter, "filter"), mode, params or {})
+
+    def tools(self, provider: Provider = "openai") -> list[dict[str, Any]]:
+        """The extraction tools, as the `tools` of a request."""
+        return model_tools.definitions(extract.TOOLS, checks.choice(provider, "provider", PROVIDERS))
+
+    def call_tool(self, name: str, arguments: Mapping[str, Any] | str) -> str:
+        """Run one of `tools()`. The text is for the model, also when it reports an error."""
+        with self._use() as writer:
+            outputs = refs.ModelOutputs(writer.core, writer.session)
+            return model_tools.call(outputs, name, arguments, model_tools.page_limit(writer.policy)).text
+
+    def update_working_state(self, **fields: Any) -> WorkingState:
+        with self._use() as writer:
+            return working_state.update_state(writer, fields)
+
+    def milestone(self, name: str, progress: str | None = None) -> WorkingState:
+        if not checks.text(name, "name", 4096):
+            raise RecallError("A milestone needs a name.")
+        with self._use() as writer:
+            return working_state.update_state(writer, {"progress": progress}, milestone=name)
+
+    def working_state_history(self, limit: int | None = None) -> list[WorkingState]:
+        """Newest first."""
+        with self._use() as writer:
+            return state.working_states(writer.store, writer.key, checks.integer(limit, "limit", 20))
+
+    def set_pointer(self, name: str, type: str, fields: Mapping[str, str], note: str | None = None) -> Pointer:
+        with self._use() as writer:
+            return working_state.set_pointer(writer, name, type, fields, checks.optional_text(note, "note", 65_536))
+
+    def remove_pointer(self, name: str) -> None:
+        with self._use() as writer:
+            working_state.remove_pointer(writer, name)
+
+    def pointers(self) -> list[Pointer]:
+        with self._use() as writer:
+            return list(state.pointers(writer.store, writer.key))
+
+    def begin_action(self, tool: str, class_: str, args: Any = None) -> Action:
+        """Record that a tool is about to run. The record is on disk when this returns."""
+        with self._use() as writer:
+            return actions.begin(writer, tool, class_, args)
+
+    def end_action(
+        self, seq: int, status: str, result: Any = None, error: str | None = None, resolution: str | None = None
+    ) -> Action:
+        error, resolution = checks.optional_text(error, "error"), checks.optional_text(resolution, "resolution")
+        with self._use() as writer:
+            return actions.end(writer, seq, status, result, error, resolution)
+
+    def pending_actions(self) -> list[Action]:
+        with self._use() as writer:
+            return list(state.open_actions(writer.store, writer.key))
+
+    def reconcile(self, resolver: Callable[[Action], ActionEnd | None] | None = None) -> ReconcileReport:
+        """Settle open actions by asking `resolver` what became of each. No tool is ever run."""
+        with self._use() as writer:
+            report = actions.reconcile(writer, resolver)
+            if report.closed:
+                self.refresh()
+            return report
 
     def __enter__(self) -> ResumedAgent:
         return self
@@ -80,18 +237,17 @@ class ResumedAgent:
     def __exit__(self, *_: object) -> None:
         self.release()
 
-    @property
-    def _writer(self) -> SessionWriter:
-        if self._open_writer is None:
-            raise RecallError(f"Agent {self.agent_id!r} was released. Resume it again.", code="closed")
-        return self._open_writer
+    @contextmanager
+    def _use(self) -> Iterator[SessionWriter]:
+        with self._turn_taking:
+            if self._released:
+                raise RecallError(f"Agent {self.agent_id!r} was released. Resume it again.", code="closed")
+            yield self._writer
 
-
-def public_turn(writer: SessionWriter, turn: LogTurn, content: str | None = None) -> Turn:
-    if turn.output_ref:
-        content = (
-            f"{start_of(turn.head)}...\n[{turn.tokens} tokens in all; fetch_output({turn.output_ref!r}) returns them]"
-        )
-    elif content is None:
-        content = writer.log.text(turn)
-    return Turn(turn.seq, turn.role, content, turn.name, turn.output_ref, turn.message_id, turn.brief, turn.at)
+    def _append(self, draft: Draft) -> Turn:
+        writer, content = self._writer, Content.of(draft.content)
+        with writer.appending() as log:
+            if draft.message_id and (earlier := writer.store.turns.with_message_id(writer.key, draft.message_id)):
+                return public_turn(writer, earlier)
+            offload = draft.kind != Kind.TOOL_CALL and writer.over_threshold(content)
+            return public_turn(writer, log.turn(draft, content, offload=offload), draft.content)

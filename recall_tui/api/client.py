@@ -1,38 +1,149 @@
-"""The entry point of the Python API."""
+"""The entry point of the Python API. docs/python.md is its manual."""
 
 from __future__ import annotations
 
+import math
 import os
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
-from recall_tui.api import checks
+from recall_tui import __version__
+from recall_tui.api import checks, model_tools, offloading, refs
 from recall_tui.api.agent import ResumedAgent
 from recall_tui.api.core import Core
+from recall_tui.api.memory import MemoryCalls
+from recall_tui.api.offloading import Offloaded
 from recall_tui.api.writer import SessionWriter
 from recall_tui.config import load_settings
+from recall_tui.errors import RecallError
+from recall_tui.records.log import NATIVE
+from recall_tui.text import compact_json, decode
 from recall_tui.window import Policy
 
 
-class Client:
-    def __init__(self, *, local_dir: str | os.PathLike[str] | None = None, agent: bool = False) -> None:
+class UnsupportedArgument(RecallError, ValueError):
+    def __init__(self, name: str) -> None:
+        reason = "it keeps an embedded store in local_dir, with no server and no model extraction"
+        super().__init__(f"recall_tui does not support {name}: {reason}.", code="unsupported")
+
+
+@dataclass(frozen=True)
+class Database:
+    backend: str
+    url: str
+    server: str = ""
+
+
+class Client(MemoryCalls):
+    """A store, its memories, and with `agent=True` the agents in it. Several processes may share one `local_dir`."""
+
+    def __init__(
+        self,
+        *,
+        local_dir: str | os.PathLike[str] | None = None,
+        agent: bool = False,
+        write: bool = True,
+        typed: bool = False,
+        text: bool | None = None,
+        timeout: float = 120,
+        env: Mapping[str, str] | None = None,
+        extract_model: str | None = None,
+        backend: str | None = None,
+        backend_url: str | os.PathLike[str] | None = None,
+        backend_key: str | None = None,
+        url: str | None = None,
+        api_key: str | None = None,
+        token_file: str | None = None,
+        command: Sequence[str] | None = None,
+    ) -> None:
+        remote = {"url": url, "api_key": api_key, "token_file": token_file, "command": command}
+        remote |= {"backend": None if backend == "local" else backend, "extract_model": extract_model}
+        for name, value in {**remote, "backend_url": backend_url, "backend_key": backend_key}.items():
+            if value:
+                raise UnsupportedArgument(name)
+        if agent and not write:
+            raise ValueError("agent=True needs write=True.")
+        if text and typed:
+            raise ValueError("Pass text=True or typed=True, not both. Either way, both kinds of memory call work.")
+        if not (math.isfinite(timeout) and timeout > 0):
+            raise ValueError("timeout must be finite and positive.")
+        super().__init__(Core(load_settings(local_dir)), writable=write)
         self.agent_enabled = agent
-        self._core = Core(load_settings(local_dir))
+        self.server_version = __version__
+        self.database = Database("local", str(self._core.settings.store))
         self._agents: dict[str, ResumedAgent] = {}
+        self._resuming = threading.Lock()
+
+    @classmethod
+    def from_env(cls, **kwargs: Any) -> Client:
+        if os.environ.get("RECALL_URL"):
+            raise UnsupportedArgument("RECALL_URL")
+        return cls(**kwargs)
 
     def resume(
-        self, agent_id: str, *, token_budget: int | None = None, output_threshold: int | None = None
+        self,
+        agent_id: str,
+        *,
+        token_budget: int | None = None,
+        lease_ttl: float | None = None,
+        holder: str | None = None,
+        output_threshold: int | None = None,
+        defer_lease: bool = False,
     ) -> ResumedAgent:
+        """Take up an agent where it left off, creating it the first time. A lease ends with its process."""
         if not self.agent_enabled:
             raise ValueError("resume() needs Client(agent=True).")
+        if lease_ttl is not None and not (math.isfinite(lease_ttl) and lease_ttl > 0):
+            raise ValueError("lease_ttl must be finite and positive.")
         policy = Policy(
             budget=checks.integer(token_budget, "token_budget", 8_000),
             threshold=checks.integer(output_threshold, "output_threshold", 2_000, signed=True),
             sticky=True,
         )
-        writer = SessionWriter.open(self._core, checks.name(agent_id, "agent_id"), policy)
-        agent = self._agents[agent_id] = ResumedAgent(self, writer)
-        return agent
+        with self._resuming:
+            held = self._agents.get(checks.name(agent_id, "agent_id"))
+            if held and not held._released:
+                raise RecallError(f"This client has already resumed {agent_id!r}. Use that handle, or release it.")
+            session = self._core.store.sessions.ensure(agent_id, NATIVE)
+            writer = SessionWriter(self._core, session, policy, checks.optional_text(holder, "holder", 1024))
+            try:
+                if not defer_lease:
+                    writer.lease.require()
+                agent = ResumedAgent(self, writer)
+            except BaseException:
+                writer.close()
+                raise
+            self._agents = {name: each for name, each in self._agents.items() if not each._released} | {agent_id: agent}
+            return agent
+
+    def offload(
+        self, value: Any, *, tool: str = "tool", threshold: int | None = None, level: str | None = None
+    ) -> Offloaded:
+        """For a tool's author: return `.text` to the model. It is `value` if that is small, or else its descriptor."""
+        self._check_writable()
+        rules = self._core.settings.offload
+        policy = replace(self._core.policy(), level=level or rules.level)
+        original = value if isinstance(value, bytes) else None
+        text = decode(value) if isinstance(value, bytes) else value if isinstance(value, str) else _as_json(value)
+        limit = rules.threshold_for(tool) if threshold is None else checks.integer(threshold, "threshold", signed=True)
+        return offloading.offload(
+            self._core,
+            text,
+            tool=checks.text(tool, "tool", 1024),
+            threshold=limit,
+            level=policy.level,
+            original=original,
+        )
+
+    def call_tool(self, name: str, arguments: Mapping[str, Any] | str) -> str:
+        """Run an extraction tool on a ref that `offload` gave. The text is for the model."""
+        limit = model_tools.page_limit(self._core.policy())
+        return model_tools.call(refs.ModelOutputs(self._core, None), name, arguments, limit).text
 
     def close(self) -> None:
+        """Release every agent. Closing again does nothing."""
         for agent in self._agents.values():
             agent.release()
         self._core.close()
@@ -42,3 +153,10 @@ class Client:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _as_json(value: Any) -> str:
+    try:
+        return compact_json(value)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise RecallError(f"offload() takes str, bytes or a JSON value: {error}") from error

@@ -26,7 +26,10 @@ class Offloaded:
     offloaded: bool = False
     ref: str = ""
     tokens: int = 0  # Of the original.
-    json: dict[str, Any] = field(default_factory=dict, repr=False)
+    json: dict[str, Any] = field(default_factory=dict, repr=False)  # The same, in the offloading pattern's JSON form.
+
+    def __str__(self) -> str:
+        return self.text
 
 
 def inline(text: str, count: int) -> Offloaded:

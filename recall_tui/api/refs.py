@@ -3,16 +3,23 @@
 from __future__ import annotations
 
 import hashlib
+import itertools
+import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
+from recall_tui.api import checks
 from recall_tui.api.core import Core
+from recall_tui.api.query_results import gather
 from recall_tui.errors import RecallError
 from recall_tui.offload import Source
 from recall_tui.offload.saved import SavedRecipe
-from recall_tui.records import LoggedQuery, Session, StoredOutput
+from recall_tui.query import Mode, Query
+from recall_tui.records import LoggedQuery, Output, Session, StoredOutput
 from recall_tui.store.queries import NO_SESSION
 from recall_tui.text import one_line, to_bytes
 from recall_tui.window import sections
@@ -110,6 +117,27 @@ def _in_session(core: Core, session: Session, ref: str, shown: str) -> Target | 
     else:
         output = store.outputs.get(session.key, ref)
     return output_target(core, session.key, output, shown) if output else None
+
+
+def fetch(target: Target, start: int | None, end: int | None, lines: tuple[int, int] | None) -> Output:
+    text = target.source.text
+    if lines is not None:
+        first, last = (checks.integer(number, "A line number") for number in lines)
+        if not 1 <= first <= last or start is not None or end is not None:
+            raise RecallError("Give lines=(first, last), counted from 1, or else start and end.")
+        text = "".join(line[0] for line in itertools.islice(re.finditer(r"[^\n]*\n|[^\n]+", text), first - 1, last))
+    start, end = (None if at is None else checks.integer(at, "start and end", signed=True) for at in (start, end))
+    return Output(target.ref, text[start:end], target.source.tool, target.summary, target.at)
+
+
+def query_values(core: Core, target: Target, jq: str, mode: Mode, params: Mapping[str, Any]) -> list[Any]:
+    values: list[Any] = []
+    results = gather(target.source, Query(jq, mode, params), each=lambda result: values.append(json.loads(result)))
+    with suppress(RecallError):  # A read-only store can still be queried.
+        core.store.queries.add(target.session, results.logged(target.ref, "api", "query"))
+    if results.error:
+        raise results.error
+    return values
 
 
 class ModelOutputs:

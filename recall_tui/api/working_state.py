@@ -1,19 +1,26 @@
-"""Changing the working state. Every change appends a version."""
+"""Changing the working state and the pointers. Every change appends a version."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
 from recall_tui.api import checks
 from recall_tui.api.writer import SessionWriter
 from recall_tui.errors import RecallError
-from recall_tui.records import WorkingState
+from recall_tui.records import Pointer, WorkingState
 from recall_tui.store import state
 
 LIST_FIELDS = ("plan", "decisions", "open_questions")
 FIELDS = ("goal", "plan", "progress", "focus", "decisions", "open_questions", "notes", "step")
+POINTER_FIELDS = {
+    "git_ref": ("sha", "branch"),
+    "object": ("uri",),
+    "env": ("image", "lockfile_hash", "setup"),
+    "external": ("id", "url"),
+    "process": ("command",),
+}
 _MAX_BYTES = 4 * 2**20
 
 
@@ -45,6 +52,28 @@ def _checked(name: str, value: Any) -> Any:
         return checks.text(value, name, _MAX_BYTES)
     if isinstance(value, str):  # One item, not one for each character.
         value = [value] if value else []
-    if not isinstance(value, Sequence):
+    if not isinstance(value, Iterable):
         raise RecallError(f"{name} must be a list of str, not {type(value).__name__}.")
     return tuple(checks.text(item, f"An item of {name}", _MAX_BYTES) for item in value)
+
+
+def set_pointer(writer: SessionWriter, name: str, type: str, fields: Mapping[str, str], note: str) -> Pointer:
+    needed = POINTER_FIELDS[checks.choice(type, "A pointer's type", POINTER_FIELDS)]
+    if not isinstance(fields, Mapping):
+        raise RecallError("A pointer's fields must be a mapping of str to str.")
+    checked = {
+        checks.text(key, "A field's name"): checks.text(value, f"The field {key!r}", _MAX_BYTES)
+        for key, value in fields.items()
+    }
+    if not any(checked.get(key) for key in needed):
+        raise RecallError(f"A pointer of type {type} needs one of these fields: {', '.join(needed)}.")
+    with writer.appending() as log:
+        pointer = Pointer(checks.name(name, "A pointer's name"), type, checked, note, log.now)
+        log.record("pointer", asdict(pointer), name)
+    return pointer
+
+
+def remove_pointer(writer: SessionWriter, name: str) -> None:
+    with writer.appending() as log:
+        if writer.store.records.latest(writer.key, "pointer", checks.name(name, "A pointer's name")):
+            log.record("pointer", None, name)

@@ -9,13 +9,16 @@ from datetime import datetime
 from typing import Any
 
 from recall_tui.api.core import Core
+from recall_tui.api.memory_views import memory_line, relevant
 from recall_tui.errors import RecallError
 from recall_tui.offload.shapes import is_binary
-from recall_tui.records import Draft, Flag, Kind, LogTurn, Session
+from recall_tui.records import Draft, Flag, Kind, LogTurn, Session, WorkingState
 from recall_tui.records.log import NATIVE
+from recall_tui.records.memory import Belief
+from recall_tui.store import state
 from recall_tui.store.appender import Appender, Content, appending
 from recall_tui.store.leases import Lease
-from recall_tui.window import Policy, SessionLog, Window, build_window
+from recall_tui.window import History, Policy, SessionLog, Window, build_window
 
 
 def new_session_id(prefix: str) -> str:
@@ -69,12 +72,25 @@ class SessionWriter:
             with self.appending() as log:
                 log.record(kind, data, key)
 
+    def history(self) -> tuple[History, list[Belief]]:
+        """The session now, and the memories that it selects.
+
+        What a window takes from outside the log is appended first, so that the window can be built again later.
+        """
+        now = state.working_state(self.store, self.key) or WorkingState()
+        beliefs, count = relevant(self.store, " ".join((now.focus, *now.open_questions)).strip() or now.goal)
+        lines = [memory_line(belief) for belief in beliefs]
+        if not self.lease.epoch:
+            history = self.log.now()
+            history.notes = replace(history.notes, memories=tuple(lines), memory_count=count)
+            return history, beliefs
+        self.log.append = self.note
+        self.note("policy", self.policy.as_json())
+        self.note("memories", {"lines": lines, "count": count} if count else None)
+        return self.log.now(), beliefs
+
     def window(self) -> Window:
-        """The next window. What it takes from outside the log is appended first, so that it can be rebuilt."""
-        self.log.append = self.note if self.lease.epoch else None
-        if self.lease.epoch:
-            self.note("policy", self.policy.as_json())
-        return build_window(self.log.now(), self.policy)
+        return build_window(self.history()[0], self.policy)
 
     def close(self) -> None:
         self.lease.release()

@@ -9,7 +9,7 @@ import typer
 from typer.core import TyperGroup
 
 from recall_tui import __version__
-from recall_tui.cli import agent, outputs, screens, sessions
+from recall_tui.cli import agent, memories, outputs, screens, sessions
 from recall_tui.cli.common import BaseUrl, Budget, Model, Store, Threshold, remember_flags
 
 
@@ -62,6 +62,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "query": outputs.query,
     "cat": outputs.cat,
     "events": outputs.events,
+    "memories": memories.memories,
     "run": agent.run,
 }
 for name, command in COMMANDS.items():

@@ -53,7 +53,7 @@ def query(
 ) -> None:
     """Run a jq filter on each record of an output or a file."""
     from recall_tui import query as engine
-    from recall_tui.analysis.query_results import gather, parse_params
+    from recall_tui.api.query_results import gather, parse_params
     from recall_tui.api.refs import resolve_ref_or_file
     from recall_tui.extract import explain
 

@@ -7,9 +7,11 @@ from pathlib import Path
 from recall_tui.store.blobs import Blobs
 from recall_tui.store.calls import Calls
 from recall_tui.store.database import Database
+from recall_tui.store.memories import Memories
 from recall_tui.store.outputs import Outputs
 from recall_tui.store.queries import Queries
 from recall_tui.store.records import Records
+from recall_tui.store.search import Search
 from recall_tui.store.sessions import Sessions
 from recall_tui.store.turns import Turns
 
@@ -21,12 +23,14 @@ class Store:
         self.directory = directory
         self.db = Database(directory)
         self.blobs = Blobs(self.db)
-        self.sessions = Sessions(self.db)
         self.turns = Turns(self.db, self.blobs)
         self.calls = Calls(self.db)
         self.outputs = Outputs(self.db)
         self.records = Records(self.db)
         self.queries = Queries(self.db)
+        self.search = Search(self.db, self.turns)
+        self.memories = Memories(self.db)
+        self.sessions = Sessions(self.db, self.search)
 
     def close(self) -> None:
         self.db.close()

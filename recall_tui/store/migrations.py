@@ -130,6 +130,27 @@ CREATE TABLE embeddings (
     vector BLOB NOT NULL,
     UNIQUE (session, model, seq)
 );
+CREATE TABLE memories (
+    id INTEGER PRIMARY KEY,
+    kind TEXT NOT NULL,
+    subject TEXT NOT NULL,
+    predicate TEXT NOT NULL,
+    value TEXT NOT NULL,
+    confidence REAL NOT NULL,
+    source TEXT NOT NULL,
+    observed_at TEXT NOT NULL,
+    retraction INTEGER NOT NULL,
+    evidence TEXT NOT NULL,
+    evidence_id TEXT NOT NULL,
+    namespace TEXT NOT NULL,
+    tags TEXT NOT NULL,
+    title TEXT NOT NULL,
+    current INTEGER NOT NULL
+);
+CREATE INDEX memories_topics ON memories (subject, predicate, observed_at);
+CREATE INDEX memories_current ON memories (observed_at) WHERE current;
+CREATE VIRTUAL TABLE memory_search USING fts5(text, content = '', tokenize = 'porter unicode61');
+CREATE TABLE predicates (name TEXT PRIMARY KEY, multi_valued INTEGER NOT NULL) WITHOUT ROWID;
 CREATE TABLE sources (
     path TEXT PRIMARY KEY,
     size INTEGER NOT NULL,

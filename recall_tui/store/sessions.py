@@ -9,6 +9,7 @@ from typing import Any
 from recall_tui.errors import RecallError
 from recall_tui.records import Session
 from recall_tui.store.database import Database, marks
+from recall_tui.store.search import Search
 from recall_tui.text import timestamp, well_formed
 
 _SELECT = f"SELECT {', '.join(field.name for field in fields(Session))} FROM sessions"
@@ -16,8 +17,9 @@ LOG_TABLES = ("turns", "calls", "outputs", "records")
 
 
 class Sessions:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Database, search: Search) -> None:
         self._db = db
+        self._search = search
 
     def get(self, session_id: str) -> Session | None:
         return next(iter(self._where("id = ?", well_formed(session_id))), None)
@@ -71,6 +73,7 @@ class Sessions:
     def clear(self, key: int) -> None:
         """Empty a session's log, for a source file that was replaced. The new epoch tells its readers."""
         with self._db.transaction():
+            self._search.unindex(key)
             for table in LOG_TABLES:
                 self._db.rows(f"DELETE FROM {table} WHERE session = ?", (key,))
             self.update(key, pos=0, turns=0, weight=0, calls=0, outputs=0, digest=0)

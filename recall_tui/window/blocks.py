@@ -9,7 +9,7 @@ from enum import StrEnum
 from typing import Any
 
 from recall_tui import tokens
-from recall_tui.records import LogTurn, StoredOutput
+from recall_tui.records import LogTurn
 from recall_tui.text import well_formed
 
 _OUR_TITLES = "briefing|left out|outputs|memories|pointers|unfinished actions|working state|system prompt|tool schemas"
@@ -96,7 +96,7 @@ class Window:
     origin: str = "briefing"  # Or "sent" by the built-in agent, or "reconstructed" from an imported log.
     budget: int | None = None
     omitted: Mapping[str, int] = field(default_factory=lambda: {"turns": 0, "memories": 0, "outputs": 0})
-    outputs: tuple[StoredOutput, ...] = ()  # Those that it lists apart from their turns.
+    outputs: tuple[str, ...] = ()  # The refs of those that it shows or lists.
     memories: int = 0  # How many of the selected memories it holds.
     provider_tokens: int | None = None
     note: str = ""

@@ -75,7 +75,8 @@ def build_window(history: History, policy: Policy) -> Window:
         *sections.lists_left_out(omitted["outputs"], omitted["memories"]),
         *closing,
     )
-    return Window(blocks, budget=policy.budget, omitted=omitted, outputs=tuple(listed), memories=len(remembered))
+    refs = (*sorted(in_view), *(output.ref for output in listed))
+    return Window(blocks, budget=policy.budget, omitted=omitted, outputs=refs, memories=len(remembered))
 
 
 def _shows_output(block: Block) -> bool:

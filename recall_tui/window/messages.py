@@ -132,19 +132,17 @@ def to_openai(messages: list[Message]) -> list[dict[str, Any]]:
     return sent
 
 
-def to_anthropic(messages: list[Message]) -> dict[str, Any]:
-    """The `messages` and, if there is one, the `system` of a Messages request."""
+def to_anthropic(messages: list[Message]) -> list[dict[str, Any]]:
+    """The `messages` of a Messages request. That list has no system role, so system turns go as the user's."""
     sent: list[dict[str, Any]] = []
     for message in messages:
+        role = "assistant" if message.role == "assistant" else "user"
         content = [_anthropic_block(part) for part in message.parts if part.kind != "reasoning"]
-        if message.role == "system" or not content:
-            continue
-        if sent and sent[-1]["role"] == message.role:
+        if sent and sent[-1]["role"] == role:
             sent[-1]["content"] += content
-        else:
-            sent.append({"role": message.role, "content": content})
-    system = "\n\n".join(part.text for message in messages if message.role == "system" for part in message.parts)
-    return {"messages": sent} | ({"system": system} if system else {})
+        elif content:
+            sent.append({"role": role, "content": content})
+    return sent
 
 
 def _anthropic_block(part: Part) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from contextlib import closing
 
 from textual import on
 from textual.app import ComposeResult
@@ -14,16 +15,20 @@ from textual.widgets import Footer, Input
 from recall_tui.analysis.inspection import Inspection, Moment, Snapshot
 from recall_tui.analysis.outputs import OutputUse, output_uses
 from recall_tui.api.core import Core
+from recall_tui.api.memory_views import with_corrections
 from recall_tui.api.refs import resolve
-from recall_tui.records import Call, Kind, LogTurn, Session
+from recall_tui.api.working_state import LIST_FIELDS, update_state
+from recall_tui.api.writer import SessionWriter
+from recall_tui.records import Call, Kind, LogTurn, Session, WorkingState
 from recall_tui.text import plural
 from recall_tui.tui.look import MUTED, count, figure, money, percent, plain, short
-from recall_tui.tui.session import turns
+from recall_tui.tui.session import state, turns
 from recall_tui.tui.session.prompt import ask_agent
 from recall_tui.tui.widgets.dialogs import TextDialog
 from recall_tui.tui.widgets.reader import Reader, paint_headings, paint_json
 from recall_tui.tui.widgets.rows import Cell, Column, Rows
 from recall_tui.tui.widgets.screen import MainScreen, pane
+from recall_tui.tui.widgets.tabs import TabbedPane
 from recall_tui.tui.widgets.timeline import Bar, Timeline
 from recall_tui.tui.widgets.topbar import TopBar
 from recall_tui.tui.widgets.window_pane import WindowPane
@@ -47,6 +52,9 @@ class SessionScreen(MainScreen):
         Binding("right", "step(1)", "Call", key_display="←→", tooltip="Step through the model calls"),
         Binding("b", "toggle_briefing", "Briefing", tooltip="Switch between the recorded window and our briefing"),
         Binding("w", "window_text", "Text", tooltip="Read the whole window as text"),
+        Binding("1", "tab('Outputs')", "Outputs", show=False, tooltip="List the outputs and large results"),
+        Binding("2", "tab('State')", "State", show=False, tooltip="Show and edit working state, pointers and actions"),
+        Binding("3", "tab('Memory')", "Memory", show=False, tooltip="List the memories and their corrections"),
         Binding("i", "focus_prompt", "Ask", tooltip="Type to the agent"),
     ]
 
@@ -65,6 +73,11 @@ class SessionScreen(MainScreen):
         self.outputs = Rows(
             _OUTPUT_COLUMNS, _output_cells, empty="Large tool results will be listed here.", id="outputs"
         )
+        self.state = state.fact_list("An imported log has no working state. Fork it to give it one.", id="state")
+        self.memory = state.fact_list(
+            "Nothing is remembered yet. `recall-tui memories --import FILE` adds some.", id="memory"
+        )
+        self.tabs = TabbedPane({"Outputs": self.outputs, "State": self.state, "Memory": self.memory}, id="tabs")
         self.timeline = Timeline()
 
     def compose(self) -> ComposeResult:
@@ -72,7 +85,7 @@ class SessionScreen(MainScreen):
         yield self.timeline
         with Horizontal():
             yield Vertical(pane(self.turns, "Turns"), pane(self.text, "Text"), id="left")
-            yield Vertical(pane(self.window, "Window"), pane(self.outputs, "Outputs"), id="right")
+            yield Vertical(pane(self.window, "Window"), self.tabs, id="right")
         yield Input(placeholder="> ask the agent", compact=True, id="prompt")
         yield Footer(compact=True)
 
@@ -93,6 +106,7 @@ class SessionScreen(MainScreen):
         sizes = snapshot.sizes
         self.timeline.show([Bar(size) for size in sizes], max(sizes, default=0), short(max(sizes, default=0)), "tokens")
         self.outputs.show(output_uses(snapshot))
+        self._list_memories()
         following = self.turns.cursor >= len(old.turns) - 1
         cursor = self._first_turn - 1 if self._first_turn else len(snapshot.turns) if following else None
         self._first_turn = 0
@@ -104,7 +118,10 @@ class SessionScreen(MainScreen):
 
     def _inspect(self, call: Call | None = None) -> None:
         turn = self.turns.current
-        self.spawn("window", self._show_window, call or (self.snapshot.call_at(turn) if turn else None), turn)
+        at_the_end = not self.snapshot.session.imported and self.turns.cursor == len(self.turns.items) - 1
+        if call is None and turn and not at_the_end:  # At the end, what matters is the window of the next call.
+            call = self.snapshot.call_at(turn)
+        self.spawn("window", self._show_window, call, turn)
         if turn and not self._streamed:
             self.spawn("text", self._show_turn, turn)
 
@@ -117,6 +134,7 @@ class SessionScreen(MainScreen):
         self.moment, window = moment, moment.window
         place = f"call {call.number}" if call else f"after turn {moment.last_turn}"
         self.window.show(window, f"Window · {place} · {window.origin}", turn.seq if turn else 0)
+        self.state.show([] if self.snapshot.session.imported else state.state_facts(moment.notes))
         size = count(window.provider_tokens if window.not_logged is not None else window.tokens)
         self.query_one(TopBar).show(
             self.snapshot.session.title or self.snapshot.session.id,
@@ -143,7 +161,33 @@ class SessionScreen(MainScreen):
         self.text.show((await self.in_thread(lambda: block.text))[:_PREVIEW_CHARS])
         self.text.border_title = plain(f"{block.label} · {block.reason}")
 
-    @on(Rows.Selected)
+    @on(TabbedPane.Switched)
+    def _list_memories(self) -> None:
+        async def load() -> None:
+            self.memory.show(state.memory_facts(await self.in_thread(with_corrections, self.core.store, 500)))
+
+        if self.tabs.active == "Memory":
+            self.spawn("memory", load)
+
+    @on(Rows.Selected, "#state, #memory")
+    def _open_fact(self, event: Rows.Selected) -> None:
+        if event.item.field:
+            self.spawn("dialog", self._edit_state, event.item.field)
+        else:
+            self.app.push_screen(TextDialog(event.item.label, event.item.text))
+
+    async def _edit_state(self, name: str) -> None:
+        """It is always the newest state that is edited, whichever moment is on show."""
+        newest = (await self.in_thread(self.inspection.log.now)).notes.state or WorkingState()
+        title = f"Working state: {name}" + (", one to a line" if name in LIST_FIELDS else "")
+        text = await self.app.push_screen_wait(state.EditDialog(title, state.field_text(newest, name)))
+        if text is not None:
+            with closing(SessionWriter.open(self.core, self.snapshot.session.id, self.core.policy())) as writer:
+                update_state(writer, {name: state.field_value(name, text)})
+            self.turns.move_to(len(self.turns.items))
+            self.timeline.point_at(len(self.snapshot.calls))
+
+    @on(Rows.Selected, "#turns, #blocks, #outputs")
     def _selected(self, event: Rows.Selected) -> None:
         item = event.item.turn if isinstance(event.item, Block) else event.item
         if item:
@@ -174,6 +218,9 @@ class SessionScreen(MainScreen):
             self.app.push_screen(TextDialog("The window as text", text, paint_headings))
 
         self.spawn("open", show)
+
+    def action_tab(self, name: str) -> None:
+        self.tabs.switch(name)
 
     def action_focus_prompt(self) -> None:
         self.query_one("#prompt").focus()

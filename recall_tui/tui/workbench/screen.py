@@ -15,9 +15,9 @@ from textual.content import Content
 from textual.widgets import Footer, Input, Label, Static, TextArea
 
 from recall_tui import query as engine
-from recall_tui.analysis import query_results
-from recall_tui.analysis.query_results import Results
+from recall_tui.api import query_results
 from recall_tui.api.core import Core
+from recall_tui.api.query_results import Results
 from recall_tui.api.refs import Target
 from recall_tui.errors import QueryError, RecallError
 from recall_tui.extract import explain

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from recall_tui.analysis import query_results
+from recall_tui.api import query_results
 from recall_tui.errors import RecallError
 from recall_tui.offload import LEVELS, describe, saved
 from recall_tui.text import plural

@@ -1,0 +1,68 @@
+"""The log's records, as the public API shows them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from recall_tui.api.actions import offloaded_text
+from recall_tui.api.writer import SessionWriter
+from recall_tui.records import Action, LogTurn, OutputRef, Pointer, StoredOutput, Turn, WorkingState
+from recall_tui.records.memory import Belief
+from recall_tui.window import build_window
+
+
+@dataclass(frozen=True)
+class ResumeContext:
+    """A snapshot. `outputs`, `memories` and `recent_turns` hold what the briefing holds, and `omitted` counts the rest."""
+
+    agent_id: str
+    fresh: bool
+    briefing: str
+    epoch: int = 0
+    lease_held: bool = True
+    pending_actions: tuple[Action, ...] = ()
+    working_state: WorkingState | None = None
+    pointers: tuple[Pointer, ...] = ()
+    outputs: tuple[OutputRef, ...] = ()
+    memories: tuple[Belief, ...] = ()
+    recent_turns: tuple[Turn, ...] = ()
+    omitted: Mapping[str, int] = field(default_factory=dict)
+    turn_seq: int = 0
+    token_budget: int = 0
+    tokens: int = 0
+
+
+def resume_context(writer: SessionWriter) -> ResumeContext:
+    history, beliefs = writer.history()
+    window, notes = build_window(history, writer.policy), history.notes
+    outputs = filter(None, (writer.store.outputs.get(writer.key, ref) for ref in window.outputs))
+    return ResumeContext(
+        agent_id=writer.session.id,
+        fresh=history.fresh,
+        briefing=window.text,
+        epoch=writer.lease.epoch,
+        lease_held=bool(writer.lease.epoch),
+        pending_actions=notes.actions,
+        working_state=notes.state,
+        pointers=notes.pointers,
+        outputs=tuple(map(public_ref, sorted(outputs, key=lambda output: -output.pos))),
+        memories=tuple(beliefs[: window.memories]),
+        recent_turns=tuple(public_turn(writer, turn) for turn in window.turns),
+        omitted=dict(window.omitted),
+        turn_seq=writer.session.turns,
+        token_budget=writer.policy.budget,
+        tokens=window.tokens,
+    )
+
+
+def public_turn(writer: SessionWriter, turn: LogTurn, content: str | None = None) -> Turn:
+    if turn.output_ref:
+        content = offloaded_text(turn.head, turn.tokens, turn.output_ref)
+    elif content is None:
+        content = writer.log.text(turn)
+    return Turn(turn.seq, turn.role, content, turn.name, turn.output_ref, turn.message_id, turn.brief, turn.at)
+
+
+def public_ref(output: StoredOutput) -> OutputRef:
+    return OutputRef(output.ref, output.tool, output.summary, output.tokens, output.at)

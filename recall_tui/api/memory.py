@@ -1,0 +1,238 @@
+"""The memory calls of `Client`. docs/memory.md is their manual."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from recall_tui.api import beliefs, checks, memory_views
+from recall_tui.api.beliefs import END_OF_TIME, Instant, instant, topic_of
+from recall_tui.api.core import Core
+from recall_tui.api.memory_import import import_file
+from recall_tui.errors import RecallError
+from recall_tui.records.memory import (
+    NOTE,
+    Belief,
+    Change,
+    Earlier,
+    Event,
+    ExtractionResult,
+    Memory,
+    RememberResult,
+    TextResult,
+    Timeline,
+    Value,
+)
+
+_ANSWERS = 20
+_STATEMENT_KEYS = ("kind", "confidence", "source", "evidence")
+
+
+class MemoryCalls:
+    """Memories belong to the store, and all of its agents share them."""
+
+    def __init__(self, core: Core, *, writable: bool = True) -> None:
+        self._core = core
+        self._store = core.store
+        self._writable = writable
+
+    def remember(
+        self,
+        subject: str | None = None,
+        predicate: str | None = None,
+        value: Value | None = None,
+        *,
+        text: str | None = None,
+        messages: Sequence[Mapping[str, str]] | None = None,
+        statements: Sequence[Mapping[str, Any]] | None = None,
+        kind: str | None = None,
+        confidence: float | None = None,
+        source: str | None = None,
+        observed_at: Instant | None = None,
+        replaces: Sequence[Mapping[str, Any]] | None = None,
+        namespace: str | None = None,
+        tags: Sequence[str] | None = None,
+        title: str | None = None,
+    ) -> Any:
+        """A fact gives a RememberResult, a note a TextResult, and a note with `statements` an ExtractionResult."""
+        self._check_writable()
+        filing = {"observed_at": observed_at, "namespace": namespace, "tags": tags}
+        details = {"kind": kind, "confidence": confidence, "source": source, "title": title, **filing}
+        if messages is not None and text is None:
+            text = "\n".join(f"{message['role']}: {message['content']}" for message in messages)
+        if text is None:
+            if statements is not None or subject is None or predicate is None or value is None:
+                raise ValueError("remember() takes a subject, a predicate and a value; or text, with any statements.")
+            return self._state(beliefs.statement(subject, predicate, value, **details), replaces)
+        if any(part is not None for part in (subject, predicate, value, replaces)):
+            raise ValueError("remember() takes text or a typed fact, not both.")
+        with self._store.db.transaction():
+            episode = beliefs.file(self._store, beliefs.note(text, **details))
+            if statements is None:
+                return TextResult((), kept_as_text=True)
+            results = []
+            for each in statements:
+                own = (
+                    {key: each.get(key) for key in _STATEMENT_KEYS} | filing | {"evidence_id": episode.stored.event_id}
+                )
+                event = beliefs.statement(each.get("subject"), each.get("predicate"), each.get("value"), **own)
+                results.append(self._state(event, each.get("replaces")))
+            return ExtractionResult(tuple(map(dict, statements)), tuple(results), episode=episode)
+
+    def recall(
+        self,
+        subject: str | None = None,
+        predicate: str | None = None,
+        *,
+        query: str | None = None,
+        as_of: Instant | None = None,
+        min_confidence: float | None = None,
+        limit: int | None = None,
+        with_sources: bool = False,
+        observed_after: Instant | None = None,
+        observed_before: Instant | None = None,
+        namespace: str | None = None,
+        tags: Sequence[str] | None = None,
+    ) -> list[Belief]:
+        """What is believed now, or was at `as_of`: best match first for a `query`, and otherwise newest first."""
+        after, before = (instant(when) if when else None for when in (observed_after, observed_before))
+        found = [
+            belief
+            for belief in memory_views.believed(
+                self._store, query or "", subject or "", instant(as_of) if as_of else END_OF_TIME
+            )
+            if predicate in (None, belief.predicate)
+            and belief.confidence >= (min_confidence or 0)
+            and (after or "") < belief.observed_at < (before or END_OF_TIME)
+            and memory_views.filed_under(belief, namespace or "", [tags] if isinstance(tags, str) else tags or ())
+        ][: checks.integer(limit, "limit") or None]
+        if with_sources and any(belief.evidence_id for belief in found):
+            notes = {e.id: str(e.value) for e in self._store.memories.statements(current=False) if e.predicate == NOTE}
+            return [replace(belief, source_text=notes.get(belief.evidence_id, "")) for belief in found]
+        return found
+
+    def forget(self, subject: str, predicate: str, value: Value | None = None, *, all: bool = False) -> int:
+        """Withdraw one value, or all of them. The history keeps them. Returns how many beliefs ended."""
+        self._check_writable()
+        if all == (value is not None):
+            raise ValueError("forget() takes either one value or all=True.")
+        return len(
+            beliefs.retract(self._store, topic_of(subject, predicate), None if all else beliefs.checked_value(value))
+        )
+
+    def history(self, subject: str, predicate: str) -> list[Event]:
+        """Oldest first."""
+        return self._store.memories.events(topic_of(subject, predicate))
+
+    def timeline(self, subject: str, predicate: str) -> Timeline:
+        return memory_views.timeline(self._store, topic_of(subject, predicate))
+
+    def diff(self, since: Instant, until: Instant | None = None, *, subject: str | None = None) -> list[Change]:
+        """What is believed differently at `until`, by default now, than at `since`."""
+        start, end = instant(since), instant(until) if until else END_OF_TIME
+        topics = (
+            topic
+            for topic in self._store.memories.topics(min(start, end))
+            if not subject or topic[0] == subject.lower()
+        )
+        changes = (memory_views.change(self._store, topic, start, end) for topic in sorted(topics))
+        return [change for change in changes if change.ended or change.began]
+
+    def ask(
+        self,
+        question: str | None = None,
+        *,
+        as_of: Instant | None = None,
+        since: Instant | None = None,
+        namespace: str | None = None,
+        tags: Sequence[str] | None = None,
+    ) -> list[Memory]:
+        """The notes and facts that best match a question, as sentences. Without a question, all of them."""
+        limit = _ANSWERS if question else None
+        found = self.recall(
+            query=question, as_of=as_of, observed_after=since, namespace=namespace, tags=tags, limit=limit
+        )
+        return [
+            Memory(
+                beliefs.sentence(each.subject, each.predicate, each.value),
+                each.observed_at[:10],
+                each.days_ago or 0,
+                tuple(
+                    Earlier(beliefs.sentence(each.subject, old.predicate, old.value), old.observed_at[:10])
+                    for old in each.replaced
+                ),
+                said=each.evidence,
+                namespace=each.namespace,
+                tags=each.tags,
+            )
+            for each in found
+        ]
+
+    def forget_text(self, text: str) -> list[str]:
+        """Withdraw the notes that contain `text`, in any case, and return them."""
+        self._check_writable()
+        wanted = checks.text(text, "text").strip().casefold()
+        notes = [
+            e
+            for e in self._store.memories.statements()
+            if e.predicate == NOTE and wanted and wanted in str(e.value).casefold()
+        ]
+        with self._store.db.transaction():
+            return [str(gone.value) for e in notes for gone in beliefs.retract(self._store, (e.subject, NOTE), e.value)]
+
+    def history_text(self, question: str) -> list[Timeline]:
+        """The timelines of the facts that match a question, forgotten ones included."""
+        matches = self._store.memories.statements(checks.text(question, "question"), current=False)
+        topics = dict.fromkeys((event.subject, event.predicate) for event in matches if event.predicate != NOTE)
+        return [memory_views.timeline(self._store, topic) for topic in list(topics)[:_ANSWERS]]
+
+    def predicates(self) -> list[dict[str, Any]]:
+        """Those that are built in, declared or in use. Any other is accepted too, as single-valued."""
+        memories = self._store.memories
+        names = {*beliefs.MULTI_VALUED, *memories.declared(), *(predicate for _, predicate in memories.topics())}
+        kinds = {True: "multi", False: "single"}
+        return [
+            {"predicate": name, "cardinality": kinds[beliefs.is_multi_valued(self._store, name)]}
+            for name in sorted(names)
+        ]
+
+    def declare_predicate(self, name: str, *, multi_valued: bool) -> None:
+        """Under a multi-valued predicate a new value joins the others, instead of replacing the last."""
+        self._check_writable()
+        with self._store.db.transaction():
+            self._store.memories.declare(name := topic_of("any", name)[1], multi_valued)
+            for topic in self._store.memories.topics():
+                if topic[1] == name:
+                    beliefs.refresh(self._store, topic)
+
+    def import_memories(self, path: str | os.PathLike[str]) -> int:
+        """Add a file of memories, all or nothing. Returns how many were new."""
+        self._check_writable()
+        return import_file(self._core, Path(path))
+
+    def _state(self, event: Event, replaces: Sequence[Mapping[str, Any]] | None) -> RememberResult:
+        with self._store.db.transaction():
+            result = beliefs.file(self._store, event)
+            for named in replaces or ():
+                topic = topic_of(event.subject, named.get("predicate"))
+                ended = beliefs.retract(
+                    self._store, topic, beliefs.checked_value(named.get("value")), event.observed_at
+                )
+                unreplaced = () if ended else (dict(named),)
+                result = replace(
+                    result, superseded=result.superseded + ended, unreplaced=result.unreplaced + unreplaced
+                )
+            same_value = [
+                beliefs.belief_of(other)
+                for other in self._store.memories.statements(subject=event.subject)
+                if other.predicate != event.predicate
+                and beliefs.value_key(other.value) == beliefs.value_key(event.value)
+            ]
+        return replace(result, related=tuple(same_value))
+
+    def _check_writable(self) -> None:
+        if not self._writable:
+            raise RecallError("This client was opened with write=False.")

@@ -1,0 +1,138 @@
+"""The results of the memory API. Their fields are public."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+Value = str | int | float | bool
+
+NOTE = "note"
+"""The predicate of free text. Each note is its own subject."""
+
+
+@dataclass(frozen=True)
+class Event:
+    """One statement, or with `retraction` the withdrawal of one value or (for None) of all."""
+
+    id: str
+    kind: str
+    subject: str
+    predicate: str
+    value: Value | None
+    confidence: float
+    source: str
+    observed_at: str
+    retraction: bool = False
+    evidence: str = ""
+    evidence_id: str = ""
+    namespace: str = ""
+    tags: tuple[str, ...] = ()
+    title: str = ""
+
+
+@dataclass(frozen=True)
+class PriorValue:
+    value: Value
+    source: str
+    observed_at: str
+    event_id: str
+    predicate: str = ""
+
+
+@dataclass(frozen=True)
+class Belief:
+    subject: str
+    predicate: str
+    value: Value
+    confidence: float
+    source: str
+    kind: str
+    observed_at: str
+    event_id: str
+    evidence: str = ""
+    evidence_id: str = ""
+    source_text: str = ""
+    replaced: tuple[PriorValue, ...] = ()
+    elsewhere: tuple[PriorValue, ...] = ()
+    days_ago: int | None = None
+    namespace: str = ""
+    tags: tuple[str, ...] = ()
+    title: str = ""
+
+
+@dataclass(frozen=True)
+class RememberResult:
+    stored: Belief
+    already_known: bool
+    superseded: tuple[Belief, ...]
+    related: tuple[Belief, ...] = ()
+    unreplaced: tuple[dict[str, Any], ...] = ()
+
+
+@dataclass(frozen=True)
+class ExtractionResult:
+    proposals: tuple[dict[str, Any], ...]
+    results: tuple[RememberResult, ...]
+    unfiled: tuple[dict[str, Any], ...] = ()
+    episode: RememberResult | None = None
+
+
+@dataclass(frozen=True)
+class Remembered:
+    text: str
+    replaces: tuple[str, ...] = ()
+    already_known: bool = False
+
+
+@dataclass(frozen=True)
+class TextResult:
+    remembered: tuple[Remembered, ...]
+    kept_as_text: bool
+
+
+@dataclass(frozen=True)
+class Earlier:
+    text: str
+    since: str
+
+
+@dataclass(frozen=True)
+class Memory:
+    text: str
+    since: str
+    days_ago: int
+    before: tuple[Earlier, ...] = ()
+    elsewhere: tuple[Earlier, ...] = ()
+    said: str = ""
+    namespace: str = ""
+    tags: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Step:
+    when: str
+    change: str  # "stated", "replaced", "withdrawn" or "no change".
+    ended: tuple[str, ...] = ()
+    began: tuple[str, ...] = ()
+    said: str = ""
+    statement: str = ""
+
+
+@dataclass(frozen=True)
+class Timeline:
+    about: str
+    now: tuple[str, ...]
+    changes: tuple[Step, ...]
+    subject: str = ""
+    predicate: str = ""
+
+
+@dataclass(frozen=True)
+class Change:
+    ended: tuple[str, ...] = ()
+    began: tuple[str, ...] = ()
+    subject: str = ""
+    predicate: str = ""
+    before: tuple[str, ...] = ()
+    after: tuple[str, ...] = ()

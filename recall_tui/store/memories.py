@@ -1,0 +1,84 @@
+"""Memories: events that are only ever appended. `current` caches which of them are believed now."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection
+from dataclasses import fields, replace
+from typing import Any
+
+from recall_tui.records.memory import Event
+from recall_tui.store.database import Database, marks
+from recall_tui.store.search import match_expression, searchable
+
+Topic = tuple[str, str]
+"""A subject and a predicate."""
+
+_EVENT = ", ".join(field.name for field in fields(Event))
+
+
+class Memories:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def append(self, event: Event) -> Event:
+        facts = (event.kind, event.subject, event.predicate, json.dumps(event.value), event.confidence, event.source)
+        facts_too = (event.observed_at, event.retraction, event.evidence, event.evidence_id, event.namespace)
+        self._db.insert("memories", (None, *facts, *facts_too, json.dumps(event.tags), event.title, False))
+        (number,) = self._db.row("SELECT last_insert_rowid()")
+        if not event.retraction:
+            about = (event.subject, event.predicate) * (not event.subject.startswith("note-"))
+            words = searchable(" ".join((*about, str(event.value), event.title, event.namespace, *event.tags)))
+            self._db.rows("INSERT INTO memory_search (rowid, text) VALUES (?, ?)", (number, words))
+        return replace(event, id=str(number))
+
+    def events(self, topic: Topic) -> list[Event]:
+        """In the order in which they were observed."""
+        return self._select("WHERE subject = ? AND predicate = ? ORDER BY observed_at, id", *topic)
+
+    def mark_current(self, topic: Topic, ids: Collection[str]) -> None:
+        numbers = list(map(int, ids))
+        sql = f"UPDATE memories SET current = id IN ({marks(numbers)}) WHERE subject = ? AND predicate = ?"
+        self._db.rows(sql, (*numbers, *topic))
+
+    def count(self) -> int:
+        return int(self._db.row("SELECT count(*) FROM memories WHERE current")[0])
+
+    def statements(self, query: str = "", *, subject: str = "", current: bool = True, limit: int = -1) -> list[Event]:
+        """Those that match `query`, best first; or without a query all, newest first."""
+        condition = ("current" if current else "NOT retraction") + " AND subject = ?" * bool(subject)
+        parameters = [subject] * bool(subject)
+        if not query:
+            return self._select(f"WHERE {condition} ORDER BY observed_at DESC, id DESC LIMIT ?", *parameters, limit)
+        expression = match_expression(query)
+        clause = f"JOIN memory_search(?) ON memory_search.rowid = id WHERE {condition} ORDER BY rank, id DESC LIMIT ?"
+        return self._select(clause, expression, *parameters, limit) if expression else []
+
+    def topics(self, after: str = "", limit: int = -1) -> list[Topic]:
+        """Those with an event later than `after`, most recently changed first."""
+        sql = (
+            "SELECT subject, predicate FROM memories WHERE observed_at > ? GROUP BY 1, 2 ORDER BY max(id) DESC LIMIT ?"
+        )
+        return self._db.rows(sql, (after, limit))
+
+    def declared(self) -> dict[str, bool]:
+        """Whether each declared predicate is multi-valued."""
+        return {name: bool(multi) for name, multi in self._db.rows("SELECT name, multi_valued FROM predicates")}
+
+    def declare(self, name: str, multi_valued: bool) -> None:
+        self._db.insert("predicates", (name, multi_valued), replace=True)
+
+    def _select(self, clause: str, *parameters: Any) -> list[Event]:
+        events = []
+        for row in self._db.rows(f"SELECT {_EVENT} FROM memories {clause}", parameters):
+            event = Event(*row)
+            events.append(
+                replace(
+                    event,
+                    id=str(row[0]),
+                    value=json.loads(row[4]),
+                    retraction=bool(row[8]),
+                    tags=tuple(json.loads(row[12])),
+                )
+            )
+        return events

@@ -1,0 +1,105 @@
+"""Full-text search of turns. The index is made on first use, and catches up with each session when it is searched."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+from recall_tui.records import LogTurn
+from recall_tui.store.database import Database
+from recall_tui.store.turns import Turns
+from recall_tui.text import well_formed
+
+INDEXED_CHARS = 1_000_000
+"""Of one turn."""
+
+_SEQ_BITS = 32
+_BATCH = 200
+_MOST_TERMS = 64
+_WORD = re.compile(r"[^\W_]+")
+_CAMEL_CASE = re.compile(r"\b[A-Za-z][a-z0-9]*(?:[A-Z][a-z0-9]+)+\b")
+_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
+_UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff\u0e00-\u0e7f]")  # Scripts that put no spaces between words.
+_STOP_WORDS = frozenset(
+    "a about an and are as at be by did do does for from had has have how i in is it me my of on or our s so that the "  # noqa: SIM905
+    "their there this to us was we were what when where which who why will with you your".split()
+)
+
+
+def searchable(text: str) -> str:
+    """Text as it is indexed. Removing a turn from the index repeats this, so changing it needs a migration."""
+    text = well_formed(text[:INDEXED_CHARS])
+    parts = _HUMP.sub(" ", " ".join(dict.fromkeys(_CAMEL_CASE.findall(text))))
+    return f"{text if text.isascii() else _UNSPACED.sub(_spaced, text)}\n{parts}"
+
+
+def _spaced(character: re.Match[str]) -> str:
+    return f" {character[0]} "
+
+
+def match_expression(question: str) -> str:
+    """Any of the words of a plain question. Each is quoted, so that nothing in it is search syntax."""
+    words = list(dict.fromkeys(_WORD.findall(searchable(question[:10_000]).lower())))
+    return " OR ".join(f'"{word}"' for word in ([w for w in words if w not in _STOP_WORDS] or words)[:_MOST_TERMS])
+
+
+def all_words_expression(text: str) -> str:
+    """Every word, each as it was typed (so `a/b.py` is a phrase) or as the start of a longer one."""
+    phrases = (
+        " ".join(_WORD.findall(_UNSPACED.sub(_spaced, word))) for word in well_formed(text).split()[:_MOST_TERMS]
+    )
+    return " AND ".join(f'"{phrase}"' + "*" * (len(phrase) > 2) for phrase in phrases if phrase)
+
+
+class Search:
+    def __init__(self, db: Database, turns: Turns) -> None:
+        self._db = db
+        self._turns = turns
+
+    def catch_up(self, session: int) -> None:
+        """A batch at a time, with the slow part outside the transaction, so that writers hardly wait."""
+        while (mark := self._mark(session)) and (turns := self._turns.between(session, mark[0] + 1, mark[0] + _BATCH)):
+            rows = [self._row(session, turn) for turn in turns]
+            with self._db.transaction():
+                if self._mark(session) == mark:
+                    for row in rows:
+                        self._db.rows("INSERT INTO turn_search (rowid, text) VALUES (?, ?)", row)
+                    self._db.rows("UPDATE sessions SET indexed = ? WHERE key = ?", (turns[-1].seq, session))
+
+    def unindex(self, session: int) -> None:
+        """Call it before the session's turns go: an index that keeps no text needs that text to forget it."""
+        with self._db.transaction():
+            for turn in self._turns.between(session, 1, (self._mark(session) or (0,))[0]):
+                sql = "INSERT INTO turn_search (turn_search, rowid, text) VALUES ('delete', ?, ?)"
+                self._db.rows(sql, self._row(session, turn))
+            self._db.rows("UPDATE sessions SET indexed = 0 WHERE key = ?", (session,))
+            self._db.rows("DELETE FROM embeddings WHERE session = ?", (session,))
+
+    def best(self, expression: str, limit: int, session: int | None = None) -> list[tuple[int, int, float]]:
+        """The session, seq and BM25 score of the best matches, best first."""
+        if not expression:
+            return []
+        low, high = (0, 2**62) if session is None else (session << _SEQ_BITS, (session + 1) << _SEQ_BITS)
+        sql = "SELECT rowid, -rank FROM turn_search WHERE turn_search MATCH ? AND rowid BETWEEN ? AND ? ORDER BY rank LIMIT ?"
+        return [
+            (*divmod(rowid, 1 << _SEQ_BITS), score)
+            for rowid, score in self._db.rows(sql, (expression, low, high, limit))
+        ]
+
+    def vectors(self, session: int, model: str) -> list[bytes]:
+        """Those of the session's first turns, in order."""
+        sql = "SELECT vector FROM embeddings WHERE session = ? AND model = ? ORDER BY seq"
+        return [vector for (vector,) in self._db.rows(sql, (session, model))]
+
+    def add_vectors(self, session: int, model: str, first: int, vectors: Iterable[bytes]) -> None:
+        with self._db.transaction():
+            for seq, vector in enumerate(vectors, first):
+                self._db.insert("embeddings", (session, seq, model, vector), replace=True)
+
+    def _mark(self, session: int) -> tuple[int, int] | None:
+        """How far the session is indexed, and its epoch, which changes when it is rebuilt."""
+        row = self._db.row("SELECT indexed, epoch FROM sessions WHERE key = ?", (session,))
+        return (row[0], row[1]) if row else None
+
+    def _row(self, session: int, turn: LogTurn) -> tuple[int, str]:
+        return session << _SEQ_BITS | turn.seq, searchable(f"{turn.name} {self._turns.text(turn)[:INDEXED_CHARS]}")

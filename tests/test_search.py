@@ -1,0 +1,61 @@
+import os
+from importlib.util import find_spec
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from recall_tui import RecallError
+from recall_tui.api.search import search_all
+from recall_tui.importers import import_log
+from tests.conftest import CASES
+
+MODEL = os.environ.get("RECALL_TUI_EMBEDDING_MODEL", "")
+
+
+@pytest.fixture
+def agent(client):
+    agent = client.resume("a")
+    agent.record_turn("user", "Which port does the staging database listen on?")
+    agent.record_turn("assistant", "6543, since the move.")
+    for n in range(300):
+        agent.record_turn("user", f"Filler number {n} about the weather")
+    return agent
+
+
+def test_an_old_answer_beside_the_matching_words_is_found(agent):
+    assert [turn.seq for turn in agent.search("what was the port of the staging databases?", limit=2)] == [1, 2]
+
+
+def test_new_turns_identifiers_and_cjk_are_found(agent):
+    assert agent.search("zebra") == []
+    agent.record_turn("tool", "x " * 9000 + "parseZebraStripes 東京都の天気")
+    assert [agent.search(words)[0].seq for words in ("zebra", "parseZebraStripes", "天気")] == [303] * 3
+
+
+@given(st.text(st.characters()) | st.sampled_from(['"', "a AND", "NEAR(a b)", "text:*", "-x ^y"]))
+def test_any_text_is_only_text(agent, core, text):
+    assert len(agent.search(text, limit=3)) <= 3 and len(search_all(core, text, limit=3)) <= 3
+
+
+def test_a_replaced_log_leaves_nothing_in_the_index(core, tmp_path):
+    log = tmp_path / "log.jsonl"
+    log.write_bytes((CASES / "05-rewind.jsonl").read_bytes())
+    import_log(core.store, log)
+    assert [(hit.turn.seq, hit.snippet) for hit in search_all(core, "graph one")] == [(3, "ABANDONED: a graph one.")]
+    log.write_bytes((CASES / "01-split-usage.jsonl").read_bytes())
+    import_log(core.store, log)
+    assert search_all(core, "graph") == [] and search_all(core, "a.txt")
+
+
+def test_a_missing_semantic_model_or_extra_is_a_clear_error(agent, monkeypatch, tmp_path):
+    monkeypatch.setenv("RECALL_TUI_EMBEDDING_MODEL", str(tmp_path))
+    with pytest.raises(RecallError, match=r"semantic|embedding model"):
+        agent.search("port", semantic=True)
+
+
+@pytest.mark.skipif(not (os.path.isdir(MODEL) and find_spec("onnxruntime")), reason="needs the extra and a local model")
+def test_semantic_search_finds_a_paraphrase(agent, monkeypatch):
+    monkeypatch.setenv("RECALL_TUI_EMBEDDING_MODEL", MODEL)
+    assert agent.search("postgres tcp endpoint") == []
+    assert 2 in [turn.seq for turn in agent.search("postgres tcp endpoint", semantic=True)]
