@@ -189,7 +189,7 @@ def test_consecutive_briefings_share_a_prefix(client):
         agent.update_working_state(progress=f"at {n}", step=n)
         if n >= 400:
             briefing = agent.refresh().briefing
-            shares.append(len(os.path.commonprefix([previous, briefing])) / len(briefing))
+            shares.append(len(os.path.commonprefix([previous, briefing])) / len(briefing))  # noqa: RUF071
             previous = briefing
     assert agent.context.omitted["turns"] and agent.context.tokens > 6000 and sum(shares) / len(shares) > 0.9
 

@@ -118,7 +118,10 @@ def statement(subject: Any, predicate: Any, value: Any, **details: Any) -> Event
         return well_formed(checks.text(given.get(name, default), name, MAX_BYTES))
 
     return Event(
-        *("", label("kind", "fact"), *topic_of(subject, predicate), checked_value(value)),
+        "",
+        label("kind", "fact"),
+        *topic_of(subject, predicate),
+        checked_value(value),
         *(
             float(confidence),
             label("source", "user_stated"),

@@ -14,7 +14,7 @@ from recall_tui.window import build_window
 
 @dataclass(frozen=True)
 class ResumeContext:
-    """A snapshot. `outputs`, `memories` and `recent_turns` hold what the briefing holds, and `omitted` counts the rest."""
+    """A snapshot. `outputs`, `memories` and `recent_turns` are those in the briefing; `omitted` counts the rest."""
 
     agent_id: str
     fresh: bool

@@ -56,7 +56,7 @@ def search_all(
 
 
 def _with_neighbours(scores: dict[int, float], last: int) -> list[int]:
-    """A turn takes the most that it gets from any one turn, so that a run of weak matches does not outrank a good one."""
+    """A turn takes the most that any one turn gives it, so that a run of weak matches does not outrank a good one."""
     spread: defaultdict[int, list[float]] = defaultdict(list)
     for seq, score in scores.items():
         for distance, share in _NEIGHBOURS.items():

@@ -80,7 +80,7 @@ class Search:
         if not expression:
             return []
         low, high = (0, 2**62) if session is None else (session << _SEQ_BITS, (session + 1) << _SEQ_BITS)
-        sql = "SELECT rowid, -rank FROM turn_search WHERE turn_search MATCH ? AND rowid BETWEEN ? AND ? ORDER BY rank LIMIT ?"
+        sql = "SELECT rowid, -rank FROM turn_search(?) WHERE rowid BETWEEN ? AND ? ORDER BY rank LIMIT ?"
         return [
             (*divmod(rowid, 1 << _SEQ_BITS), score)
             for rowid, score in self._db.rows(sql, (expression, low, high, limit))
