@@ -51,12 +51,12 @@ class _Model:
             weights, vocabulary = (_locate(hub, name, file) for file in _FILES)
             runtime.disable_telemetry_events()
             self._session = runtime.InferenceSession(weights)
-            self._tokenizer = tokenizers.Tokenizer.from_file(vocabulary)
+            tokenizer = tokenizers.Tokenizer.from_file(vocabulary)
         except Exception as error:  # Each of these libraries has its own errors.
             remedy = f"Set RECALL_TUI_EMBEDDING_MODEL to a folder or repository with {' and '.join(_FILES)}."
             raise RecallError(f"Cannot load the embedding model {name} ({error}). {remedy}") from error
-        self._tokenizer.enable_truncation(_MODEL_TOKENS)
-        self._tokenizer.enable_padding()
+        tokenizer.truncation, tokenizer.padding = tokenizers.Truncation(max_length=_MODEL_TOKENS), tokenizers.Padding()
+        self._tokenizer = tokenizer.compile()
 
     def embed(self, texts: list[str]) -> Any:
         """Unit vectors: the mean over each text's tokens."""
