@@ -10,10 +10,10 @@ async def test_step_through_a_log_and_open_its_largest_result(core):
     async with running(core, path=SAMPLES / "session.jsonl") as pilot:
         await shows(pilot, "reconstructed")
         await press(pilot, "home", "right", "right")
-        assert "call 3 · reconstructed" in screen_text(pilot) and "not logged" in screen_text(pilot)
+        assert "Call 3 · reconstructed" in screen_text(pilot) and "not logged" in screen_text(pilot)
         await press(pilot, "b")
-        assert "call 3 · briefing" in screen_text(pilot)
-        pilot.app.screen.outputs.focus()
+        assert "Call 3 · briefing" in screen_text(pilot)
+        pilot.app.screen.panels.outputs.focus()
         await press(pilot, "enter")
         await shows(pilot, "Recipes")
 
@@ -55,12 +55,12 @@ async def test_state_is_shown_and_edited_and_memories_keep_their_corrections(cor
         agent.set_pointer("repo", "git_ref", {"branch": "main"})
         agent.begin_action("deploy", "external")
     async with running(core, size=(160, 50), session=core.store.sessions.get("a")) as pilot:
-        await press(pilot, "2")
+        await press(pilot, "5")
         assert "deploy" in screen_text(pilot) and "branch=main" in screen_text(pilot)
         await pilot.press("down", "enter")
         await shows(pilot, "Working state: goal")
         await pilot.press(*"ship [it]", "ctrl+s")
         await shows(pilot, "goal       ship [it]")
-        await press(pilot, "3")
+        await press(pilot, "6")
         assert "timezone: CET" in screen_text(pilot) and "was      UTC" in screen_text(pilot)
     assert client.resume("a").context.working_state.goal == "ship [it]"

@@ -3,16 +3,24 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from itertools import accumulate
 
+from recall_tui.analysis.changes import BlockChange, difference
+from recall_tui.analysis.lifetimes import Lifetimes
 from recall_tui.api.core import Core
 from recall_tui.errors import RecallError
 from recall_tui.records import Call, Kind, LoggedQuery, LogTurn, Record, Session, StoredOutput
+from recall_tui.text import timestamp
 from recall_tui.window import History, Window, build_window, recorded_window
 from recall_tui.window.history import ListedHistory, Notes
 from recall_tui.window.recorded import reconstructed_window
+
+_RECORDS = ("compaction", "subagent", "descriptor", "skipped", "unknown")
+_LIVE_FOR = timedelta(seconds=30)
 
 
 @dataclass(frozen=True)
@@ -24,8 +32,37 @@ class Snapshot:
     calls: list[Call] = field(default_factory=list)
     outputs: list[StoredOutput] = field(default_factory=list)
     queries: list[LoggedQuery] = field(default_factory=list)
-    compactions: list[Record] = field(default_factory=list)
     costs: list[float | None] = field(default_factory=list)  # One for each call.
+    children: list[Session] = field(default_factory=list)
+    records: Mapping[str, list[Record]] = field(default_factory=lambda: {kind: [] for kind in _RECORDS})
+    lifetimes: Lifetimes = field(default_factory=Lifetimes)  # Shared with later snapshots, which add to it.
+
+    @property
+    def compactions(self) -> list[Record]:
+        return self.records["compaction"]
+
+    @property
+    def oddities(self) -> list[Record]:
+        """Lines of its log that were skipped, or were of an unknown type."""
+        return self.records["skipped"] + self.records["unknown"]
+
+    @property
+    def live(self) -> bool:
+        return self.session.updated_at > timestamp(datetime.now(UTC) - _LIVE_FOR)
+
+    @cached_property
+    def descriptors(self) -> dict[int, int]:
+        """The tokens of the first descriptor that a model was given for each turn."""
+        return {int(each.key.partition(":")[0]): each.data["tokens"] for each in reversed(self.records["descriptor"])}
+
+    @cached_property
+    def _subagents(self) -> dict[str, Session]:
+        children = {child.id: child for child in self.children}
+        started = ((record.key, children.get(record.data["session"])) for record in self.records["subagent"])
+        return {tool_call_id: child for tool_call_id, child in started if child and tool_call_id}
+
+    def subagent_of(self, turn: LogTurn) -> Session | None:
+        return self._subagents.get(turn.tool_call_id) if turn.kind == Kind.TOOL_CALL else None
 
     @cached_property
     def sizes(self) -> list[int]:
@@ -72,6 +109,8 @@ class Moment:
     last_turn: int
     notes: Notes
     saved: float | None  # The share of the context's turn tokens that the window does without.
+    changes: Sequence[BlockChange] = ()  # Since the previous call.
+    cause: str = ""  # Of those changes, where the log tells.
 
 
 class Inspection:
@@ -89,21 +128,44 @@ class Inspection:
             session = store.sessions.current(old.session.key)
             if session.epoch != old.session.epoch and session.imported:  # Its file was replaced.
                 self.log, old = self.core.log(session), Snapshot(session)
-            self.log.session = session
+            self.log.session, key = session, session.key
             settled = max(len(old.calls) - 2, 0)  # The newest calls may since have got their usage.
-            new_calls = store.calls.all(session.key, settled + 1)
+            new_calls = store.calls.all(key, settled + 1)
             turns = list(self.log.turns())
-            outputs = list(store.outputs.newest_first(session.key))
-            queries = store.queries.all(session.key)
-            compactions = store.records.all(session.key, "compaction")
+            outputs, queries = list(store.outputs.newest_first(key)), store.queries.all(key)
+            children = store.sessions.children(session.id)
+            records = {
+                kind: store.records.all(key, kind, after=old.session.pos if old.turns else 0) for kind in _RECORDS
+            }
+        records = {kind: (old.records[kind] if old.turns else []) + new for kind, new in records.items()}
+        calls = old.calls[:settled] + new_calls
+        old.lifetimes.add(self.log, calls)
         costs = old.costs[:settled] + [self.core.catalog.cost(call) for call in new_calls]
-        self.snapshot = Snapshot(session, turns, old.calls[:settled] + new_calls, outputs, queries, compactions, costs)
+        self.snapshot = Snapshot(session, turns, calls, outputs, queries, costs, children, records, old.lifetimes)
         return self.snapshot
 
     def at_call(self, call: Call, *, recorded: bool) -> Moment:
-        history = self.log.before(call)
-        window = recorded_window(self.log, call) if recorded else self._briefing(history)
-        return self._moment(window, call, history, call.turn_seq)
+        def window_of(each: Call) -> Window:
+            return recorded_window(self.log, each) if recorded else self._briefing(self.log.before(each))
+
+        window = window_of(call)
+        previous = self.snapshot.calls[call.number - 2] if 1 < call.number <= len(self.snapshot.calls) + 1 else None
+        changes = difference(window_of(previous) if previous else Window(()), window)
+        compactions = [
+            each for each in self.snapshot.compactions if (previous.pos if previous else 0) < each.pos < call.pos
+        ]
+        if previous and compactions and window.origin == "reconstructed":
+            # A compaction also drops the last reply, which no call had carried yet.
+            kept = {turn.seq for turn in window.turns}
+            unsent = [
+                turn
+                for turn in self.snapshot.turns[previous.turn_seq : compactions[-1].turn_seq]
+                if turn.seq not in kept
+            ]
+            changes += [BlockChange(block, None) for block in reconstructed_window(self.log, unsent).blocks]
+            changes.sort(key=lambda change: change.after is not None)
+        moment = self._moment(window, call, self.log.before(call), call.turn_seq)
+        return replace(moment, changes=changes, cause=_cause(compactions, changes, window))
 
     def at_turn(self, turn: LogTurn | None, *, recorded: bool) -> Moment:
         """The window just after `turn`. After the newest turn, or for None, that is the window of the next call."""
@@ -123,3 +185,13 @@ class Inspection:
         whole = sum(turn.tokens for turn in context if turn.kind != Kind.REASONING)
         shown = sum(block.body_tokens for block in window.blocks if block.turn and block.turn.kind != Kind.REASONING)
         return Moment(window, call, last, history.notes, 1 - shown / whole if whole > shown else None)
+
+
+def _cause(compactions: list[Record], changes: list[BlockChange], window: Window) -> str:
+    gained, lost = (sum(max(sign * change.tokens, 0) for change in changes) for sign in (1, -1))
+    totals = f"+{gained:,} −{lost:,}"
+    for record in sorted(compactions, key=lambda record: bool(record.data.get("micro"))):
+        trigger = {"auto": "automatic ", "manual": "manual "}.get(record.data.get("trigger"), "")
+        return f"{trigger}{'micro' if record.data.get('micro') else ''}compaction {totals}"
+    rewound = window.origin == "reconstructed" and any(change.after is None for change in changes)
+    return f"another branch {totals}" if rewound else totals

@@ -1,12 +1,13 @@
-"""What each large result cost, and what offloading it saved."""
+"""What each large result cost, who read it, and what offloading it saved."""
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from recall_tui.analysis.inspection import Snapshot
 from recall_tui.records import Flag, Kind, LoggedQuery
+from recall_tui.text import plural
 
 _WORTH_LISTING = 500  # Tokens from which an inline result is listed beside the outputs.
 
@@ -18,11 +19,32 @@ class OutputUse:
     tokens: int
     turn_seq: int
     queries: tuple[LoggedQuery, ...]
+    stand_in: int | None  # The tokens of the descriptor or preview that a model got instead, if it got one.
+    carried: int  # How many calls had all of it.
 
     @property
     def read(self) -> int:
         """The tokens that models took from it, re-reads included."""
         return sum(query.tokens for query in self.queries if query.author == "agent")
+
+    @property
+    def saving(self) -> float | None:
+        """Negative when the descriptor and the reads together cost more than the whole."""
+        return None if self.stand_in is None else 1 - (self.stand_in + self.read) / max(self.tokens, 1)
+
+    def account(self) -> str:
+        lines = [f"{self.ref}, from {self.tool or 'a tool'}: {self.tokens:,} tokens."]
+        if self.carried:
+            lines.append(f"Sent whole in {plural(self.carried, 'call')}: {self.tokens * self.carried:,} tokens in all.")
+        if self.stand_in is not None:
+            net = self.tokens - self.stand_in - self.read
+            lines.append(f"The model got {self.stand_in:,} in its place and read {self.read:,}: {net:,} saved, net.")
+        authors = Counter(query.author for query in self.queries)
+        lines.append(f"Queried by: {', '.join(f'{who} {times}×' for who, times in authors.items()) or 'no one'}.")
+        lines += [
+            f"  {query.author}, {query.tokens:,} tokens: {query.filter or query.tool}" for query in self.queries[-20:]
+        ]
+        return "\n".join(lines)
 
 
 def output_uses(snapshot: Snapshot) -> list[OutputUse]:
@@ -30,11 +52,19 @@ def output_uses(snapshot: Snapshot) -> list[OutputUse]:
     queries: defaultdict[str, list[LoggedQuery]] = defaultdict(list)
     for query in snapshot.queries:
         queries[query.ref].append(query)
-    found = [(output.ref, output.tool, output.tokens, output.turn_seq) for output in snapshot.outputs]
-    found += [
-        (turn.ref, turn.name, turn.tokens, turn.seq)
+
+    def use(ref: str, tool: str, tokens: int, seq: int) -> OutputUse:
+        turn = snapshot.turns[seq - 1] if 0 < seq <= len(snapshot.turns) else None
+        if turn and turn.ref != ref:  # Its agent saved it to a file, and the turn is a preview.
+            return OutputUse(ref, tool, tokens, seq, tuple(queries[ref]), turn.tokens, 0)
+        stand_in, carried = snapshot.descriptors.get(seq), snapshot.lifetimes.carried_whole(seq)
+        return OutputUse(ref, tool, tokens, seq, tuple(queries[ref]), stand_in, carried)
+
+    uses = [use(output.ref, output.tool, output.tokens, output.turn_seq) for output in snapshot.outputs]
+    uses += [
+        use(turn.ref, turn.name, turn.tokens, turn.seq)
         for turn in snapshot.turns
         if turn.tokens >= _WORTH_LISTING and turn.kind == Kind.TOOL_RESULT
         if not (turn.output_ref or turn.flags & Flag.PAGE)
     ]
-    return sorted((OutputUse(*facts, tuple(queries[facts[0]])) for facts in found), key=lambda use: -use.tokens)
+    return sorted(uses, key=lambda use: -use.tokens)

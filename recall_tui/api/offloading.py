@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from recall_tui import tokens
@@ -61,10 +61,12 @@ def describe_turn(
     try:
         core.sweep_if_due()
         source = resolve(core, ref).source
-        if offered := offer_saved(source):
-            with appending(core.store, session.key) as log:
-                log.record("recipes", offered, turn.ref)
+        offered = offer_saved(source)
         descriptor = describe(source, level=level, limit=threshold, with_path=True, how=how)
+        with appending(core.store, session.key) as log:
+            log.record("descriptor", asdict(descriptor), f"{turn.seq}:given")
+            if offered:
+                log.record("recipes", offered, turn.ref)
         return Offloaded(descriptor.text, True, ref, turn.tokens, descriptor_json(source, descriptor.level))
     except RecallError as error:
         core.note_event("write_failed", ref=ref, error=str(error))

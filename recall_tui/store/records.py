@@ -31,8 +31,8 @@ class Records:
         # With max(), SQLite takes the other columns from the row that has the maximum.
         return self._select("max(pos)", "session = ? AND kind = ? AND pos <= ? GROUP BY key", session, kind, point)
 
-    def all(self, session: int, kind: str) -> list[Record]:
-        return self._select("pos", "session = ? AND kind = ? ORDER BY pos", session, kind)
+    def all(self, session: int, kind: str, after: int = 0) -> list[Record]:
+        return self._select("pos", "session = ? AND kind = ? AND pos > ? ORDER BY pos", session, kind, after)
 
     def add_event(self, event: str, **details: Any) -> None:
         """Note something that happened to the store as a whole. Only the newest are kept."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Callable, Hashable
+from dataclasses import asdict
 from typing import Any
 
 from recall_tui.offload import Files, Source, describe
@@ -70,14 +71,14 @@ class SessionLog:
         if self.session.imported:
             return None
         key = f"{turn.seq}:{level}:{limit}"
-        text: str | None = self.store.records.latest(self.session.key, "descriptor", key, point)
-        if text is None and self.append and point == LATEST:
+        kept = self.store.records.latest(self.session.key, "descriptor", key, point)
+        if kept is None and self.append and point == LATEST:
             source = self.source(turn)
             if offered := offer_saved(source):
                 self.append("recipes", offered, turn.ref)
-            text = describe(source, level=level, limit=limit).text
-            self.append("descriptor", text, key)
-        return text
+            kept = asdict(describe(source, level=level, limit=limit))
+            self.append("descriptor", kept, key)
+        return kept["text"] if kept else None
 
     def block(self, key: Hashable, make: Callable[[], Block]) -> Block:
         if (block := self._blocks.get(key)) is None:

@@ -9,9 +9,9 @@ from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
-from textual.content import Content
 from textual.widgets import Footer, Input
 
+from recall_tui.analysis.findings import find
 from recall_tui.analysis.inspection import Inspection, Moment, Snapshot
 from recall_tui.analysis.outputs import OutputUse, output_uses
 from recall_tui.api.core import Core
@@ -20,42 +20,48 @@ from recall_tui.api.refs import resolve
 from recall_tui.api.working_state import LIST_FIELDS, update_state
 from recall_tui.api.writer import SessionWriter
 from recall_tui.records import Call, Kind, LogTurn, Session, WorkingState
-from recall_tui.text import plural
-from recall_tui.tui.look import MUTED, count, figure, money, percent, plain, short
-from recall_tui.tui.session import state, turns
+from recall_tui.tui.look import plain
+from recall_tui.tui.session import chart, state, turns
+from recall_tui.tui.session.details import DetailPane
+from recall_tui.tui.session.panels import TABS, Panels
 from recall_tui.tui.session.prompt import ask_agent
 from recall_tui.tui.widgets.dialogs import TextDialog
-from recall_tui.tui.widgets.reader import Reader, paint_headings, paint_json
-from recall_tui.tui.widgets.rows import Cell, Column, Rows
+from recall_tui.tui.widgets.reader import paint_headings
+from recall_tui.tui.widgets.rows import Rows
 from recall_tui.tui.widgets.screen import MainScreen, pane
 from recall_tui.tui.widgets.tabs import TabbedPane
-from recall_tui.tui.widgets.timeline import Bar, Timeline
+from recall_tui.tui.widgets.timeline import Timeline
 from recall_tui.tui.widgets.topbar import TopBar
 from recall_tui.tui.widgets.window_pane import WindowPane
-from recall_tui.window import Block
 
-_OUTPUT_COLUMNS = (Column(width=11), Column(), Column(width=7, right=True), Column(width=10, right=True))
-_PREVIEW_CHARS = 20_000
-
-
-def _output_cells(use: OutputUse) -> list[Cell]:
-    queries = plural(len(use.queries), "query", "queries") if use.queries else ""
-    return [plain(use.ref, "$text-accent"), use.tool, count(use.tokens), plain(queries, MUTED)]
+_FINDINGS_AFTER_SECONDS = 0.3  # Of quiet, so that a session that is streaming in is not analysed at every turn.
 
 
 class SessionScreen(MainScreen):
     AUTO_FOCUS = "#turns"
-    ABOUT = "Select a turn to see the window at that point. Enter on an output opens it in the workbench."
+    ABOUT = (
+        "Select a turn to see the window of the call that made it, or first carried it. Enter on a tool result opens "
+        "it in the workbench, and on a call marked ↳ opens its subagent.\n\n"
+        "The timeline has a bar for each call; C marks a compaction and c a microcompaction.\n\n"
+        "An imported window is reconstructed from its log. What the provider counted beyond the logged text, such as "
+        'the system prompt and tool schemas, is "not logged". Our own counts are o200k tokens. A block\'s lifetime '
+        "is its tokens times the calls that carried it."
+    )
     BINDINGS = [
         Binding("escape", "back", "Back"),
         Binding("left", "step(-1)", "Previous call", show=False),
         Binding("right", "step(1)", "Call", key_display="←→", tooltip="Step through the model calls"),
         Binding("b", "toggle_briefing", "Briefing", tooltip="Switch between the recorded window and our briefing"),
-        Binding("w", "window_text", "Text", tooltip="Read the whole window as text"),
-        Binding("1", "tab('Outputs')", "Outputs", show=False, tooltip="List the outputs and large results"),
-        Binding("2", "tab('State')", "State", show=False, tooltip="Show and edit working state, pointers and actions"),
-        Binding("3", "tab('Memory')", "Memory", show=False, tooltip="List the memories and their corrections"),
+        Binding("s", "sort", "Sort", tooltip="Sort the window by lifetime cost, or put it back in order"),
+        Binding("m", "next_measure", "Measure", show=False, tooltip="Chart context size, cache reads, writes or cost"),
+        Binding("w", "window_text", "Window text", show=False, tooltip="Read the whole window as text"),
+        Binding("v", "view_text", "View", show=False, tooltip="Read the selected text on the whole screen"),
+        Binding("slash", "app.search", "Search", show=False, tooltip="Search the text of all sessions"),
         Binding("i", "focus_prompt", "Ask", tooltip="Type to the agent"),
+        *(
+            Binding(str(n), f"tab('{name}')", name, show=False, tooltip=tip)
+            for n, (name, tip) in enumerate(TABS.items(), 1)
+        ),
     ]
 
     def __init__(self, core: Core, session: Session, turn: int = 0) -> None:
@@ -64,117 +70,170 @@ class SessionScreen(MainScreen):
         self.snapshot = Snapshot(session)
         self.recorded = True
         self.moment: Moment | None = None
+        self.measure = "tokens"
         self._first_turn = turn
+        self._stale = self._refreshing = self._busy = False
+        self._uses: list[OutputUse] = []
         self._streamed = ""
-        self._busy = False
-        self.turns = Rows(turns.COLUMNS, turns.turn_cells, empty="No turns yet. Ask the agent below.", id="turns")
-        self.text = Reader(id="text")
+        self.turns = Rows(
+            turns.COLUMNS, lambda turn: turns.turn_cells(turn, self.snapshot), empty="Reading…", id="turns"
+        )
+        self.details = DetailPane(self)
         self.window = WindowPane(id="window")
-        self.outputs = Rows(
-            _OUTPUT_COLUMNS, _output_cells, empty="Large tool results will be listed here.", id="outputs"
-        )
-        self.state = state.fact_list("An imported log has no working state. Fork it to give it one.", id="state")
-        self.memory = state.fact_list(
-            "Nothing is remembered yet. `recall-tui memories --import FILE` adds some.", id="memory"
-        )
-        self.tabs = TabbedPane({"Outputs": self.outputs, "State": self.state, "Memory": self.memory}, id="tabs")
+        self.panels = Panels()
         self.timeline = Timeline()
 
     def compose(self) -> ComposeResult:
         yield TopBar(self.snapshot.session.title)
         yield self.timeline
         with Horizontal():
-            yield Vertical(pane(self.turns, "Turns"), pane(self.text, "Text"), id="left")
-            yield Vertical(pane(self.window, "Window"), self.tabs, id="right")
+            yield Vertical(pane(self.turns, "Turns"), pane(self.details, "Text"), id="left")
+            yield Vertical(pane(self.window, "Window"), self.panels, id="right")
         yield Input(placeholder="> ask the agent", compact=True, id="prompt")
         yield Footer(compact=True)
 
     def on_mount(self) -> None:
-        demo = self.app.start.demo
-        if demo and self.snapshot.session == self.app.start.session and not self.snapshot.session.turns:
+        session, demo = self.snapshot.session, self.app.start.demo
+        if session.imported:
+            self.spawn("follow", self.app.imports.follow, session)
+        if demo and session == self.app.start.session and not session.turns:
             self.spawn("agent", self._ask, *demo.prompts)
 
     def on_screen_resume(self) -> None:
         self.store_changed()
 
     def store_changed(self) -> None:
-        self.spawn("refresh", self._refresh)
+        # A refresh is never cancelled for a newer one, or a steady stream of writes would starve the screen.
+        self._stale = True
+        if not self._refreshing:
+            self._refreshing = True
+            self.spawn("refresh", self._refresh_until_current)
 
-    async def _refresh(self) -> None:
-        old, snapshot = self.snapshot, await self.in_thread(self.inspection.refresh)
-        self.snapshot = snapshot
-        sizes = snapshot.sizes
-        self.timeline.show([Bar(size) for size in sizes], max(sizes, default=0), short(max(sizes, default=0)), "tokens")
-        self.outputs.show(output_uses(snapshot))
+    async def _refresh_until_current(self) -> None:
+        try:
+            while self._stale:
+                self._stale = False
+                snapshot = await self.in_thread(self.inspection.refresh)
+                self._show_snapshot(snapshot, await self.in_thread(output_uses, snapshot))
+        finally:
+            self._refreshing = False
+
+    def _show_snapshot(self, snapshot: Snapshot, uses: list[OutputUse]) -> None:
+        old, self.snapshot, self._uses = self.snapshot, snapshot, uses
+        chart.draw(self.timeline, snapshot, self.measure)
+        self.panels.outputs.show(uses)
+        self.panels.show_log(snapshot)
         self._list_memories()
         following = self.turns.cursor >= len(old.turns) - 1
         cursor = self._first_turn - 1 if self._first_turn else len(snapshot.turns) if following else None
         self._first_turn = 0
+        self.turns.empty = "No turns yet." if snapshot.session.imported else "No turns yet. Press i and ask the agent."
         self.turns.show(snapshot.turns, cursor)
         if len(snapshot.turns) != len(old.turns):
             self._streamed = ""
-        if following or cursor is not None:
-            self._inspect()
+        if snapshot.session.pos != old.session.pos or snapshot.session.epoch != old.session.epoch or not self.moment:
+            self.spawn("findings", self._list_findings, snapshot)
+            if cursor is not None or snapshot.session.epoch != old.session.epoch:
+                self._inspect()
+        self._show_figures()
+
+    async def _list_findings(self, snapshot: Snapshot) -> None:
+        await asyncio.sleep(_FINDINGS_AFTER_SECONDS)
+        findings = await asyncio.to_thread(find, self.core, snapshot)
+        self.panels.findings.show(findings)
+        self.panels.badge("Findings", len(findings))
 
     def _inspect(self, call: Call | None = None) -> None:
         turn = self.turns.current
         at_the_end = not self.snapshot.session.imported and self.turns.cursor == len(self.turns.items) - 1
         if call is None and turn and not at_the_end:  # At the end, what matters is the window of the next call.
             call = self.snapshot.call_at(turn)
+        self.timeline.point_at(call.number - 1 if call else len(self.snapshot.calls))
         self.spawn("window", self._show_window, call, turn)
         if turn and not self._streamed:
-            self.spawn("text", self._show_turn, turn)
+            self.details.describe(turn)
 
     async def _show_window(self, call: Call | None, turn: LogTurn | None) -> None:
-        self.timeline.point_at(call.number - 1 if call else len(self.snapshot.calls))
         if call:
             moment = await self.in_thread(self.inspection.at_call, call, recorded=self.recorded)
         else:
             moment = await self.in_thread(self.inspection.at_turn, turn, recorded=self.recorded)
-        self.moment, window = moment, moment.window
-        place = f"call {call.number}" if call else f"after turn {moment.last_turn}"
-        self.window.show(window, f"Window · {place} · {window.origin}", turn.seq if turn else 0)
-        self.state.show([] if self.snapshot.session.imported else state.state_facts(moment.notes))
-        size = count(window.provider_tokens if window.not_logged is not None else window.tokens)
-        self.query_one(TopBar).show(
-            self.snapshot.session.title or self.snapshot.session.id,
-            plain("● live", "$text-success") if self._busy else None,
-            figure(f"{size} / {window.budget:,}" if window.budget else size, "tokens"),
-            figure(percent(moment.saved), "saved") if moment.saved else None,
-            figure(money(self.core.catalog.total(self.snapshot.calls)), "cost"),
-        )
+        self.moment = moment
+        place = f"Call {call.number}" if call else f"After turn {moment.last_turn}"
+        lifetimes = self.snapshot.lifetimes if moment.window.origin != "briefing" else None
+        self.window.show(moment.window, f"{place} · {moment.window.origin}", turn.seq if turn else 0, lifetimes)
+        self.panels.show_moment(self.snapshot, moment)
+        self._show_figures()
 
-    async def _show_turn(self, turn: LogTurn) -> None:
-        text = await self.in_thread(self.inspection.log.text, turn)
-        self.text.border_title = plain(f"Turn {turn.seq} · {turn.label} {turn.name}".rstrip())
-        self.text.show(text[:_PREVIEW_CHARS], paint_json if turn.kind == Kind.TOOL_CALL else Content)
+    def _show_figures(self) -> None:
+        session = self.snapshot.session
+        progress = self.app.imports.progress(session)
+        live = "● live" if self._busy or self.snapshot.live else ""
+        status = plain(live if progress is None else f"importing {progress:.0%}", "$text-success")
+        figures = chart.figures(self.snapshot, self.moment) if self.moment else []
+        self.query_one(TopBar).show(session.title or session.id, status, *figures)
 
-    @on(Rows.Highlighted, "#turns")
-    def _turn_highlighted(self) -> None:
-        self._inspect()
-
-    @on(Rows.Highlighted, "#blocks")
-    def _block_highlighted(self, event: Rows.Highlighted) -> None:
-        self.spawn("text", self._show_block, event.item)
-
-    async def _show_block(self, block: Block) -> None:
-        self.text.show((await self.in_thread(lambda: block.text))[:_PREVIEW_CHARS])
-        self.text.border_title = plain(f"{block.label} · {block.reason}")
+    @on(Rows.Highlighted)
+    def _highlighted(self, event: Rows.Highlighted) -> None:
+        if event.rows is self.turns:
+            self._inspect()
+        else:
+            self.details.describe(event.item)
 
     @on(TabbedPane.Switched)
+    def _tab_switched(self) -> None:
+        self._list_memories()
+        if self.moment:
+            self.panels.caption(self.snapshot, self.moment)
+        if isinstance(self.focused, Rows) and self.focused is not self.turns and self.focused.current:
+            self.details.describe(self.focused.current)
+
     def _list_memories(self) -> None:
         async def load() -> None:
-            self.memory.show(state.memory_facts(await self.in_thread(with_corrections, self.core.store, 500)))
+            self.panels.memory.show(state.memory_facts(await self.in_thread(with_corrections, self.core.store, 500)))
 
-        if self.tabs.active == "Memory":
+        if self.panels.active == "Memory":
             self.spawn("memory", load)
 
-    @on(Rows.Selected, "#state, #memory")
+    @on(Rows.Selected, "#turns")
+    def _open_turn(self, event: Rows.Selected) -> None:
+        turn = event.item
+        if child := self.snapshot.subagent_of(turn):
+            self.app.open_session(child)
+        elif turn.kind == Kind.TOOL_RESULT or turn.output_ref:
+            self.spawn("dialog", self._open_ref, turn.ref)
+        else:
+            self.action_view_text()
+
+    @on(Rows.Selected, "#outputs")
+    def _open_output(self, event: Rows.Selected) -> None:
+        self.spawn("dialog", self._open_ref, event.item.ref)
+
+    async def _open_ref(self, ref: str) -> None:
+        self.app.open_workbench(await self.in_thread(resolve, self.core, ref, self.snapshot.session))
+
+    @on(Rows.Selected, "#blocks, #changes")
+    def _open_block(self, event: Rows.Selected) -> None:
+        block = getattr(event.item, "block", event.item)
+        if block.turn and block.turn.kind == Kind.TOOL_RESULT:
+            self.spawn("dialog", self._open_ref, block.turn.ref)
+        else:
+            self.spawn("dialog", self.details.view, block)
+
+    @on(Rows.Selected, "#findings")
+    def _jump_to_finding(self, event: Rows.Selected) -> None:
+        self.turns.move_to(event.item.turn - 1)
+        self.turns.focus()
+        self._inspect()
+
+    @on(Rows.Selected, "#state, #memory, #log")
     def _open_fact(self, event: Rows.Selected) -> None:
-        if event.item.field:
+        if event.item.session:
+            self.app.open_session(event.item.session)
+        elif event.item.field:
             self.spawn("dialog", self._edit_state, event.item.field)
         else:
-            self.app.push_screen(TextDialog(event.item.label, event.item.text))
+            self.spawn("dialog", self.details.view, event.item)
 
     async def _edit_state(self, name: str) -> None:
         """It is always the newest state that is edited, whichever moment is on show."""
@@ -185,16 +244,6 @@ class SessionScreen(MainScreen):
             with closing(SessionWriter.open(self.core, self.snapshot.session.id, self.core.policy())) as writer:
                 update_state(writer, {name: state.field_value(name, text)})
             self.turns.move_to(len(self.turns.items))
-            self.timeline.point_at(len(self.snapshot.calls))
-
-    @on(Rows.Selected, "#turns, #blocks, #outputs")
-    def _selected(self, event: Rows.Selected) -> None:
-        item = event.item.turn if isinstance(event.item, Block) else event.item
-        if item:
-            self.spawn("open", self._open_ref, item.ref)
-
-    async def _open_ref(self, ref: str) -> None:
-        self.app.open_workbench(await self.in_thread(resolve, self.core, ref, self.snapshot.session))
 
     @on(Timeline.Scrubbed)
     def _scrubbed(self, event: Timeline.Scrubbed) -> None:
@@ -205,22 +254,32 @@ class SessionScreen(MainScreen):
             call = self.snapshot.calls[max(0, min(self.timeline.cursor + calls, len(self.snapshot.calls) - 1))]
             if turn := self.snapshot.turn_at(call):
                 self.turns.move_to(turn.seq - 1)
-            self.timeline.point_at(call.number - 1)
             self._inspect(call)
 
     def action_toggle_briefing(self) -> None:
         self.recorded = not self.recorded
         self._inspect(self.moment.call if self.moment else None)
 
+    def action_sort(self) -> None:
+        self.window.toggle_sort()
+
+    def action_next_measure(self) -> None:
+        names = list(chart.MEASURES)
+        self.measure = names[(names.index(self.measure) + 1) % len(names)]
+        chart.draw(self.timeline, self.snapshot, self.measure)
+
     def action_window_text(self) -> None:
         async def show() -> None:
             text = await self.in_thread(lambda: self.window.window.text)
             self.app.push_screen(TextDialog("The window as text", text, paint_headings))
 
-        self.spawn("open", show)
+        self.spawn("dialog", show)
+
+    def action_view_text(self) -> None:
+        self.spawn("dialog", self.details.view, self.details.item)
 
     def action_tab(self, name: str) -> None:
-        self.tabs.switch(name)
+        self.panels.switch(name)
 
     def action_focus_prompt(self) -> None:
         self.query_one("#prompt").focus()
@@ -240,8 +299,8 @@ class SessionScreen(MainScreen):
     async def _ask(self, *prompts: str) -> None:
         def on_text(text: str) -> None:
             self._streamed += text
-            self.text.border_title = plain("The agent is writing")
-            self.text.show(self._streamed, at_end=True)
+            self.details.border_title = plain("The agent is writing")
+            self.details.show(self._streamed, at_end=True)
 
         self._busy = True
         try:

@@ -11,7 +11,7 @@ from textual.widgets import TextArea
 from recall_tui.api.beliefs import sentence
 from recall_tui.api.working_state import FIELDS, LIST_FIELDS
 from recall_tui.errors import RecallError
-from recall_tui.records import WorkingState
+from recall_tui.records import Session, WorkingState
 from recall_tui.records.memory import Belief, Event
 from recall_tui.text import harmless, one_line
 from recall_tui.tui.look import MUTED, plain, when
@@ -28,6 +28,7 @@ class Fact:
     text: str
     style: str = MUTED
     field: str = ""  # The field of the working state that it shows, if it can be edited.
+    session: Session | None = None  # The subagent that it names.
 
 
 def fact_list(empty: str, *, id: str) -> Rows[Fact]:

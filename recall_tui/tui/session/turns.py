@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 
 from recall_tui.analysis.breakdown import turn_category
+from recall_tui.analysis.inspection import Snapshot
 from recall_tui.records import Flag, Kind, LogTurn
 from recall_tui.text import one_line
-from recall_tui.tui.look import CATEGORY_LOOK, MUTED, count, plain, spaced
+from recall_tui.tui.look import CATEGORY_LOOK, MUTED, count, plain, short, spaced
 from recall_tui.tui.widgets.rows import Cell, Column
 
-COLUMNS = (Column(width=4, right=True), Column(width=6), Column(), Column(width=7, right=True))
+COLUMNS = (Column(width=4, right=True), Column(width=6), Column(), Column(width=6, right=True))
 
 _LABELS = {"reasoning": "think", "injected": "inject", "attachment": "attach", "summary": "recap"}
 _FIRST_VALUE = re.compile(r'"\s*:\s*\[?\s*"((?:[^"\\]|\\.)*)')
@@ -32,11 +33,12 @@ def images(turn: LogTurn) -> str:
     return " ".join(map(described, turn.extra.get("images", ())))
 
 
-def turn_cells(turn: LogTurn) -> list[Cell]:
+def turn_cells(turn: LogTurn, snapshot: Snapshot) -> list[Cell]:
     quiet = turn.kind in (Kind.REASONING, Kind.TOOL_RESULT, Kind.INJECTED, Kind.ATTACHMENT)
     summary = spaced(
         plain("✗", "$text-error") if turn.flags & Flag.ERROR else None,
         plain(f"⇢ {turn.output_ref}", "bold $text-accent") if turn.output_ref else None,
+        plain("↳", "bold $text-accent") if snapshot.subagent_of(turn) else None,
         plain(one_line(turn.name), "bold") if turn.kind == Kind.TOOL_CALL else None,
         images(turn),
         plain(gist(turn), MUTED if quiet or turn.kind == Kind.TOOL_CALL else ""),
@@ -46,5 +48,8 @@ def turn_cells(turn: LogTurn) -> list[Cell]:
         plain(str(turn.seq) if turn.seq < 10_000 else f"…{turn.seq % 1000:03}", MUTED),
         plain(_LABELS.get(turn.label, turn.label), CATEGORY_LOOK[turn_category(turn)][1]),
         summary,
-        plain(count(turn.tokens), "bold $text-warning" if turn.tokens >= 2_000 else MUTED),
+        plain(
+            count(turn.tokens) if turn.tokens < 100_000 else short(turn.tokens),
+            "bold $text-warning" if turn.tokens >= 2_000 else MUTED,
+        ),
     ]

@@ -8,6 +8,8 @@ from textual.content import Content
 from textual.widget import Widget
 
 from recall_tui.analysis.breakdown import by_category, category
+from recall_tui.analysis.changes import BlockChange
+from recall_tui.analysis.lifetimes import Lifetimes
 from recall_tui.tui.look import CATEGORY_LOOK, MUTED, count, plain, short, spaced
 from recall_tui.tui.widgets.rows import Cell, Column, Rows
 from recall_tui.window import Block, Form, Window
@@ -16,7 +18,7 @@ _FORM_STYLES = {Form.INLINE: MUTED, Form.DESCRIPTOR: "$text-accent"}
 
 
 class Gauge(Widget):
-    DEFAULT_CSS = "Gauge { height: auto; padding: 0 1; }"
+    DEFAULT_CSS = "Gauge { height: 2; padding: 0 1; }"
 
     def __init__(self) -> None:
         super().__init__()
@@ -26,7 +28,7 @@ class Gauge(Widget):
     def show(self, window: Window) -> None:
         self._totals = by_category(window)
         self._capacity = max(window.budget or 0, sum(self._totals.values()))
-        self.refresh(layout=True)
+        self.refresh()
 
     def render(self) -> Content:
         width, used = self.size.width or 40, 0
@@ -45,19 +47,17 @@ class Gauge(Widget):
             legend.pop()
         return bar + Content("\n") + spaced(*legend)
 
-    def get_content_height(self, *_: object) -> int:
-        return 2
+
+def _name(block: Block) -> Content:
+    return spaced(plain(*CATEGORY_LOOK[category(block)]), block.label, gap=" ")
 
 
-def block_cells(block: Block) -> list[Cell]:
-    pattern, style = CATEGORY_LOOK[category(block)]
-    reason = plain(block.reason, MUTED)
-    return [
-        spaced(plain(pattern, style), block.label, gap=" "),
-        count(block.tokens),
-        plain(block.form.value, _FORM_STYLES.get(block.form, "$text-warning")),
-        reason,
-    ]
+CHANGE_COLUMNS = (Column(width=14), Column(), Column(width=8, right=True))
+
+
+def change_cells(change: BlockChange) -> list[Cell]:
+    style = "$text-success" if change.before is None else "$text-error" if change.after is None else "$text-warning"
+    return [plain(change.what, style), _name(change.block), f"{change.tokens:+,}"]
 
 
 class WindowPane(Vertical):
@@ -65,22 +65,52 @@ class WindowPane(Vertical):
 
     def __init__(self, *, id: str | None = None) -> None:
         super().__init__(id=id)
-        columns = (Column(), Column(width=7, right=True), Column(width=10), Column(needs=60))
-        self.blocks = Rows(columns, block_cells, empty="The window is empty.", id="blocks")
+        self.blocks: Rows[Block] = Rows((), self._cells, empty="The window is empty.", id="blocks")
         self.window = Window(())
+        self._lifetimes: Lifetimes | None = None
+        self._by_cost = False
+        self._turn = 0
 
     def compose(self) -> ComposeResult:
         yield Gauge()
         yield self.blocks
 
-    def show(self, window: Window, title: str, turn: int = 0) -> None:
+    def show(self, window: Window, title: str, turn: int = 0, lifetimes: Lifetimes | None = None) -> None:
         """The cursor goes to the block of `turn`, or else to the end."""
-        self.window = window
+        self.window, self._turn, self._lifetimes = window, turn, lifetimes
         self.border_title = plain(title)
         self.query_one(Gauge).show(window)
-        places = (index for index, block in enumerate(window.blocks) if block.turn and block.turn.seq == turn)
-        self.blocks.show(window.blocks, next(places, len(window.blocks)))
-        facts = [f"{window.omitted['turns']:,} turns left out"] if window.omitted["turns"] else []
-        if window.provider_tokens is not None:
-            facts.append(f"provider {window.provider_tokens:,}")
-        self.border_subtitle = plain(" · ".join([*facts, f"o200k {window.tokens:,}"]))
+        facts = [window.note, f"{window.omitted['turns']:,} turns left out" if window.omitted["turns"] else ""]
+        facts.append("" if window.provider_tokens is None else f"provider {window.provider_tokens:,}")
+        self.border_subtitle = plain(" · ".join(filter(None, [f"o200k {window.tokens:,}", *reversed(facts)])))
+        self._list()
+
+    def toggle_sort(self) -> None:
+        self._by_cost = not self._by_cost
+        self._list()
+
+    def _list(self) -> None:
+        blocks, lifetimes = self.window.blocks, self._lifetimes
+        never = 10_000
+        as_logged = self.window.origin == "reconstructed"
+        arrow = " ↓" if self._by_cost else ""
+        self.blocks.columns = (
+            Column("block"),
+            Column("tokens" + arrow * (not lifetimes), 8, right=True),
+            Column(
+                "lifetime" + arrow, 11, right=True, needs=never if not lifetimes else 0 if as_logged or arrow else 50
+            ),
+            Column("form", 10, needs=50 if lifetimes and (as_logged or arrow) else 0),
+            Column("why", needs=70 if lifetimes else 56),
+        )
+        if self._by_cost:
+            self.blocks.show(sorted(blocks, key=lifetimes.cost if lifetimes else lambda b: b.tokens, reverse=True), 0)
+        else:
+            places = (index for index, block in enumerate(blocks) if block.turn and block.turn.seq == self._turn)
+            self.blocks.show(blocks, next(places, len(blocks)))
+
+    def _cells(self, block: Block) -> list[Cell]:
+        calls = self._lifetimes.calls(block) if self._lifetimes else 0
+        lifetime = spaced(plain(f"×{calls}", MUTED), short(block.tokens * calls).rjust(5), gap=" ") if calls else ""
+        form = plain(block.form.value, _FORM_STYLES.get(block.form, "$text-warning"))
+        return [_name(block), count(block.tokens), lifetime, form, plain(block.reason, MUTED)]

@@ -1,0 +1,3 @@
+"""The formats whose log is one JSON document."""
+
+FORMATS = ()

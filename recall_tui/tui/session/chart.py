@@ -1,0 +1,61 @@
+"""What the timeline and the top bar say about a session."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+
+from textual.content import Content
+
+from recall_tui.analysis.inspection import Moment, Snapshot
+from recall_tui.tui.look import count, figure, money, percent, short
+from recall_tui.tui.widgets.timeline import Bar, Timeline
+
+MEASURES = {"tokens": "Context size", "reads": "Cache reads", "writes": "Cache writes", "cost": "Cost"}
+
+
+def values(snapshot: Snapshot, measure: str) -> list[float]:
+    if measure == "tokens":
+        return list(snapshot.sizes)
+    if measure == "cost":
+        return [cost or 0 for cost in snapshot.costs]
+    usages = (call.usage for call in snapshot.calls)
+    return [(usage.cache_read if measure == "reads" else usage.cache_write) if usage else 0 for usage in usages]
+
+
+def compaction_marks(snapshot: Snapshot) -> dict[int, str]:
+    """By the index of the first call after each: C for a compaction, c for a microcompaction."""
+    places = [call.pos for call in snapshot.calls]
+    ordered = sorted(snapshot.compactions, key=lambda record: not record.data.get("micro"))
+    return {bisect_right(places, record.pos): "c" if record.data.get("micro") else "C" for record in ordered}
+
+
+def draw(timeline: Timeline, snapshot: Snapshot, measure: str) -> None:
+    heights, marks = values(snapshot, measure), compaction_marks(snapshot)
+    top = max(heights, default=0)
+    label = "none" if not top else money(top) if measure == "cost" else short(top)
+    timeline.show([Bar(height, marks.get(index, "")) for index, height in enumerate(heights)], top, label, measure)
+
+
+def figures(snapshot: Snapshot, moment: Moment) -> list[Content | None]:
+    window, call = moment.window, moment.call
+    size = count(window.tokens if window.not_logged is None else window.provider_tokens)
+    paid = [cost for each, cost in zip(snapshot.calls, snapshot.costs, strict=True) if each.usage]
+    cost = sum(filter(None, paid)) if paid and None not in paid else None
+    usage = call.usage if call else None
+    return [
+        figure(f"{size} / {window.budget:,}" if window.budget else size, "tokens"),
+        figure(percent(moment.saved), "saved") if moment.saved else None,
+        figure(money(cost), "" if cost is not None else "cost") if snapshot.calls else None,
+        figure(f"{call.number}/{len(snapshot.calls)}", "calls") if call else None,
+        figure(percent(usage.cache_read / usage.prompt), "cached") if usage and usage.prompt else None,
+    ]
+
+
+def call_account(snapshot: Snapshot, moment: Moment) -> str:
+    """One call's figures as the provider gave them."""
+    call = moment.call
+    if call is None or call.usage is None:
+        return "no usage reported"
+    usage = call.usage
+    parts = {"uncached": usage.input, "read": usage.cache_read, "written": usage.cache_write, "out": usage.output}
+    return " · ".join([*(f"{short(n)} {name}" for name, n in parts.items()), money(snapshot.costs[call.number - 1])])

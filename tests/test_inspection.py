@@ -1,0 +1,83 @@
+import pytest
+
+from recall_tui.agent.demo import PROMPTS, Demo
+from recall_tui.agent.setup import standard_agent
+from recall_tui.analysis.inspection import Inspection
+from recall_tui.analysis.outputs import output_uses
+from recall_tui.api.writer import SessionWriter
+from recall_tui.importers import import_log
+from recall_tui.window import Form, Policy
+from tests.conftest import CASES, SAMPLES
+from tests.driving import press, running, screen_text, shows, until
+
+
+def inspect(core, path):
+    inspection = Inspection(core, import_log(core.store, path).sessions[0])
+    return inspection, inspection.refresh()
+
+
+def test_lifetime_costs_add_up_to_all_that_was_sent(core):
+    inspection, snapshot = inspect(core, SAMPLES / "session.jsonl")
+    windows = [inspection.at_call(call, recorded=True).window for call in snapshot.calls]
+    blocks = {block for window in windows for block in window.blocks}
+    assert sum(map(snapshot.lifetimes.cost, blocks)) == sum(window.tokens for window in windows)
+
+
+def test_a_compaction_lists_exactly_what_it_dropped(core):
+    inspection, snapshot = inspect(core, SAMPLES / "session.jsonl")
+    (compaction,) = snapshot.compactions
+    moment = inspection.at_call(next(call for call in snapshot.calls if call.pos > compaction.pos), recorded=True)
+    assert "compaction" in moment.cause and moment.cause.startswith(compaction.data["trigger"])
+    assert sorted(c.block.turn.seq for c in moment.changes if c.what == "left") == list(
+        range(1, compaction.turn_seq + 1)
+    )
+
+
+def test_a_rewind_is_named(core):
+    inspection, snapshot = inspect(core, CASES / "05-rewind.jsonl")
+    moment = inspection.at_call(snapshot.call(3), recorded=True)
+    assert [(c.what, c.block.text[:9]) for c in moment.changes] == [("left", "ABANDONED"), ("entered", "An embedd")]
+    assert "branch" in moment.cause
+
+
+async def test_the_net_saving_counts_the_descriptor_and_the_reads(core):
+    writer = SessionWriter.open(core, "s", Policy())
+    await standard_agent(writer, Demo(pause=0).model(), SAMPLES).run(PROMPTS[0])
+    inspection = Inspection(core, writer.session)
+    snapshot = inspection.refresh()
+    (use,) = output_uses(snapshot)
+    blocks = inspection.at_call(snapshot.calls[-1], recorded=True).window.blocks
+    descriptor = next(block for block in blocks if block.form is Form.DESCRIPTOR)
+    assert use.saving == pytest.approx(1 - (descriptor.body_tokens + blocks[-1].body_tokens) / use.tokens)
+    assert use.saving > 0.96 and snapshot.lifetimes.calls(descriptor) == 2
+
+
+async def test_the_inspector_sorts_charts_and_jumps(core):
+    async with running(core, size=(160, 45), path=SAMPLES / "session.jsonl") as pilot:
+        await shows(pilot, "reconstructed")
+        screen = pilot.app.screen
+        await until(pilot, lambda: screen.panels.findings.items)
+        await press(pilot, *["left"] * 15, "s", "m", "4")
+        costs = [screen.snapshot.lifetimes.cost(block) for block in screen.window.blocks.items]
+        assert (
+            costs == sorted(costs, reverse=True)
+            and "tool Read" in screen_text(pilot)
+            and " reads " in screen_text(pilot)
+        )
+        await press(pilot, "2")
+        assert "Remedy" in screen_text(pilot)
+        await press(pilot, "enter")
+        assert screen.turns.current.seq == screen.panels.findings.items[0].turn
+        await pilot.click(screen.timeline, offset=(8, 1))
+        await shows(pilot, "Call 1 ·")
+
+
+async def test_a_subagent_opens_from_its_call_and_bad_lines_are_listed(core, tmp_path):
+    lines = (CASES / "03-sidechain.jsonl").read_text().split("\n")
+    (tmp_path / "log.jsonl").write_text("\n".join([lines[0], "not json", *lines[1:]]))
+    async with running(core, path=tmp_path / "log.jsonl") as pilot:
+        await shows(pilot, "↳ Task")
+        await press(pilot, "home", "down", "enter")
+        await shows(pilot, "SUBAGENT-ONLY")
+        await press(pilot, "escape", "7")
+        assert "line 2:" in screen_text(pilot)
