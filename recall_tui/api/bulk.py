@@ -20,6 +20,7 @@ from recall_tui.store.appender import Appender, Content, appending
 from recall_tui.text import decode, to_bytes
 
 _THREADS = 2
+_FIRST_BATCH_SIZE = 50_000  # Small, so that a screen soon has something to show. Later ones double.
 _BATCH_SIZE = 2_000_000
 _ENTRY_SIZE = 1_000  # What an entry adds to a batch beyond its text, so that tiny ones fill a batch too.
 
@@ -145,6 +146,7 @@ class BulkWriter:
         self._logs: list[BulkLog] = []
         self._filling: list[_Entry] = []
         self._size = 0
+        self._batch_size = _FIRST_BATCH_SIZE
         self._preparing: list[_Entry] = []
         self._work: list[Future[None]] = []
 
@@ -159,7 +161,8 @@ class BulkWriter:
     def _add(self, entry: _Entry, size: int) -> None:
         self._filling.append(entry)
         self._size += size + _ENTRY_SIZE
-        if self._size >= _BATCH_SIZE:
+        if self._size >= self._batch_size:
+            self._batch_size = min(2 * self._batch_size, _BATCH_SIZE)
             self._advance()
 
     def _advance(self) -> None:

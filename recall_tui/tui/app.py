@@ -18,6 +18,7 @@ from recall_tui.api.core import Core
 from recall_tui.errors import RecallError
 from recall_tui.records import Session
 from recall_tui.text import harmless
+from recall_tui.tui.imports import Imports
 from recall_tui.tui.look import THEMES
 from recall_tui.tui.sessions.screen import SessionsScreen
 from recall_tui.tui.widgets.screen import MainScreen
@@ -49,6 +50,7 @@ class RecallApp(App[None]):
         super().__init__()
         self.core = core
         self.start = start or Start()
+        self.imports = Imports(self)
         for theme in THEMES:
             self.register_theme(theme)
         self.theme = core.settings.theme if core.settings.theme in self.available_themes else THEMES[0].name
@@ -58,6 +60,14 @@ class RecallApp(App[None]):
 
     def on_mount(self) -> None:
         self.call_after_refresh(self.run_worker, self._watch_store, group="watch")
+
+    def on_unmount(self) -> None:
+        self.imports.stop()
+
+    def action_search(self) -> None:
+        from recall_tui.tui.sessions.search import SearchScreen
+
+        self.push_screen(SearchScreen(self.core))
 
     def open_session(self, session: Session, turn: int = 0) -> None:
         from recall_tui.tui.session.screen import SessionScreen

@@ -96,6 +96,7 @@ class SessionScreen(MainScreen):
         session, demo = self.snapshot.session, self.app.start.demo
         if session.imported:
             self.spawn("follow", self.app.imports.follow, session)
+        self.set_interval(1, self._show_figures)  # "live" and the progress of an import change with time alone.
         if demo and session == self.app.start.session and not session.turns:
             self.spawn("agent", self._ask, *demo.prompts)
 
@@ -139,6 +140,8 @@ class SessionScreen(MainScreen):
 
     async def _list_findings(self, snapshot: Snapshot) -> None:
         await asyncio.sleep(_FINDINGS_AFTER_SECONDS)
+        while self.app.imports.progress(snapshot.session) is not None:
+            await asyncio.sleep(_FINDINGS_AFTER_SECONDS)
         findings = await asyncio.to_thread(find, self.core, snapshot)
         self.panels.findings.show(findings)
         self.panels.badge("Findings", len(findings))

@@ -1,0 +1,137 @@
+"""Importing in the background, and following an open session's file."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from recall_tui.api.core import Core
+from recall_tui.api.refs import file_target
+from recall_tui.errors import RecallError
+from recall_tui.importers import ImportReport, import_log, is_log
+from recall_tui.importers.target import source_name
+from recall_tui.records import Session
+
+if TYPE_CHECKING:
+    from recall_tui.tui.app import RecallApp
+
+_POLL_SECONDS = 0.3
+_QUIET_FAILURES = 5  # A file that is caught in the middle of being rewritten fails for a moment.
+
+
+class _Stopped(Exception):
+    """The app is closing. What was imported stays, and the next import adds the rest."""
+
+
+class Imports:
+    def __init__(self, app: RecallApp) -> None:
+        self._app = app
+        self._waiting: dict[Path, None] = {}
+        self._done = 0
+        self._draining = self._stopped = False
+        self._progress: dict[str, float] = {}
+        self.failed: dict[Path, str] = {}
+
+    @property
+    def status(self) -> str:
+        share = min(self._progress.copy().values(), default=None)
+        if share is None and not self._draining:
+            return ""
+        among = f" {self._done + 1} of {self._done + 1 + len(self._waiting)}" if self._draining else ""
+        return f"importing{among} · {share or 0:.0%}"
+
+    def progress(self, session: Session) -> float | None:
+        return self._progress.get(session.source)
+
+    def queue(self, paths: Iterable[Path]) -> None:
+        self._waiting.update(dict.fromkeys(paths))
+        if self._waiting and not self._draining:
+            self._draining = True
+            self._app.run_worker(self._drain, group="imports")
+
+    def dismiss(self, paths: Iterable[Path]) -> None:
+        for path in paths:
+            self._waiting.pop(path, None)
+
+    def stop(self) -> None:
+        self._stopped = True
+
+    async def open(self, path: Path) -> None:
+        """A log opens as soon as it has turns, while the rest is imported. Any other file opens in the workbench."""
+        app = self._app
+        if not await asyncio.to_thread(is_log, path):
+            return app.open_workbench(await asyncio.to_thread(file_target, app.core, path))
+        self.dismiss([path])
+        source = source_name(Path(os.path.realpath(path)))
+        importing = asyncio.ensure_future(asyncio.to_thread(self._import, path))
+        while not (await asyncio.wait([importing], timeout=0.05))[0]:
+            session = await asyncio.to_thread(app.core.store.sessions.from_source, source, "")
+            if session and session.turns:
+                app.open_session(session)
+                report = await importing
+                break
+        else:
+            if report := importing.result():
+                app.open_session(report.sessions[0])
+        if report and (others := sum(not session.parent for session in report.sessions[1:])):
+            app.tell(f"That file holds {others + 1} sessions. Escape lists the others.")
+        return None
+
+    async def follow(self, session: Session) -> None:
+        """Import the session's file again whenever it changes, until this is cancelled."""
+        path, seen, failures = Path(session.source), None, 0
+        while session.source:
+            began = time.monotonic()
+            version = await asyncio.to_thread(_version, path)
+            if version and version != seen and session.source not in self._progress:
+                try:
+                    await asyncio.to_thread(self._import, path, quiet=seen is not None)
+                    seen, failures = version, 0
+                except RecallError as error:
+                    if (failures := failures + 1) == _QUIET_FAILURES:
+                        self._app.tell(f"Showing the log as it last was. {error}", "warning")
+                    seen = version if failures >= _QUIET_FAILURES else seen
+            # Each import reads the whole file, so a large one is read less often.
+            await asyncio.sleep(max(_POLL_SECONDS, time.monotonic() - began))
+
+    async def _drain(self) -> None:
+        while self._waiting:
+            del self._waiting[path := next(iter(self._waiting))]
+            try:
+                await asyncio.to_thread(self._import, path)
+                self.failed.pop(path, None)
+            except RecallError as error:
+                self.failed[path] = str(error)
+            self._done += 1
+        self._done, self._draining = 0, False
+
+    def _import(self, path: Path, *, quiet: bool = False) -> ImportReport | None:
+        source = source_name(Path(os.path.realpath(path)))
+
+        def on_progress(done: int, total: int) -> None:
+            if self._stopped:
+                raise _Stopped
+            if not quiet:
+                self._progress[source] = done / max(total, 1)
+
+        try:
+            # Its own connection, so that the screens can read while it writes.
+            with Core(self._app.core.settings) as core:
+                return import_log(core.store, path, on_progress=on_progress)
+        except _Stopped:
+            return None
+        finally:
+            self._progress.pop(source, None)
+
+
+def _version(path: Path) -> list[tuple[int, int, int]] | None:
+    """Changes when the log or one of its subagents' files does. None if the log is not there."""
+    try:
+        statuses = [file.stat() for file in (path, *sorted((path.parent / path.stem).glob("subagents/*.jsonl")))]
+    except (OSError, ValueError):
+        return None
+    return [(status.st_ino, status.st_size, status.st_mtime_ns) for status in statuses]
