@@ -1,0 +1,20 @@
+"""Where a session's context went, and what to do about it. docs/findings.md describes each kind."""
+
+from __future__ import annotations
+
+from recall_tui.analysis.findings.cache import cache_breaks
+from recall_tui.analysis.findings.finding import Finding
+from recall_tui.analysis.findings.ledger import Ledger
+from recall_tui.analysis.findings.results import large_results, repeated_failures, repeated_results
+from recall_tui.analysis.inspection import Snapshot
+from recall_tui.api.core import Core
+
+__all__ = ["Finding", "find"]
+
+
+def find(core: Core, snapshot: Snapshot) -> list[Finding]:
+    """The dearest first, then those without a price by their tokens. Any thread may call it."""
+    ledger = Ledger(core.log(snapshot.session), snapshot, core.catalog)
+    detectors = (large_results, repeated_results, repeated_failures, cache_breaks)
+    found = [finding for detect in detectors for finding in detect(ledger)]
+    return sorted(found, key=lambda finding: (-(finding.cost or 0), -finding.tokens, finding.turn))
