@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Hashable, Iterator
 
 from recall_tui.analysis.findings.finding import Finding
@@ -42,8 +41,8 @@ def repeated_results(ledger: Ledger) -> Iterator[Finding]:
     """Results equal to an earlier one that was still in the prompt, or that a compaction had dropped."""
     calls = ledger.snapshot.calls
     latest: dict[Hashable, LogTurn] = {}
-    reread: defaultdict[Hashable, list[LogTurn]] = defaultdict(list)
-    refetched: defaultdict[Hashable, list[LogTurn]] = defaultdict(list)
+    reread: dict[Hashable, list[LogTurn]] = {}
+    refetched: dict[Hashable, list[LogTurn]] = {}
     for turn in _results(ledger):
         if turn.tokens < REPEAT_TOKENS or turn.flags & Flag.ERROR or not (spans := ledger.spans(turn)):
             continue
@@ -51,11 +50,11 @@ def repeated_results(ledger: Ledger) -> Iterator[Finding]:
         if earlier := latest.get(content):
             entered = spans[0].start
             if ledger.carries(entered, earlier):
-                reread[content] += [turn] if content in reread else [earlier, turn]
+                reread.setdefault(content, [earlier]).append(turn)
             elif 0 < (left := ledger.spans(earlier)[-1].stop) <= entered and ledger.compaction_between(
                 calls[left - 1], calls[left]
             ):
-                refetched[content] += [turn] if content in refetched else [earlier, turn]
+                refetched.setdefault(content, [earlier]).append(turn)
         latest[content] = turn
     for first, *copies in reread.values():
         yield Finding(
