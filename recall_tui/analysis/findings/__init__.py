@@ -17,4 +17,7 @@ def find(core: Core, snapshot: Snapshot) -> list[Finding]:
     ledger = Ledger(core.log(snapshot.session), snapshot, core.catalog)
     detectors = (large_results, repeated_results, repeated_failures, cache_breaks)
     found = [finding for detect in detectors for finding in detect(ledger)]
+    # A needless copy of a large result is one finding, not two.
+    copies = {finding.turn for finding in found if finding.kind in ("reread", "refetched")}
+    found = [finding for finding in found if finding.kind != "large_result" or finding.turn not in copies]
     return sorted(found, key=lambda finding: (-(finding.cost or 0), -finding.tokens, finding.turn))

@@ -6,15 +6,17 @@ from collections.abc import Hashable, Iterator
 
 from recall_tui.analysis.findings.finding import Finding
 from recall_tui.analysis.findings.ledger import Ledger
-from recall_tui.analysis.findings.subjects import request_of, subject
+from recall_tui.analysis.findings.subjects import names_file, request_of, subject
 from recall_tui.records import Flag, Kind, LogTurn
 from recall_tui.text import one_line, plural
 
 LARGE_TOKENS = 2_000
 LARGE_CALLS = 5
 LARGE_SHARE = 0.01  # Of all the session's prompt tokens.
+LARGE_SENT = 25_000
 LARGE_MOST = 5
-REPEAT_TOKENS = 300
+REPEAT_TOKENS = 500
+REPEAT_DRIFT = 0.02
 FAILURES = 3
 FAILURE_GAP = 10  # The most model calls between two failures of one streak.
 
@@ -24,7 +26,7 @@ def large_results(ledger: Ledger) -> Iterator[Finding]:
     large = [turn for turn in _results(ledger) if turn.tokens >= LARGE_TOKENS and ledger.calls(turn) >= LARGE_CALLS]
     for turn in sorted(large, key=lambda turn: -turn.tokens * ledger.calls(turn))[:LARGE_MOST]:
         tokens, cost = ledger.value([turn])
-        if tokens >= LARGE_SHARE * sent:
+        if tokens >= max(LARGE_SENT, LARGE_SHARE * sent):
             yield Finding(
                 "large_result",
                 f"{subject(ledger, turn)} carried through {ledger.calls(turn):,} calls",
@@ -38,31 +40,37 @@ def large_results(ledger: Ledger) -> Iterator[Finding]:
 
 
 def repeated_results(ledger: Ledger) -> Iterator[Finding]:
-    """Results equal to an earlier one that was still in the prompt, or that a compaction had dropped."""
+    """Results like an earlier one that was still in the prompt, or that a compaction had dropped."""
     calls = ledger.snapshot.calls
     latest: dict[Hashable, LogTurn] = {}
-    reread: dict[Hashable, list[LogTurn]] = {}
-    refetched: dict[Hashable, list[LogTurn]] = {}
+    originals: dict[int, int] = {}
+    reread: dict[int, list[LogTurn]] = {}
+    refetched: dict[int, list[LogTurn]] = {}
     for turn in _results(ledger):
         if turn.tokens < REPEAT_TOKENS or turn.flags & Flag.ERROR or not (spans := ledger.spans(turn)):
             continue
-        content = _content(turn)
-        if earlier := latest.get(content):
-            entered = spans[0].start
-            if ledger.carries(entered, earlier):
-                reread.setdefault(content, [earlier]).append(turn)
-            elif 0 < (left := ledger.spans(earlier)[-1].stop) <= entered and ledger.compaction_between(
-                calls[left - 1], calls[left]
-            ):
-                refetched.setdefault(content, [earlier]).append(turn)
-        latest[content] = turn
+        request = request_of(ledger, turn)
+        keys = [_content(turn)]
+        if request and names_file(request):  # The same read of a file counts too, if the file has hardly changed.
+            keys.append((request.name, _content(request)))
+        seen = (latest[key] for key in keys if key in latest)
+        alike = [each for each in seen if abs(each.tokens - turn.tokens) <= REPEAT_DRIFT * turn.tokens]
+        latest.update(dict.fromkeys(keys, turn))
+        if not alike:
+            continue
+        earlier, entered = max(alike, key=lambda each: each.seq), spans[0].start
+        original = originals[turn.seq] = originals.get(earlier.seq, earlier.seq)
+        left = ledger.spans(earlier)[-1].stop
+        if ledger.carries(entered, earlier):
+            reread.setdefault(original, [earlier]).append(turn)
+        elif left <= entered and ledger.compaction_between(calls[left - 1], calls[left]):
+            refetched.setdefault(original, [earlier]).append(turn)
     for first, *copies in reread.values():
         yield Finding(
             "reread",
             f"{subject(ledger, copies[0])} repeated{_times(copies)} while in context",
-            f"The same {first.tokens:,} tokens as turn {first.seq} came back in {_turns(copies)}, "
-            "while the prompt still held a copy.",
-            "Tell the agent to use what it has already read, or have the tool answer that nothing changed.",
+            f"The prompt still held turn {first.seq} when {_came_back(first, copies)}.",
+            "Tell the agent to use what it has already read, and after an edit to read only the changed lines.",
             *ledger.value(copies),
             copies[0].seq,
         )
@@ -70,8 +78,7 @@ def repeated_results(ledger: Ledger) -> Iterator[Finding]:
         yield Finding(
             "refetched",
             f"{subject(ledger, copies[0])} fetched again{_times(copies)} after compaction",
-            f"A compaction dropped turn {first.seq}, and the same {first.tokens:,} tokens "
-            f"came back in {_turns(copies)}.",
+            f"A compaction dropped turn {first.seq}, and {_came_back(first, copies)}.",
             "Say what a compaction must keep, or offload the result so that the part needed can be queried.",
             *ledger.value(copies),
             copies[0].seq,
@@ -114,6 +121,12 @@ def _results(ledger: Ledger) -> Iterator[LogTurn]:
 
 def _content(turn: LogTurn) -> Hashable:
     return turn.head if turn.blob is None else turn.blob
+
+
+def _came_back(first: LogTurn, copies: list[LogTurn]) -> str:
+    if all(_content(copy) == _content(first) for copy in copies):
+        return f"the same {first.tokens:,} tokens came back in {_turns(copies)}"
+    return f"the file, changed but still about {first.tokens:,} tokens, was read again in {_turns(copies)}"
 
 
 def _times(copies: list[LogTurn]) -> str:

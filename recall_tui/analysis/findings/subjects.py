@@ -25,7 +25,11 @@ def subject(ledger: Ledger, result: LogTurn) -> str:
     if request is None:
         return one_line(f"{result.name or 'Result'} in turn {result.seq}", _WIDTH)
     arguments = ledger.log.text(request) if request.chars <= _LONGEST_READ else ""
-    return one_line(f"{request.name or result.name} {_target(arguments)}", _WIDTH)
+    return one_line(f"{request.name or result.name} {_target(arguments)}", _WIDTH) or f"Turn {result.seq}"
+
+
+def names_file(request: LogTurn) -> bool:
+    return any(f'"{key}"' in request.head for key in _PATH_KEYS)
 
 
 def _target(arguments: str) -> str:

@@ -1,0 +1,99 @@
+import json
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from recall_tui.analysis.findings import find
+from recall_tui.analysis.findings.ledger import Ledger
+from recall_tui.analysis.inspection import Inspection
+from recall_tui.importers import import_log
+from tests.conftest import CASES, SAMPLES
+
+MODEL = "claude-sonnet-4-5"
+TEXT = "".join(f"line {number} of the file\n" for number in range(1000))
+
+
+def snapshot_of(core, path):
+    return Inspection(core, import_log(core.store, path).sessions[0]).refresh()
+
+
+@pytest.fixture
+def found(core, tmp_path):
+    """The findings of a Claude Code log with one model call and one tool call for each step."""
+
+    def run(*steps):
+        rows, now = [], datetime(2026, 1, 1, tzinfo=UTC)
+
+        def add(role, **message):
+            parent = rows[-1]["uuid"] if rows else None
+            row = {"type": role, "uuid": f"u{len(rows)}", "parentUuid": parent, "sessionId": "s"}
+            rows.append(row | {"timestamp": now.isoformat(), "message": {"role": role, **message}})
+
+        add("user", content="Go.")
+        for number, step in enumerate(steps):
+            now += timedelta(minutes=step.get("wait", 1))
+            read = step.get("read", 50_000)
+            usage = {"input_tokens": 0, "cache_read_input_tokens": read, "cache_creation_input_tokens": 50_000 - read}
+            use = {"type": "tool_use", "id": f"t{number}", "name": "Read", "input": step.get("input", {"n": number})}
+            add("assistant", id=f"m{number}", model=step.get("model", MODEL), usage=usage, content=[use])
+            result = {"type": "tool_result", "tool_use_id": f"t{number}", "content": step.get("text", "ok")}
+            add("user", content=[result | {"is_error": step.get("error", False)}])
+        path = tmp_path / "log.jsonl"
+        path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+        return find(core, snapshot_of(core, path))
+
+    return run
+
+
+def test_the_sample_has_every_kind_dearest_first(core):
+    findings = find(core, snapshot_of(core, SAMPLES / "session.jsonl"))
+    assert {each.kind for each in findings} == {
+        "large_result",
+        "reread",
+        "refetched",
+        "repeated_failure",
+        "cache_break",
+    }
+    assert [each.cost for each in findings] == sorted((each.cost for each in findings), reverse=True)
+
+
+@pytest.mark.parametrize("path", [SAMPLES / "session.jsonl", CASES / "05-rewind.jsonl"])
+def test_the_ledger_agrees_with_lifetimes(core, path):
+    snapshot = snapshot_of(core, path)
+    ledger = Ledger(core.log(snapshot.session), snapshot, core.catalog)
+    assert list(map(ledger.calls, snapshot.turns)) == [snapshot.lifetimes.carried_whole(t.seq) for t in snapshot.turns]
+
+
+def test_a_large_result_is_paid_for_once_and_then_read_from_the_cache(core, found):
+    (finding,) = found({"text": TEXT, "input": {"file_path": "/src/big.go"}}, *[{}] * 10)
+    rates = core.catalog.rates(MODEL)
+    assert finding.title == "Read big.go carried through 10 calls"
+    assert finding.cost == pytest.approx(finding.tokens / 10 * (rates.input[-1][1] + 9 * rates.cache_read[-1][1]) / 1e6)
+
+
+def test_an_unpriced_model_has_tokens_and_no_cost(found):
+    (finding,) = found({"text": TEXT, "model": "homemade"}, *[{"model": "homemade"}] * 10)
+    assert finding.cost is None and finding.tokens > 0
+
+
+@pytest.mark.parametrize(("again", "kinds"), [(TEXT, ["reread"]), (TEXT + "x", ["reread"]), (TEXT[:9000], [])])
+def test_a_file_is_reread_only_if_it_has_hardly_changed(found, again, kinds):
+    read = {"input": {"file_path": "a.py"}}
+    assert [each.kind for each in found(read | {"text": TEXT}, read | {"text": again}, {})] == kinds
+
+
+@pytest.mark.parametrize(("errors", "count"), [("aaa", 1), ("abc", 0), ("aa aa", 0)])
+def test_failures_count_when_nothing_changes_between_them(found, errors, count):
+    assert len(found(*({"input": {"command": "make"}, "text": e, "error": e != " "} for e in errors), {})) == count
+
+
+@pytest.mark.parametrize(
+    ("step", "cause"), [({"wait": 9}, "idle"), ({"model": "claude-opus-4-5"}, "model"), ({}, "no cause")]
+)
+def test_a_cache_break_names_its_cause(found, step, cause):
+    (finding,) = found({}, {}, step | {"read": 10_000})
+    assert cause in finding.title and "call 3" in finding.title and finding.tokens == 40_000
+
+
+def test_a_pause_that_the_cache_survived_is_no_finding(found):
+    assert found({}, {"wait": 30}, {}) == []
