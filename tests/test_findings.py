@@ -3,10 +3,14 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from recall_tui.agent.demo import PROMPTS, Demo
+from recall_tui.agent.setup import standard_agent
 from recall_tui.analysis.findings import find
 from recall_tui.analysis.findings.ledger import Ledger
 from recall_tui.analysis.inspection import Inspection
+from recall_tui.api.writer import SessionWriter
 from recall_tui.importers import import_log
+from recall_tui.window import Policy
 from tests.conftest import CASES, SAMPLES
 
 MODEL = "claude-sonnet-4-5"
@@ -97,3 +101,22 @@ def test_a_cache_break_names_its_cause(found, step, cause):
 
 def test_a_pause_that_the_cache_survived_is_no_finding(found):
     assert found({}, {"wait": 30}, {}) == []
+
+
+async def test_the_built_in_agent_carries_only_what_it_sent_whole(core):
+    writer = SessionWriter.open(core, "s", Policy())
+    await standard_agent(writer, Demo(pause=0).model(), SAMPLES).run(PROMPTS[0])
+    snapshot = Inspection(core, writer.session).refresh()
+    ledger = Ledger(core.log(snapshot.session), snapshot, core.catalog)
+    assert ledger.calls(snapshot.turns[0]) == len(snapshot.calls)
+    assert ledger.calls(max(snapshot.turns, key=lambda turn: turn.tokens)) == 0
+    assert find(core, snapshot) == []
+
+
+def test_a_microcompaction_breaks_the_cache_but_a_full_compaction_is_not_blamed(core, shared):
+    def breaks(start):
+        (path,) = (shared / "corpus" / "claude_code").glob(f"{start}*.jsonl")
+        return [each.title for each in find(core, snapshot_of(core, path)) if each.kind == "cache_break"]
+
+    assert breaks("fdd24234") == ["Cache broke 2 times at a microcompaction"]
+    assert breaks("9e14d594") == ["Cache broke 2 times after idle time"]

@@ -18,7 +18,7 @@ SHORT_TTL, LONG_TTL = 5, 60  # Minutes.
 _CAUSES = {  # How a title ends, and the remedy.
     "idle": ("after idle time", "Compact or start afresh before a long break, or use a longer cache lifetime."),
     "model": ("on a change of model", "Each model has its own cache. Switch early, or give the task to a subagent."),
-    "compaction": ("at a compaction", "Compact rarely and in large steps: each rewrites what follows the change."),
+    "compaction": ("at a microcompaction", "Compact rarely and in large steps: each rewrites what follows the change."),
     "rewind": ("when earlier turns changed", "Rewind or edit near the end: all after the change is paid for again."),
     "prefix": (
         "with no cause in the log",
@@ -64,7 +64,7 @@ def _breaks(ledger: Ledger) -> Iterator[tuple[str, _Break]]:
         dropped += ledger.dropped[index]
         if not (usage := call.usage) or not usage.prompt:
             continue
-        if previous and previous.usage and caching and not call.copied:
+        if previous and previous.usage and caching and not call.copied and not _summarised(ledger, previous, call):
             cause, why = _cause(ledger, previous, call, ttl, dropped)
             # What left the prompt could not have been read, and what took its place is new.
             reusable = min(previous.usage.prompt - dropped, usage.prompt)
@@ -78,6 +78,12 @@ def _breaks(ledger: Ledger) -> Iterator[tuple[str, _Break]]:
         previous, dropped = call, 0
 
 
+def _summarised(ledger: Ledger, previous: Call, call: Call) -> bool:
+    """After a full compaction the prompt is new, so what misses the cache is not being paid for again."""
+    compaction = ledger.compaction_between(previous, call)
+    return compaction is not None and not compaction.data.get("micro")
+
+
 def _cause(ledger: Ledger, previous: Call, call: Call, ttl: int, dropped: int) -> tuple[str, str]:
     if previous.model and call.model and previous.model != call.model:
         return "model", f"the model changed from {previous.model} to {call.model}"
@@ -85,7 +91,7 @@ def _cause(ledger: Ledger, previous: Call, call: Call, ttl: int, dropped: int) -
         spell = f"{idle:.0f} minutes" if idle < 120 else f"{idle / 60:,.0f} hours"
         return "idle", f"{spell} had passed since the previous call, and the cache is sure to last only {ttl} minutes"
     if ledger.compaction_between(previous, call):
-        return "compaction", "a compaction rewrote the prompt"
+        return "compaction", "a microcompaction cleared old results, so all after them was written again"
     if dropped:
         return "rewind", f"{dropped:,} tokens of earlier turns were rewound or shortened"
     return "prefix", "something ahead of the turns changed, such as the system prompt or the tools"
