@@ -17,7 +17,7 @@ def day(n):
 
 def test_a_correction_keeps_its_history(client):
     client.remember("User", "prefers_editor", "vim", observed_at=day(1))
-    assert client.remember("user", "prefers_editor", "VIM").already_known
+    assert client.remember("user", "prefers_editor", "VIM", observed_at=day(1)).already_known
     result = client.remember("user", "prefers_editor", "helix", observed_at=day(10))
     assert [old.value for old in result.superseded] == ["vim"]
     (now,) = client.recall("user")
@@ -49,11 +49,22 @@ def test_as_of_agrees_with_the_timeline_whatever_the_order_of_telling(client, to
     for when, value in told:
         client.remember(subject, "is", value, observed_at=day(when))
         assert client.recall(subject, as_of=day(when))[0].value == value
-    events = client.history(subject, "is")
-    assert [client.recall(subject, as_of=event.observed_at)[0].value for event in events] == [
-        event.value for event in events
-    ]
-    assert [belief.value for belief in client.recall(subject)] == [events[-1].value]
+    for when, value in told:
+        assert client.recall(subject, as_of=day(when))[0].value == value
+    assert [belief.value for belief in client.recall(subject)] == [max(told)[1]]
+
+
+def test_a_repeat_outlives_a_correction_that_is_dated_before_it(client):
+    for when, value in ((1, "a"), (10, "a"), (5, "b")):
+        client.remember("s", "is", value, observed_at=day(when))
+    assert [event.value for event in client.history("s", "is")] == ["a", "b", "a"] and client.recall("s")[
+        0
+    ].value == "a"
+
+
+def test_records_with_one_content_and_two_titles_are_both_imported(client, tmp_path):
+    (tmp_path / "m.jsonl").write_text('{"title": "A", "content": "same"}\n{"title": "B", "content": "same"}\n')
+    assert client.import_memories(tmp_path / "m.jsonl") == 2
 
 
 def test_notes(client):

@@ -42,6 +42,13 @@ def unfold(store: Store, topic: Topic) -> Iterator[tuple[Event, Believed]]:
         yield event, believed
 
 
+def changing_events(store: Store, topic: Topic) -> list[Event]:
+    """Those that changed what was believed, which leaves out repeats."""
+    steps = list(unfold(store, topic))
+    before: list[Believed] = [{}, *(believed for _, believed in steps)]
+    return [event for (event, after), earlier in zip(steps, before, strict=False) if after != earlier]
+
+
 def beliefs_at(store: Store, topic: Topic, instant: str = END_OF_TIME) -> list[Belief]:
     believed: Believed = {}
     for event, after in unfold(store, topic):
@@ -67,11 +74,13 @@ def belief_of(event: Event, replaced: Iterable[Event] = (), instant: str = END_O
 
 
 def file(store: Store, event: Event) -> RememberResult:
-    """Append a statement, unless it was believed at that time anyway."""
+    """Append a statement. A repeated fact is kept too, since a backdated correction may later come before it."""
     topic = (event.subject, event.predicate)
     with store.db.transaction():
         for known in beliefs_at(store, topic, event.observed_at):
             if value_key(known.value) == value_key(event.value):
+                if event.predicate != NOTE and known.observed_at != event.observed_at:
+                    _append(store, event)
                 return RememberResult(known, True, ())
         stored, ended = _append(store, event)
     return RememberResult(belief_of(stored), False, ended)
@@ -134,8 +143,9 @@ def statement(subject: Any, predicate: Any, value: Any, **details: Any) -> Event
 
 
 def note(text: Any, **details: Any) -> Event:
-    """A note's subject comes from its text and namespace, so that the same note is not kept twice."""
-    digest = hashlib.sha256(to_bytes(f"{details.get('namespace') or ''}\0{checks.text(text, 'text')}")).hexdigest()
+    """A note's subject comes from its text and how it is filed, so that the same note is not kept twice."""
+    filing = [details.get(name) or "" for name in ("namespace", "title", "evidence_id")]
+    digest = hashlib.sha256(to_bytes(repr([*filing, checks.text(text, "text")]))).hexdigest()
     return statement(f"note-{digest[:12]}", NOTE, text, **{**details, "kind": details.get("kind") or NOTE})
 
 

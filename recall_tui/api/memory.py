@@ -125,7 +125,7 @@ class MemoryCalls:
 
     def history(self, subject: str, predicate: str) -> list[Event]:
         """Oldest first."""
-        return self._store.memories.events(topic_of(subject, predicate))
+        return beliefs.changing_events(self._store, topic_of(subject, predicate))
 
     def timeline(self, subject: str, predicate: str) -> Timeline:
         return memory_views.timeline(self._store, topic_of(subject, predicate))

@@ -19,7 +19,7 @@ def import_file(core: Core, path: Path) -> int:
     records = read_records(Source.from_file(path, core.files).text)
     # A note means that something was skipped or guessed, and a memory must be neither.
     if records.shape not in ("jsonl", "array", "object", "wrapped") or records.notes:
-        cause = " ".join(records.notes) or f"It reads as {records.shape}."
+        cause = " ".join(records.notes) or (f"It reads as {records.shape}." if records.lines else "It is empty.")
         raise RecallError(f"{path} is not clean JSONL or a JSON array, so nothing was imported. {cause}")
     events = []
     for number, line in enumerate(records.lines, 1):

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from recall_tui import tokens
-from recall_tui.api.beliefs import END_OF_TIME, belief_of, beliefs_at, sentence, unfold
+from recall_tui.api.beliefs import END_OF_TIME, belief_of, beliefs_at, changing_events, sentence, unfold
 from recall_tui.records.memory import Belief, Change, Event, Step, Timeline
 from recall_tui.store import Store
 from recall_tui.store.memories import Topic
@@ -65,7 +65,7 @@ def with_corrections(store: Store, limit: int) -> list[tuple[Belief | None, list
     listed: list[tuple[Belief | None, list[Event]]] = []
     for topic in store.memories.topics(limit=limit):
         current = beliefs_at(store, topic)
-        past = [event for event in store.memories.events(topic) if all(event.id != each.event_id for each in current)]
+        past = [event for event in changing_events(store, topic) if all(event.id != each.event_id for each in current)]
         listed += [(belief, []) for belief in current[:-1]] + [(current[-1] if current else None, past)]
     return listed
 

@@ -1,0 +1,49 @@
+"""Opens a log in the real app, in a process of its own, and prints how long the first screen and a step took."""
+
+from __future__ import annotations
+
+import time
+
+STARTED = time.perf_counter()
+
+import asyncio  # noqa: E402
+import json  # noqa: E402
+import statistics  # noqa: E402
+import sys  # noqa: E402
+from pathlib import Path  # noqa: E402
+
+
+async def drawn(app, condition) -> float:
+    while not condition():
+        await asyncio.sleep(0.002)
+    done = asyncio.Event()
+    app.screen.call_after_refresh(done.set)
+    await done.wait()
+    return time.perf_counter()
+
+
+async def measure(store: str, log: str) -> dict[str, float]:
+    from recall_tui.api.core import Core
+    from recall_tui.config import load_settings
+    from recall_tui.tui.app import RecallApp, Start
+
+    app = RecallApp(Core(load_settings(store)), Start(path=Path(log)))
+    async with app.run_test(size=(160, 45)):
+        first = await drawn(app, lambda: True)
+        turns = await drawn(app, lambda: getattr(app.screen, "snapshot", None) and app.screen.snapshot.turns)
+        screen = app.screen
+        imported = await drawn(app, lambda: screen.panels.findings.items and not app.imports.status)
+        await asyncio.sleep(2)
+        steps = []
+        for _ in range(30):
+            before, began = screen.moment, time.perf_counter()
+            screen.action_step(-1)
+            steps.append(await drawn(app, lambda before=before: screen.moment is not before) - began)
+            await asyncio.sleep(0.05)
+    moments = {"first_screen_seconds": first, "first_turns_seconds": turns, "all_with_findings_seconds": imported}
+    timed = {name: round(moment - STARTED, 2) for name, moment in moments.items()}
+    return timed | {"calls": len(screen.snapshot.calls), "step_ms": round(statistics.median(steps) * 1000)}
+
+
+if __name__ == "__main__":
+    print(json.dumps(asyncio.run(measure(*sys.argv[1:]))))
