@@ -23,6 +23,6 @@ def findings(ctx: typer.Context, session: SessionName, as_json: AsJson = False) 
     if not found:
         warn(f"Nothing stands out in {snapshot.session.id}.")
     for rank, finding in enumerate(found, 1):
-        cost = "cost unknown" if finding.cost is None else f"${finding.cost:,.3f}"
+        cost = "cost unknown" if finding.cost is None else f"${finding.cost:,.4f}"
         emit(f"{rank}. {finding.title}\n   {cost}, {finding.tokens:,} tokens, turn {finding.turn}")
         emit(f"   {finding.detail}\n   Remedy: {finding.remedy}\n")
