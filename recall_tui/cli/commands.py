@@ -9,7 +9,7 @@ import typer
 from typer.core import TyperGroup
 
 from recall_tui import __version__
-from recall_tui.cli import agent, memories, outputs, screens, sessions
+from recall_tui.cli import agent, findings, library, memories, outputs, screens, sessions
 from recall_tui.cli.common import BaseUrl, Budget, Model, Store, Threshold, remember_flags
 
 
@@ -58,6 +58,11 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "sessions": sessions.list_sessions,
     "stats": sessions.stats,
     "window": sessions.window,
+    "findings": findings.findings,
+    "search": library.search,
+    "export": library.export,
+    "delete": library.delete,
+    "prune": library.prune,
     "offload": outputs.offload,
     "query": outputs.query,
     "cat": outputs.cat,

@@ -13,7 +13,17 @@ from typing import Protocol
 from recall_tui.api.bulk import Diverged, bulk_writing
 from recall_tui.config import DEFAULT_THRESHOLD
 from recall_tui.errors import RecallError
-from recall_tui.importers import claude_code
+from recall_tui.importers import (
+    atif,
+    bundle,
+    claude_code,
+    codex,
+    gemini,
+    message_lists,
+    mini_swe_agent,
+    otel,
+    swe_agent,
+)
 from recall_tui.importers.logfile import LogFile
 from recall_tui.importers.target import Target, source_name
 from recall_tui.records import Session
@@ -23,7 +33,7 @@ __all__ = ["FORMATS", "Format", "ImportReport", "import_log", "is_log"]
 
 
 class Format(Protocol):
-    """What the module of a log format provides."""
+    """What the module of a log format provides. It may also have `subagent_files(path)`, to import those with it."""
 
     NAME: str
     LABEL: str
@@ -34,11 +44,18 @@ class Format(Protocol):
     def read(self, file: LogFile, target: Target) -> None:
         """Emit all of the file. The same bytes must emit the same entries, or each import rebuilds the sessions."""
 
-    def subagent_files(self, path: Path) -> list[Path]:
-        """Other logs to import with this one."""
 
-
-FORMATS: tuple[Format, ...] = (claude_code,)
+FORMATS: tuple[Format, ...] = (
+    claude_code,
+    codex,
+    gemini,
+    atif,
+    swe_agent,
+    mini_swe_agent,
+    otel,
+    message_lists.ANTHROPIC,
+    message_lists.OPENAI,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +66,7 @@ class ImportReport:
 
 def is_log(path: Path) -> bool:
     try:
-        return path.is_file() and _format_of(path) is not None
+        return path.is_file() and (bundle.is_bundle(file := LogFile(path)) or _format_of(file) is not None)
     except OSError:
         return False
 
@@ -69,11 +86,14 @@ def import_log(
         path = Path(os.path.realpath(path))
         if not stat.S_ISREG(path.stat().st_mode):
             raise RecallError(f"{path} is not a regular file. Give the path of a log.")
-        format = _format_of(path)
+        if bundle.is_bundle(probe := LogFile(path)):
+            return ImportReport(tuple(bundle.import_bundle(store, path)), ())
+        format = _format_of(probe)
         if format is None:
-            problem = "is not a log in a known format" if path.stat().st_size else "is empty"
+            problem = f"is not a log in a known format{probe.problem}" if path.stat().st_size else "is empty"
             raise RecallError(f"{path} {problem}. Logs can be from: {', '.join(known.LABEL for known in FORMATS)}.")
-        files = [path, *(other for other in format.subagent_files(path) if _format_of(other) is format)]
+        beside = format.subagent_files(path) if hasattr(format, "subagent_files") else ()
+        files = [path, *(other for other in beside if _format_of(LogFile(other)) is format)]
         sizes = [file.stat().st_size for file in files]
         total, before = sum(sizes), 0
 
@@ -93,8 +113,7 @@ def import_log(
     return ImportReport(tuple(session for report in reports for session in report.sessions), reports[0].skipped_lines)
 
 
-def _format_of(path: Path) -> Format | None:
-    file = LogFile(path)
+def _format_of(file: LogFile) -> Format | None:
     return next((format for format in FORMATS if format.detect(file)), None)
 
 
@@ -120,6 +139,8 @@ def _read(store: Store, format: Format, file: LogFile, threshold: int, *, rebuil
     with bulk_writing(store, threshold, rebuild=rebuild) as writer:
         target = Target(store, writer, format.NAME, file.path)
         format.read(file, target)
+        if not target.threads:
+            raise RecallError(f"{file.path} has no session in it any more.")
     target.clear_vanished()
     return target.threads
 

@@ -13,7 +13,7 @@ from typing import Any
 
 import orjson
 
-from recall_tui.importers.shapes import BadRow, Row
+from recall_tui.importers.shapes import BadRow, Row, listed
 from recall_tui.store.blobs import MAX_BYTES
 
 _END_BYTES = 2**20
@@ -29,6 +29,41 @@ class LogFile:
         self.skipped: list[int] = []
         """The numbers of the lines that could not be used."""
         self._on_progress = on_progress
+        self.problem = ""
+        """Why it is not a JSON document, once that has been tried."""
+
+    @property
+    def is_lines(self) -> bool:
+        """Whether it is JSON lines rather than one document."""
+        lines = (line for line in self._lines() if not line.isspace())
+        first, second = next(lines, b""), next(lines, None)
+        return second is not None and first.rstrip().endswith(b"}") and bool(self.first_rows)
+
+    @cached_property
+    def document(self) -> Any:
+        """The whole file as one JSON value, or None."""
+        if self.path.stat().st_size > MAX_BYTES:
+            self.problem = f" (as one JSON document, it is over {MAX_BYTES >> 20} MiB)"
+            return None
+        try:
+            return _loads(b"".join(self._lines()))
+        except BadRow as error:
+            self.problem = f" (it is {error})"
+            return None
+
+    @cached_property
+    def objects(self) -> list[Row]:
+        """The objects of the file, whether it is one object, an array of them, or one on each line."""
+        if self.is_lines:
+            rows: list[Row] = []
+            self.each_row(rows.append, lambda *_: None)
+            return rows
+        return [each if isinstance(each, dict) else {} for each in (listed(self.document) or [self.document])]
+
+    def has_keys(self, *keys: str) -> bool:
+        """Whether it starts as JSON does, and has all of these keys near its start."""
+        starts_as_json = self._head[:200].decode(self._encoding, "replace").lstrip().startswith(("{", "["))
+        return starts_as_json and all(self.mentions(f'"{key}"') for key in keys)
 
     def mentions(self, *words: str) -> bool:
         """Whether any of these words is near the start: a quick test before anything is parsed."""

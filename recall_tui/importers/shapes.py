@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from datetime import UTC, datetime
 from typing import Any
 
@@ -61,3 +62,13 @@ def shallow(value: Any) -> Any:
         if not level:
             return value
     raise BadRow(f"nested more than {MAX_DEPTH} levels deep")
+
+
+def listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def as_id(*candidates: Any) -> str:
+    """The first that is text or a number, made fit to be a session's id."""
+    text = next((str(each) for each in candidates if each != "" and type(each) in (str, int)), "session")
+    return re.sub(r"[^A-Za-z0-9._-]+", "-", text)[:100]

@@ -54,6 +54,13 @@ class Files:
                     removed.append(path)
         return removed
 
+    def discard(self, digests: Iterable[str]) -> None:
+        """Remove the files that were made from this content."""
+        starts = {digest[:20] for digest in digests}
+        for path in self.directory.glob("*"):
+            if _OURS.fullmatch(path.name) and path.name[:20] in starts:
+                path.unlink(missing_ok=True)
+
     def _path(self, digest: str, extension: str) -> Path:
         return self.directory.absolute() / f"{digest[:20]}-v{FORMAT_VERSION}.{extension}"
 

@@ -92,6 +92,14 @@ class Database:
                 if self._connection.in_transaction:  # Some failures end it, and releasing would hide their cause.
                     self.rows("RELEASE reading")
 
+    def give_back_free_pages(self) -> None:
+        with self._mutex:
+            try:
+                # As a script, because a plain execute takes one step, which frees one page.
+                self._connection.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)")
+            except sqlite3.Error as error:
+                raise self._explain(error) from error
+
     def version(self) -> tuple[int, int]:
         """A value that changes whenever any process has written."""
         with self._mutex:

@@ -47,7 +47,9 @@ def _share_cells(share: Share) -> list[Cell]:
 def _log_fact(record: Record) -> state.Fact:
     data = record.data
     if record.kind == "skipped":
-        return state.Fact("skipped", f"line {data.get('line')}: {data.get('reason')}", "$text-error")
+        return state.Fact(
+            "skipped", f"{'line ' * isinstance(data['line'], int)}{data['line']}: {data['reason']}", "$text-error"
+        )
     return state.Fact(record.kind, compact_json(data))
 
 

@@ -1,0 +1,91 @@
+"""A session as one file: a bundle that imports elsewhere, or Markdown to read."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from recall_tui.api import redaction
+from recall_tui.api.core import Core
+from recall_tui.api.removal import with_subagents
+from recall_tui.errors import RecallError
+from recall_tui.records import Session
+from recall_tui.store import transfer
+from recall_tui.store.appender import Content, start_of
+from recall_tui.store.transfer import Row
+from recall_tui.text import decode, from_bytes, harmless, one_line
+
+_JSON_COLUMNS = ("data", "extra", "params")
+_TEXT_COLUMNS = ("title", "project", "head", "name", "brief", "summary", "tool", "filter", "error")
+
+
+def export_session(core: Core, session: Session, path: Path, *, markdown: bool = False, redact: bool = False) -> None:
+    """With its subagents. An existing file is never replaced."""
+    sessions = with_subagents(core, [session])
+    if markdown:
+        lines: Iterable[str] = map(redaction.redact if redact else str, _markdown(core, sessions))
+    else:
+        rows = transfer.dump(core.store, sessions)
+        lines = map(json.dumps, transfer.sealed(_redacted(rows) if redact else rows))
+    try:
+        with path.open("x", encoding="utf-8") as file, core.store.db.reading():
+            try:
+                file.writelines(f"{line}\n" for line in lines)
+                file.flush()
+            except BaseException:
+                path.unlink()
+                raise
+    except OSError as error:
+        raise RecallError(f"Cannot write {path}: {error.strerror}. Choose another name.") from error
+
+
+def _redacted(rows: Iterable[Row]) -> Iterator[Row]:
+    """A head or a summary can end in the middle of a secret, so those of changed content are made again."""
+    changed: dict[str, Content] = {}
+    for row in rows:
+        if row["type"] == "blob":
+            text = row["text"] if "text" in row else decode(transfer.blob_data(row))
+            if (masked := redaction.redact(text)) != text:
+                changed[row["id"]] = Content.of(masked)
+                row = {"type": "blob", "id": row["id"], "text": masked}
+            yield row
+            continue
+        new = {name: redaction.redact_json(row[name]) for name in _JSON_COLUMNS if row.get(name)}
+        new |= {name: redaction.redact(row[name]) for name in _TEXT_COLUMNS if name in row}
+        content = changed.get(row.get("blob") or "")
+        if row["type"] == "turns" and not row["blob"] and new["head"] != row["head"]:
+            content = Content.of(new["head"])
+        if content and row["type"] == "turns":
+            yield row | new | {"head": from_bytes(content.head), "tokens": content.tokens, "chars": content.chars}
+        elif content:
+            yield row | new | {"summary": start_of(from_bytes(content.head), 200), "tokens": content.tokens}
+        else:
+            yield row | new
+
+
+def _markdown(core: Core, sessions: Iterable[Session]) -> Iterator[str]:
+    for session in sessions:
+        yield f"# {_code(session.id)}\n\n{_code(session.title or 'Untitled')}\n"
+        log = core.log(session)
+        for turn in log.turns():
+            name = f" {_code(turn.name)}" if turn.name else ""
+            yield f"## {turn.seq}. {turn.label}{name} ({turn.tokens:,} tokens, {turn.ref})\n\n{_block(log.text(turn))}\n"
+        shown = {turn.output_ref for turn in log.turns()}
+        for output in reversed(list(core.store.outputs.newest_first(session.key))):
+            if output.ref not in shown:
+                yield f"## Output {_code(output.ref)} ({output.tokens:,} tokens)\n\n{_block(core.store.blobs.text(output.blob))}\n"
+
+
+def _fence(text: str, least: int) -> str:
+    return "`" * max(least, 1 + max(map(len, re.findall("`+", text)), default=0))
+
+
+def _code(text: str) -> str:
+    text = harmless(one_line(text))
+    return f"{_fence(text, 1)} {text} {_fence(text, 1)}" if "`" in text else f"`{text}`"
+
+
+def _block(text: str) -> str:
+    return f"{_fence(text, 3)}text\n{harmless(text)}\n{_fence(text, 3)}"

@@ -1,0 +1,93 @@
+"""The commands that search, export and delete sessions."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from recall_tui.cli.common import AsJson, SessionName, emit_json, emit_table, find_session, open_core, warn
+from recall_tui.errors import RecallError
+from recall_tui.text import one_line, plural
+
+if TYPE_CHECKING:
+    from recall_tui.api.core import Core
+    from recall_tui.records import Session
+
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
+
+
+def search(
+    ctx: typer.Context,
+    text: Annotated[str, typer.Argument(metavar="TEXT")],
+    limit: Annotated[int, typer.Option(min=1, max=100_000, metavar="N")] = 50,
+    as_json: AsJson = False,
+) -> None:
+    """Find the turns, in any session, that have all of these words."""
+    from recall_tui.api.search import search_all
+
+    hits = [
+        {
+            "session": hit.session.id,
+            "turn": hit.turn.seq,
+            "role": hit.turn.role,
+            "ref": hit.turn.ref,
+            "snippet": hit.snippet,
+        }
+        for hit in search_all(open_core(ctx), text, limit)
+    ]
+    if as_json:
+        emit_json({"hits": hits})
+    elif hits:
+        emit_table((f"{hit['session']}/{hit['ref']}", hit["role"], hit["snippet"]) for hit in hits)
+    else:
+        warn("No turn has all of those words.")
+
+
+def export(
+    ctx: typer.Context,
+    session: SessionName,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A new file. One that ends in .md is Markdown.")],
+    markdown: Annotated[bool, typer.Option("--markdown", help="Write Markdown, whatever the name.")] = False,
+    redact: Annotated[bool, typer.Option("--redact", help="Mask common key and token patterns.")] = False,
+) -> None:
+    """Write a session and its outputs to one file."""
+    from recall_tui.api.export import export_session
+
+    core = open_core(ctx)
+    export_session(core, find_session(core, session), file, markdown=markdown or file.suffix == ".md", redact=redact)
+
+
+def delete(
+    ctx: typer.Context, sessions: Annotated[list[str], typer.Argument(metavar="SESSION...")], yes: Yes = False
+) -> None:
+    """Delete sessions from the store. Their source logs stay."""
+    core = open_core(ctx)
+    _delete(core, [core.store.sessions.resolve(name) for name in sessions], yes)
+
+
+def prune(
+    ctx: typer.Context,
+    older_than: Annotated[str, typer.Option(metavar="AGE", help="Such as 12h, 30d or 8w.")],
+    yes: Yes = False,
+) -> None:
+    """Delete the sessions that were last active longer ago than AGE."""
+    from recall_tui.api import removal
+
+    core = open_core(ctx)
+    _delete(core, removal.older_than(core, older_than), yes)
+
+
+def _delete(core: Core, sessions: list[Session], yes: bool) -> None:
+    from recall_tui.api.removal import delete_sessions
+
+    for session in sessions:
+        warn(f"{session.id}  {session.updated_at[:10]}  {one_line(session.title, 60)}")
+    what = plural(len(sessions), "session")
+    if sessions and not yes:
+        if not sys.stdin.isatty():
+            raise RecallError(f"That would delete {what}. Pass --yes to do it.")
+        typer.confirm(f"Delete {what}, with any subagents?", abort=True, err=True)
+    warn(f"Deleted {what}, and freed {delete_sessions(core, sessions) / 1e6:,.1f} MB.")

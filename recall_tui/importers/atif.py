@@ -1,0 +1,72 @@
+"""ATIF, Harbor's trajectory format."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from recall_tui.importers.conversation import Conversation
+from recall_tui.importers.logfile import LogFile
+from recall_tui.importers.openai_blocks import arguments, content_of, inclusive_usage
+from recall_tui.importers.shapes import BadRow, Row, as_id, count, listed, mapping, moment, string
+from recall_tui.importers.target import Target
+from recall_tui.records import Draft, Kind
+
+NAME = "atif"
+LABEL = "ATIF"
+
+
+def detect(file: LogFile) -> bool:
+    return file.mentions('"ATIF-') and bool(_trajectories(file))
+
+
+def _trajectories(file: LogFile) -> list[Row]:
+    return [each for each in file.objects if string(each.get("schema_version")).startswith("ATIF") and "steps" in each]
+
+
+def read(file: LogFile, target: Target) -> None:
+    for index, trajectory in enumerate(_trajectories(file)):
+        talk = Conversation(target.open(as_id(trajectory.get("session_id"), file.path.stem), thread=str(index or "")))
+        model, kept = string(mapping(trajectory.get("agent")).get("model_name")), []
+        for number, step in enumerate(listed(trajectory["steps"]), 1):
+            with talk.item(f"step {number}"):
+                step = mapping(step)
+                (text, extra), at = content_of(step.get("message")), moment(step.get("timestamp"))
+                if step.get("source") == "agent":
+                    _agent_step(talk, step, Draft("assistant", Kind.MESSAGE, text, at=at), model)
+                elif step.get("source") == "user":
+                    seq = talk.add(Draft("user", Kind.MESSAGE, text, extra=extra, at=at))
+                    kept += [seq] * (not talk.call)
+                elif step.get("source") != "system":
+                    raise BadRow("a step has no known source")
+                elif "context summarization" in text[:300].lower():
+                    talk.compact(kept, trigger="auto", at=at)
+                elif talk.call:  # Exporters repeat the system prompt and log events here, so it may not have been sent.
+                    talk.add(Draft("system", Kind.ATTACHMENT, text, at=at))
+                else:
+                    kept.append(talk.add(Draft("system", Kind.SYSTEM_PROMPT, text, at=at)))
+
+
+def _agent_step(talk: Conversation, step: Row, message: Draft, model: str) -> None:
+    metrics = mapping(step.get("metrics"))
+    usage = inclusive_usage(*(count(metrics, f"{name}_tokens") for name in ("prompt", "cached", "completion")))
+    reasoning = replace(message, kind=Kind.REASONING, content=string(step.get("reasoning_content")))
+    drafts = [draft for draft in (reasoning, message) if draft.content]
+    for call in map(mapping, listed(step.get("tool_calls"))):
+        name, call_id = string(call.get("function_name")), string(call.get("tool_call_id"))
+        drafts.append(
+            Draft("assistant", Kind.TOOL_CALL, arguments(call.get("arguments")), name, call_id, at=message.at)
+        )
+    for result in map(mapping, listed(mapping(step.get("observation")).get("results"))):
+        if result.get("content") is not None:
+            text, extra = content_of(result["content"])
+            drafts.append(
+                Draft(
+                    "tool", Kind.TOOL_RESULT, text, "", string(result.get("source_call_id")), extra=extra, at=message.at
+                )
+            )
+    copied = bool(step.get("is_copied_context"))
+    if not copied:
+        paid = usage if usage and usage.prompt else None
+        talk.begin_call(f"step-{as_id(step.get('step_id'))}", string(step.get("model_name")) or model, paid, message.at)
+    for draft in drafts:
+        talk.add(draft, produced=not copied)

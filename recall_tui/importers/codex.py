@@ -1,0 +1,152 @@
+"""Codex CLI rollouts, with or without the envelope that they have had since September 2025."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from datetime import datetime, timedelta
+from typing import Any
+
+from recall_tui.importers.conversation import Conversation
+from recall_tui.importers.logfile import LogFile
+from recall_tui.importers.openai_blocks import arguments, content_of, inclusive_usage
+from recall_tui.importers.shapes import BadRow, Row, as_id, count, listed, mapping, moment, string
+from recall_tui.importers.target import Target
+from recall_tui.records import Draft, Flag, Kind
+from recall_tui.text import timestamp
+
+NAME = "codex"
+LABEL = "Codex"
+
+_CALLS = ("function_call", "custom_tool_call", "local_shell_call", "web_search_call")
+_INJECTED = ("<environment_context", "<user_instructions", "# AGENTS.md", "<turn_aborted", "<skill", "<subagent_")
+_FAILED = ("Process exited with code ", "Exit code: ", '"exit_code":')
+_COPYING = timedelta(seconds=1)  # A fork's copy of its parent is all written at once.
+
+
+def detect(file: LogFile) -> bool:
+    def ours(row: Row) -> bool:
+        enveloped = row.get("type") in ("session_meta", "response_item", "turn_context") and "payload" in row
+        return enveloped or row.get("record_type") == "state"
+
+    return file.mentions('"payload"', '"record_type"') and any(map(ours, file.first_rows))
+
+
+def read(file: LogFile, target: Target) -> None:
+    first = next(iter(file.first_rows), {})
+    meta = mapping(first.get("payload")) if first.get("type") == "session_meta" else first
+    spawn = mapping(mapping(mapping(meta.get("source")).get("subagent")).get("thread_spawn"))
+    parent = string(meta.get("parent_thread_id")) or string(spawn.get("parent_thread_id"))
+    rollout = _Rollout(
+        Conversation(target.open(as_id(meta.get("id"), file.path.stem), parent=parent and as_id(parent)))
+    )
+    rollout.start(meta, moment(first.get("timestamp")))
+    file.each_row(rollout.use, rollout.talk.skip)
+
+
+class _Rollout:
+    def __init__(self, talk: Conversation) -> None:
+        self.talk = talk
+        self._instructions: list[int] = []
+        self._model = self._copied_until = ""
+        self._total: Any = None
+        self._replying = self._has_usage = self._answered = False
+        self._usage_first: bool | None = None  # Old versions log a call's usage before its items. None until known.
+
+    def start(self, meta: Row, at: str) -> None:
+        self.talk.log.details["project"] = string(meta.get("cwd"))
+        if origin := string(meta.get("forked_from_id")):
+            self.talk.log.details["forked_from"] = as_id(origin)
+            self._copied_until = timestamp(datetime.fromisoformat(at) + _COPYING) if "" < at < "9" else ""
+        if text := string(mapping(meta.get("base_instructions")).get("text")):
+            self._instructions = [self.talk.add(Draft("system", Kind.SYSTEM_PROMPT, text, at=at))]
+
+    def use(self, row: Row) -> None:
+        kind, payload, at = row.get("type"), mapping(row.get("payload")), moment(row.get("timestamp"))
+        if kind == "response_item" or (kind and "payload" not in row):
+            self._item(payload or row, at)
+        elif kind == "turn_context":
+            self._model = string(payload.get("model")) or self._model
+        elif kind == "compacted":
+            self._compacted(payload, at)
+        elif kind == "event_msg":
+            if payload.get("type") == "token_count":
+                self._usage(mapping(payload.get("info")), at)
+        elif kind != "session_meta" and not row.keys() & {"record_type", "instructions"}:
+            self.talk.keep_unknown(string(kind), row)
+
+    def _item(self, item: Row, at: str) -> None:
+        draft = _draft(item, at)
+        if draft is None:
+            if item.get("type") != "ghost_snapshot":
+                self.talk.keep_unknown(string(item.get("type")), item)
+            return
+        if draft.role == "assistant":
+            # Outputs can come between the calls of one reply, so after one only new reasoning is a sure sign.
+            after_outputs = self._answered and (self._usage_first is None or draft.kind == Kind.REASONING)
+            if not self._replying or (after_outputs and not self._usage_first):
+                self._begin(at)
+        elif draft.kind == Kind.TOOL_RESULT:
+            self._answered = True
+        else:
+            self._replying = False
+        self.talk.add(draft)
+
+    def _begin(self, at: str) -> None:
+        self.talk.begin_call(f"call-{self.talk.call + 1}", self._model, at=at, copied="" < at < self._copied_until)
+        self._replying, self._has_usage, self._answered = True, False, False
+
+    def _usage(self, info: Row, at: str) -> None:
+        last, total = mapping(info.get("last_token_usage")), info.get("total_token_usage")
+        names = ("input_tokens", "cached_input_tokens", "output_tokens", "cache_write_input_tokens")
+        usage = inclusive_usage(*(count(last, name) for name in names))
+        moved, self._total = total != self._total, total if info else self._total
+        if usage is None or not moved:
+            return
+        if self._usage_first is None:
+            self._usage_first = not self.talk.call
+        if self._has_usage or not self.talk.call:
+            self._begin(at)
+        self.talk.log.set_usage(self.talk.call, usage)
+        self._has_usage, self._replying = True, self._usage_first
+
+    def _compacted(self, payload: Row, at: str) -> None:
+        kept = list(filter(None, (_draft(mapping(item), at) for item in listed(payload.get("replacement_history")))))
+        if not kept:
+            kept = [Draft("user", Kind.SUMMARY, string(payload.get("message")), at=at)]
+        self.talk.compact(self._instructions, at=at)
+        for draft in kept:
+            self.talk.add(replace(draft, flags=draft.flags | Flag.ECHO), produced=False)
+        self._replying = False
+
+
+def _draft(item: Row, at: str) -> Draft | None:
+    kind, call_id = string(item.get("type")), string(item.get("call_id"))
+    if kind == "message":
+        text, extra = content_of(item.get("content"))
+        role = {"user": "user", "assistant": "assistant", "developer": "system", "system": "system"}.get(
+            string(item.get("role"))
+        )
+        if role is None:
+            raise BadRow("a message has no known role")
+        injected = role == "user" and text.lstrip().startswith(_INJECTED)
+        return Draft(role, Kind.INJECTED if injected else Kind.MESSAGE, text, extra=extra, at=at)
+    if kind == "reasoning":
+        return Draft("assistant", Kind.REASONING, content_of(item.get("content") or item.get("summary"))[0], at=at)
+    if kind in ("compaction", "compaction_summary"):  # Its text is encrypted.
+        return Draft("user", Kind.SUMMARY, "", at=at)
+    if kind in _CALLS:
+        text = arguments(next((item[key] for key in ("arguments", "input", "action") if key in item), None))
+        flags = Flag.ECHO if kind == "web_search_call" else 0
+        return Draft("assistant", Kind.TOOL_CALL, text, string(item.get("name")) or kind, call_id, flags=flags, at=at)
+    if kind in ("function_call_output", "custom_tool_call_output"):
+        text, extra = content_of(item.get("output"))
+        return Draft(
+            "tool", Kind.TOOL_RESULT, text, tool_call_id=call_id, flags=Flag.ERROR * _failed(text), extra=extra, at=at
+        )
+    return None
+
+
+def _failed(output: str) -> bool:
+    """Whether its status lines, or the metadata at its end, give an exit code other than 0."""
+    status = output[-120:] if output.startswith('{"output"') else output[:200].partition("Output:")[0]
+    return any(status.partition(marker)[2].lstrip()[:1] in tuple("123456789") for marker in _FAILED)

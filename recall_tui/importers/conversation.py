@@ -1,0 +1,87 @@
+"""A log in which each call's context is what came before it. Most formats are of this kind."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from recall_tui.api.bulk import BulkLog
+from recall_tui.importers.shapes import BadRow, shallow
+from recall_tui.records import Call, Draft, Kind, Usage
+
+Runs = tuple[tuple[int, int], ...]
+
+
+class Conversation:
+    def __init__(self, log: BulkLog) -> None:
+        self.log = log
+        self.context: Runs = ()
+        self.call = 0
+        self._unanswered: list[tuple[int, Draft]] = []
+
+    def begin_call(
+        self, call_id: str = "", model: str = "", usage: Usage | None = None, at: str = "", **facts: Any
+    ) -> None:
+        self.call = self.log.call(Call(0, 0, 0, call_id, model, usage, self.context, at=at, **facts))
+
+    def add(self, draft: Draft, *, produced: bool | None = None) -> int:
+        """Append a turn to the log and the context. An assistant's turn is taken as produced by the current call."""
+        if draft.kind == Kind.TOOL_RESULT:
+            draft = self._paired(draft)
+        elif draft.role == "assistant" and produced is not False:
+            draft = replace(draft, call=self.call)
+        seq = self.log.turn(draft)
+        if draft.kind == Kind.TOOL_CALL:
+            self._unanswered.append((seq, replace(draft, content="")))
+        self.include(seq)
+        return seq
+
+    def add_message(
+        self, drafts: Iterable[Draft], call_id: str = "", model: str = "", usage: Usage | None = None
+    ) -> list[int]:
+        """A message that, if it is the assistant's, is the whole reply of one call."""
+        drafts = list(drafts)
+        if usage or any(draft.role == "assistant" for draft in drafts):
+            self.begin_call(call_id, model, usage, drafts[0].at if drafts else "")
+        return [self.add(draft) for draft in drafts]
+
+    def include(self, seq: int) -> None:
+        runs = self.context
+        self.context = (*runs[:-1], (runs[-1][0], seq)) if runs and runs[-1][1] == seq - 1 else (*runs, (seq, seq))
+
+    def restart(self, kept: Iterable[int] = ()) -> None:
+        self.context = ()
+        for seq in kept:
+            self.include(seq)
+
+    def compact(self, kept: Iterable[int] = (), *, trigger: str = "", at: str = "") -> None:
+        self.log.record("compaction", {"trigger": trigger, "pre_tokens": None, "micro": False}, at=at)
+        self.restart(kept)
+
+    def skip(self, line: int | str, reason: str) -> None:
+        self.log.record("skipped", {"line": line, "reason": reason})
+
+    def keep_unknown(self, kind: str, row: Any) -> None:
+        self.log.record("unknown", shallow(row), key=kind)
+
+    @contextmanager
+    def item(self, place: str) -> Iterator[None]:
+        """Around the reading of one item of a document, which has no line of its own to name."""
+        try:
+            yield
+        except BadRow as error:
+            self.skip(place, str(error))
+
+    def _paired(self, result: Draft) -> Draft:
+        """With the nearest unanswered call of that id, since ids get reused. Without an id, in order within a reply."""
+        waiting = self._unanswered
+        if result.tool_call_id:
+            places = (n for n in reversed(range(len(waiting))) if waiting[n][1].tool_call_id == result.tool_call_id)
+        else:
+            places = (n for n in range(len(waiting)) if waiting[n][1].call == waiting[-1][1].call)
+        if (place := next(places, None)) is None:
+            return result
+        seq, call = waiting.pop(place)
+        return replace(result, pair=seq, name=call.name, tool_call_id=call.tool_call_id)

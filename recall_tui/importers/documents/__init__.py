@@ -1,3 +1,0 @@
-"""The formats whose log is one JSON document."""
-
-FORMATS = ()

@@ -1,0 +1,79 @@
+"""Plain lists of OpenAI or Anthropic messages: bare, in a request body, or as the episodes of a benchmark."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from recall_tui.importers import anthropic_blocks, openai_blocks
+from recall_tui.importers.conversation import Conversation
+from recall_tui.importers.logfile import LogFile
+from recall_tui.importers.shapes import Row, as_id, listed, mapping, shallow, string
+from recall_tui.importers.target import Target
+from recall_tui.records import Draft, Kind
+from recall_tui.text import compact_json
+
+_ROLES = ("system", "developer", "user", "assistant")
+
+
+def _bodies(file: LogFile) -> list[Row]:
+    """Each conversation, as a request body."""
+    if not file.has_keys("role", "content"):
+        return []
+    objects = file.objects
+    bodies = [{**each, "messages": each.get("messages", each.get("traj"))} for each in objects if "role" not in each]
+    return [body for body in bodies if _is_conversation(body["messages"])] or [
+        {"messages": objects}
+    ] * _is_conversation(objects)
+
+
+def _is_conversation(messages: Any) -> bool:
+    """A table of people with roles is not one."""
+    first = mapping(listed(messages)[0]) if listed(messages) else {}
+    return first.get("role") in _ROLES and "content" in first
+
+
+def _is_anthropic(body: Row) -> bool:
+    blocks = (block for message in body["messages"] for block in listed(mapping(message).get("content")))
+    return "system" in body or any(
+        mapping(block).get("type") in ("tool_use", "tool_result", "thinking") for block in blocks
+    )
+
+
+def _anthropic_drafts(message: Any) -> list[Draft]:
+    role = mapping(message).get("role")
+    return (
+        anthropic_blocks.drafts(role, message.get("content"), "")
+        if role in ("user", "assistant")
+        else openai_blocks.drafts(message)
+    )
+
+
+@dataclass
+class _Format:
+    NAME: str
+    LABEL: str
+    claims: Callable[[Row], bool]
+    drafts: Callable[[Any], list[Draft]]
+
+    def detect(self, file: LogFile) -> bool:
+        return any(map(self.claims, _bodies(file)))
+
+    def read(self, file: LogFile, target: Target) -> None:
+        bodies = _bodies(file)
+        for index, body in enumerate(bodies):
+            name = as_id(file.path.stem) + (f"-{index + 1}" if len(bodies) > 1 else "")
+            talk = Conversation(target.open(name, thread=str(index or "")))
+            with talk.item("system and tools"):
+                if body.get("system"):
+                    talk.add(Draft("system", Kind.SYSTEM_PROMPT, openai_blocks.content_of(body["system"])[0]))
+                if body.get("tools"):
+                    talk.add(Draft("system", Kind.TOOL_SCHEMAS, compact_json(shallow(body["tools"]))))
+            for number, message in enumerate(body["messages"], 1):
+                with talk.item(f"message {number}"):
+                    talk.add_message(self.drafts(message), f"message-{number}", string(body.get("model")))
+
+
+ANTHROPIC = _Format("anthropic_messages", "Anthropic messages", _is_anthropic, _anthropic_drafts)
+OPENAI = _Format("openai_chat", "OpenAI messages", lambda _: True, openai_blocks.drafts)

@@ -1,0 +1,52 @@
+"""mini-swe-agent trajectories."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+from recall_tui.importers import openai_blocks
+from recall_tui.importers.conversation import Conversation
+from recall_tui.importers.logfile import LogFile
+from recall_tui.importers.shapes import as_id, listed, mapping, string
+from recall_tui.importers.target import Target
+from recall_tui.records import Draft, Flag, Kind
+from recall_tui.text import to_bytes
+
+NAME = "mini_swe_agent"
+LABEL = "mini-swe-agent"
+
+_FENCED_COMMAND = re.compile(r"```(?:bash|mswea_bash_command)\s*\n(.*?)\n```", re.DOTALL)
+
+
+def detect(file: LogFile) -> bool:
+    likely = file.has_keys("messages") and file.mentions(
+        "mini-swe-agent", "mini_version", '"trajectory_format"', '"model_stats"'
+    )
+    return likely and string(mapping(file.document).get("trajectory_format")).startswith("mini-swe")
+
+
+def read(file: LogFile, target: Target) -> None:
+    talk = Conversation(target.open(as_id(file.document.get("instance_id"), file.path.name.partition(".")[0])))
+    awaiting = False  # Version 1 puts its command in the text, and the result in the next user message.
+    for number, message in enumerate(map(mapping, listed(file.document.get("messages"))), 1):
+        if message.get("role") == "exit":
+            continue
+        with talk.item(f"message {number}"):
+            extra, drafts = mapping(message.get("extra")), openai_blocks.drafts(message)
+            response, last = mapping(extra.get("response")), drafts[-1]
+            if awaiting and last.role == "user":
+                last = replace(last, role="tool", kind=Kind.TOOL_RESULT)
+            fenced = (
+                _FENCED_COMMAND.search(last.content) if (last.role, last.kind) == ("assistant", Kind.MESSAGE) else None
+            )
+            drafts[-1], awaiting = replace(last, flags=Flag.ERROR * bool(extra.get("returncode"))), bool(fenced)
+            if fenced:
+                drafts[-1] = replace(last, content=last.content.replace(fenced[0], "", 1))
+                drafts.append(
+                    Draft("assistant", Kind.TOOL_CALL, openai_blocks.arguments({"command": fenced[1]}), "bash")
+                )
+            usage = openai_blocks.usage(response.get("usage"))
+            seqs = talk.add_message(drafts, string(response.get("id")), string(response.get("model")), usage)
+            if len(whole := string(extra.get("raw_output"))) > len(last.content):
+                talk.log.output(to_bytes(whole), tool="bash", turn=seqs[-1])
