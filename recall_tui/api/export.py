@@ -71,11 +71,13 @@ def _markdown(core: Core, sessions: Iterable[Session]) -> Iterator[str]:
         log = core.log(session)
         for turn in log.turns():
             name = f" {_code(turn.name)}" if turn.name else ""
-            yield f"## {turn.seq}. {turn.label}{name} ({turn.tokens:,} tokens, {turn.ref})\n\n{_block(log.text(turn))}\n"
+            yield f"## {turn.seq}. {turn.label}{name} ({turn.tokens:,} tokens, {turn.ref})\n"
+            yield _block(log.text(turn))
         shown = {turn.output_ref for turn in log.turns()}
         for output in reversed(list(core.store.outputs.newest_first(session.key))):
             if output.ref not in shown:
-                yield f"## Output {_code(output.ref)} ({output.tokens:,} tokens)\n\n{_block(core.store.blobs.text(output.blob))}\n"
+                yield f"## Output {_code(output.ref)} ({output.tokens:,} tokens)\n"
+                yield _block(core.store.blobs.text(output.blob))
 
 
 def _fence(text: str, least: int) -> str:
@@ -88,4 +90,4 @@ def _code(text: str) -> str:
 
 
 def _block(text: str) -> str:
-    return f"{_fence(text, 3)}text\n{harmless(text)}\n{_fence(text, 3)}"
+    return f"{_fence(text, 3)}text\n{harmless(text)}\n{_fence(text, 3)}\n"

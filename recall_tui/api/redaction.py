@@ -18,7 +18,8 @@ _TOKENS = re.compile(
 _LABELLED = re.compile(
     r"((?:bearer|authorization\W{1,6}basic) )[\w.~+/=-]{12,}"
     r"|(://[^\s/:@\"]{1,64}:)[^\s/@\"\\]{1,128}(?=@)"
-    r"|((?:api_?key|[_-]key|secret|token|password|passwd)\\?[\"']? ?[=:] ?\\?[\"']?)(?=[\w.~+/!@#$%^&*-]{0,64}\d)[\w.~+/=!@#$%^&*-]{8,}",
+    r"|((?:api_?key|[_-]key|secret|token|password|passwd)\\?[\"']? ?[=:] ?\\?[\"']?)"
+    r"(?=[\w.~+/!@#$%^&*-]{0,64}\d)[\w.~+/=!@#$%^&*-]{8,}",
     re.IGNORECASE | re.ASCII,
 )
 

@@ -86,7 +86,7 @@ def read(file: LogFile, target: Target) -> None:
             if message.context is not None:
                 talk.restart(seq for earlier in message.context for seq in chat.messages[earlier].seqs)
             if row.get("type") == "gemini":
-                fell = usage and message.context is None and usage.prompt < previous / 2
+                fell = usage and message.context is None and 0 < usage.prompt < previous / 2
                 note = {"note": "the prompt shrank, so the chat was probably compressed"} if fell else {}
                 talk.begin_call(name, string(row.get("model")), usage, moment(row.get("timestamp")), extra=note)
                 previous = usage.prompt if usage else previous
@@ -99,9 +99,8 @@ def read(file: LogFile, target: Target) -> None:
 
 def _usage(row: Row) -> Usage | None:
     tokens = mapping(row.get("tokens"))
-    return inclusive_usage(
-        count(tokens, "input"), count(tokens, "cached"), count(tokens, "output") + count(tokens, "thoughts")
-    )
+    output = count(tokens, "output") + count(tokens, "thoughts")
+    return inclusive_usage(count(tokens, "input"), count(tokens, "cached"), output) or (Usage() if tokens else None)
 
 
 def _drafts(row: Row) -> list[Draft]:

@@ -51,7 +51,7 @@ class Imports:
         self._waiting.update(dict.fromkeys(paths))
         if self._waiting and not self._draining:
             self._draining = True
-            self._app.run_worker(self._drain, group="imports")
+            self._app.run_worker(self._drain(), group="imports")
 
     def dismiss(self, paths: Iterable[Path]) -> None:
         for path in paths:

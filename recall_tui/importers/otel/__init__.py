@@ -30,7 +30,7 @@ def read(file: LogFile, target: Target) -> None:
 
 
 def _traces(file: LogFile) -> dict[str, list[Span]]:
-    """The tool spans and the innermost model spans of each trace, by start time. Wrappers repeat their child's usage."""
+    """Each trace's tool spans and innermost model spans, by start time. Wrappers repeat their child's usage."""
     spans = {(span.trace, span.id): span for export in file.objects for span in spans_of(export)}
     wrappers = set()
     for span in filter(_usage, spans.values()):
@@ -45,7 +45,10 @@ def _traces(file: LogFile) -> dict[str, list[Span]]:
 
 
 def _is_tool(span: Span) -> bool:
-    return span.first("openinference.span.kind") == "TOOL" or span.first("gen_ai.operation.name") == "execute_tool"
+    return (
+        string(span.first("openinference.span.kind")) == "TOOL"
+        or string(span.first("gen_ai.operation.name")) == "execute_tool"
+    )
 
 
 def _usage(span: Span) -> Usage | None:

@@ -72,10 +72,10 @@ class SessionScreen(MainScreen):
         self.moment: Moment | None = None
         self.measure = "tokens"
         self._first_turn = turn
-        self._stale = self._refreshing = self._busy = False
+        self._busy = False
         self._uses: list[OutputUse] = []
         self._streamed = ""
-        self.turns = Rows(
+        self.turns: Rows[LogTurn] = Rows(
             turns.COLUMNS, lambda turn: turns.turn_cells(turn, self.snapshot), empty="Reading…", id="turns"
         )
         self.details = DetailPane(self)
@@ -103,21 +103,9 @@ class SessionScreen(MainScreen):
     def on_screen_resume(self) -> None:
         self.store_changed()
 
-    def store_changed(self) -> None:
-        # A refresh is never cancelled for a newer one, or a steady stream of writes would starve the screen.
-        self._stale = True
-        if not self._refreshing:
-            self._refreshing = True
-            self.spawn("refresh", self._refresh_until_current)
-
-    async def _refresh_until_current(self) -> None:
-        try:
-            while self._stale:
-                self._stale = False
-                snapshot = await self.in_thread(self.inspection.refresh)
-                self._show_snapshot(snapshot, await self.in_thread(output_uses, snapshot))
-        finally:
-            self._refreshing = False
+    async def reload(self) -> None:
+        snapshot = await self.in_thread(self.inspection.refresh)
+        self._show_snapshot(snapshot, await self.in_thread(output_uses, snapshot))
 
     def _show_snapshot(self, snapshot: Snapshot, uses: list[OutputUse]) -> None:
         old, self.snapshot, self._uses = self.snapshot, snapshot, uses

@@ -1,52 +1,77 @@
-"""The list of sessions."""
+"""Every session: those in the store, and the logs in the agents' usual folders."""
 
 from __future__ import annotations
 
 import asyncio
-from pathlib import Path
 
 from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.widgets import Footer
+from textual.widgets import Footer, Input
 
+from recall_tui.analysis.listing import ORDERS, Entry, Listing, arranged
 from recall_tui.api.core import Core
-from recall_tui.api.refs import file_target
 from recall_tui.api.writer import new_session_id
-from recall_tui.importers import import_log, is_log
+from recall_tui.errors import RecallError
+from recall_tui.importers.discovery import FoundLog, find_logs
 from recall_tui.records import Session
 from recall_tui.records.log import NATIVE
 from recall_tui.text import plural
-from recall_tui.tui.look import MUTED, count, figure, plain, when
-from recall_tui.tui.widgets.dialogs import FormDialog
-from recall_tui.tui.widgets.rows import Cell, Column, Rows
+from recall_tui.tui.look import figure, money, plain
+from recall_tui.tui.sessions import housekeeping, table
+from recall_tui.tui.sessions.preview import Preview
+from recall_tui.tui.widgets.rows import Cell, Rows
 from recall_tui.tui.widgets.screen import MainScreen, pane
 from recall_tui.tui.widgets.topbar import TopBar
 
-_COLUMNS = (Column("Updated", 16), Column("Session"), Column("Model", 24, needs=100), Column("Calls", 5, right=True))
-
-
-def _cells(session: Session) -> list[Cell]:
-    return [plain(when(session.updated_at), MUTED), session.title or session.id, session.model, count(session.calls)]
+_FILTERS = "words  project:shop  model:opus  after:2026-03-01  before:…  peak>100k  cost>1"
+_NOTHING = (
+    "There are no sessions yet, and no logs in the folders of Claude Code, Codex or Gemini CLI.\n\n"
+    "Press o to open a log from elsewhere, or n to talk to the built-in agent. `recall-tui demo` shows the app at work."
+)
+_LOOK_AGAIN_SECONDS = 10
 
 
 class SessionsScreen(MainScreen):
-    ABOUT = "Every session in the store. Enter opens one."
+    AUTO_FOCUS = "#sessions"
+    ABOUT = (
+        "Every session in the store, and the logs of Claude Code, Codex and Gemini CLI in their usual folders. The 50 "
+        "newest logs are imported in the background, and Enter imports any other. Logs are only ever read.\n\n"
+        f"↳ counts a session's subagents, and Peak is its largest prompt.\n\nA filter can have: {_FILTERS}"
+    )
     BINDINGS = [
+        Binding("slash", "app.search", "Search", tooltip="Search the text of all sessions"),
+        Binding("f", "filter", "Filter", tooltip="Filter by words, project, model, date, peak or cost"),
+        Binding("s", "sort", "Sort", tooltip="Sort by date, project, model, peak or cost"),
+        Binding("S", "reverse", "Reverse", show=False, tooltip="Reverse the order"),
+        Binding("space", "mark", "Mark", show=False, tooltip="Mark a session, to act on several"),
         Binding("n", "new", "New", tooltip="Start a session with the built-in agent"),
-        Binding("o", "open_path", "Open file", tooltip="Import a log, or query any other file"),
+        Binding("o", "open_file", "Open file", show=False, tooltip="Import a log, or query any other file"),
+        Binding("e", "export", "Export", show=False, tooltip="Write the session to one file"),
+        Binding("d", "delete", "Delete", show=False, tooltip="Delete the marked sessions, or this one"),
+        Binding("p", "prune", "Prune", show=False, tooltip="Delete the sessions older than some age"),
+        Binding("escape", "clear", show=False),
         Binding("q", "app.quit", "Quit"),
     ]
 
     def __init__(self, core: Core) -> None:
         super().__init__(core)
-        self.rows = Rows(
-            _COLUMNS, _cells, empty="No sessions yet. Press o to open a log, or n to start one.", id="sessions"
-        )
+        self._listing = Listing(core)
+        self._found: list[FoundLog] = []
+        self._entries: list[Entry] = []
+        self._marked: set[str] = set()
+        self._order, self._reverse = ORDERS[0], False
+        self._previewed: Entry | None = None
+        self._moved = False
+        self.rows: Rows[Entry] = Rows(table.columns(self._order, False), self._cells, empty="Looking…", id="sessions")
+        self.filter = Input(placeholder=_FILTERS, compact=True, id="filter")
+        self.preview = Preview()
 
     def compose(self) -> ComposeResult:
         yield TopBar()
         yield pane(self.rows, "Sessions")
+        yield self.preview
+        yield self.filter
         yield Footer(compact=True)
 
     def on_mount(self) -> None:
@@ -54,41 +79,133 @@ class SessionsScreen(MainScreen):
         if start.session:
             self.app.call_later(self.app.open_session, start.session)
         elif start.path:
-            self.spawn("open", self._open, start.path)
+            self.spawn("open", self.app.imports.open, start.path)
+        self.set_interval(_LOOK_AGAIN_SECONDS, self._look_for_logs)
+        self.set_interval(0.25, self._show_figures)
 
     def on_screen_resume(self) -> None:
-        self.store_changed()
+        self.call_after_refresh(self._look_for_logs)
 
-    def store_changed(self) -> None:
-        self.spawn("list", self._list)
+    async def reload(self) -> None:
+        if not self._entries:  # Totals need the prices, which are slow to load.
+            self._show(await self.in_thread(self._listing.entries, self._found, with_totals=False))
+        self._show(await self.in_thread(self._listing.entries, self._found, with_totals=True))
+
+    def _look_for_logs(self) -> None:
+        async def look() -> None:
+            self._found = [] if self.app.start.demo else await asyncio.to_thread(find_logs)
+            self.store_changed()
+            due = await self.in_thread(self._listing.due, self._found)
+            self.app.imports.queue(log.path for log in due if log.path not in self.app.imports.failed)
+
+        opening = any(worker.group == "open" and not worker.is_finished for worker in self.workers)
+        if self.is_active and not opening:
+            self.spawn("look", look)
+
+    def _show(self, entries: list[Entry]) -> None:
+        self._entries = entries
+        current = self.rows.current if self._moved else None
+        try:
+            shown = arranged(entries, self.filter.value, self._order, reverse=self._reverse)
+        except RecallError as error:
+            self.rows.border_subtitle = plain(str(error), "$text-error")
+            return
+        self.rows.border_subtitle = f"{len(shown):,} of {len(entries):,}" if self.filter.value else ""
+        self.rows.columns = table.columns(self._order, self._reverse)
+        self.rows.empty = "Nothing passes the filter. Escape clears it." if entries else _NOTHING
+        places = (index for index, entry in enumerate(shown) if current and entry.identity == current.identity)
+        place = next(places, self.rows.cursor if current else 0)
+        self.rows.show(shown, None if place == self.rows.cursor else place)
+        self._show_preview()
+        self._show_figures()
+
+    def _show_figures(self) -> None:
+        if self.is_active:
+            spent = figure(money(self._listing.spent), "at list prices") if self._listing.spent else None
+            status = plain(self.app.imports.status, "$text-success")
+            self.query_one(TopBar).show("", status, figure(plural(len(self._entries), "session")), spent)
+
+    def _show_preview(self) -> None:
+        if self.has_class("-tall") and self.rows.current != self._previewed:
+            self._previewed = self.rows.current
+            self.spawn("preview", self.preview.show, self.core, self._previewed)
+
+    def _cells(self, entry: Entry) -> list[Cell]:
+        failed = entry.found and entry.found.path in self.app.imports.failed
+        return table.cells(entry, marked=entry.identity in self._marked, problem="cannot be imported" if failed else "")
+
+    def chosen(self) -> list[Session]:
+        """The marked sessions, or else the one under the cursor."""
+        entries = [entry for entry in self._entries if entry.identity in self._marked] or [self.rows.current]
+        sessions = [entry.session for entry in entries if entry and entry.session]
+        if not sessions:
+            self.app.tell("Select a session that has been imported.")
+        return sessions
+
+    @on(Rows.Highlighted)
+    def _highlighted(self) -> None:
+        self._moved = True
+        self._show_preview()
 
     @on(Rows.Selected)
-    def _open_session(self, event: Rows.Selected) -> None:
-        self.app.open_session(event.item)
+    def _open(self, event: Rows.Selected) -> None:
+        self._moved = True
+        if event.item.session:
+            self.app.open_session(event.item.session)
+        else:
+            self.spawn("open", self.app.imports.open, event.item.found.path)
+
+    @on(Input.Changed)
+    def _rearrange(self) -> None:
+        self._moved = False
+        self._show(self._entries)
+
+    @on(Input.Submitted)
+    def _filtered(self) -> None:
+        self.filter.display = bool(self.filter.value)
+        self.rows.focus()
+
+    def action_filter(self) -> None:
+        self.filter.display = True
+        self.filter.focus()
+
+    def action_clear(self) -> None:
+        self.filter.value = ""
+        self._marked.clear()
+        self._filtered()
+        self.rows.refresh()
+
+    def action_sort(self) -> None:
+        self._order, self._reverse = ORDERS[(ORDERS.index(self._order) + 1) % len(ORDERS)], False
+        self._rearrange()
+
+    def action_reverse(self) -> None:
+        self._reverse = not self._reverse
+        self._rearrange()
+
+    def action_mark(self) -> None:
+        if entry := self.rows.current:
+            self._marked ^= {entry.identity}
+            self.rows.action_move(1)
 
     def action_new(self) -> None:
-        self.app.open_session(self.core.store.sessions.ensure(new_session_id("agent"), NATIVE))
+        async def start() -> None:
+            self.app.open_session(
+                await self.in_thread(self.core.store.sessions.ensure, new_session_id("agent"), NATIVE)
+            )
 
-    def action_open_path(self) -> None:
-        dialog = FormDialog("Open a file", {"A log opens as a session, and any other file in the workbench.": ""})
+        self.spawn("dialog", start)
 
-        async def ask() -> None:
-            if answers := await self.app.push_screen_wait(dialog):
-                await self._open(Path(answers[0]).expanduser())
+    def action_open_file(self) -> None:
+        self.spawn("dialog", housekeeping.open_file, self)
 
-        self.spawn("open", ask)
+    def action_export(self) -> None:
+        if sessions := self.chosen():
+            self.spawn("dialog", housekeeping.export, self, sessions[0])
 
-    async def _list(self) -> None:
-        sessions = await self.in_thread(self.core.store.sessions.all)
-        self.rows.show(sessions)
-        self.query_one(TopBar).show("", figure(plural(len(sessions), "session")))
+    def action_delete(self) -> None:
+        if sessions := self.chosen():
+            self.spawn("dialog", housekeeping.delete, self, sessions)
 
-    async def _open(self, path: Path) -> None:
-        def load() -> Session:
-            with Core(self.core.settings) as own:
-                return import_log(own.store, path).sessions[0]
-
-        if await asyncio.to_thread(is_log, path):
-            self.app.open_session(await asyncio.to_thread(load))
-        else:
-            self.app.open_workbench(await asyncio.to_thread(file_target, self.core, path))
+    def action_prune(self) -> None:
+        self.spawn("dialog", housekeeping.prune, self)

@@ -48,9 +48,26 @@ class MainScreen(Screen[None]):
         super().__init__()
         self.core = core
         self._thread = ThreadPoolExecutor(1)
+        self._stale = self._reloading = False
 
     def store_changed(self) -> None:
-        """Some process wrote to the store."""
+        """Some process wrote to the store. A reload is never cancelled for a newer one, which could starve it."""
+
+        async def until_current() -> None:
+            try:
+                while self._stale:
+                    self._stale = False
+                    await self.reload()
+            finally:
+                self._reloading = False
+
+        self._stale = True
+        if not self._reloading:
+            self._reloading = True
+            self.spawn("reload", until_current)
+
+    async def reload(self) -> None:
+        """Read the store again."""
 
     async def in_thread(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Run on this screen's one background thread. A call that is cancelled before its turn never runs."""

@@ -21,8 +21,9 @@ class TopBar(Widget):
 
     def show(self, title: str, *figures: Content | None) -> None:
         """The last figures are the first to go when the terminal is narrow."""
-        self._title, self._figures = title, figures
-        self.refresh()
+        if (title, figures) != (self._title, self._figures):
+            self._title, self._figures = title, figures
+            self.refresh()
 
     def render(self) -> Content:
         width = self.size.width

@@ -105,14 +105,11 @@ class WorkbenchScreen(MainScreen):
         self._cancel.set()
         self._log_query()
 
-    def store_changed(self) -> None:
-        async def list_queries() -> None:
-            queries = await asyncio.to_thread(self.core.store.queries.all, self.target.session, self.target.ref)
-            self.history.show([query for query in reversed(queries) if query.author != "agent"])
-            self.agent_queries.show([query for query in reversed(queries) if query.author == "agent"])
-            self.tabs.badge("Agent", len(self.agent_queries.items))
-
-        self.spawn("queries", list_queries)
+    async def reload(self) -> None:
+        queries = await asyncio.to_thread(self.core.store.queries.all, self.target.session, self.target.ref)
+        self.history.show([query for query in reversed(queries) if query.author != "agent"])
+        self.agent_queries.show([query for query in reversed(queries) if query.author == "agent"])
+        self.tabs.badge("Agent", len(self.agent_queries.items))
 
     async def _load(self) -> None:
         profile = await self.in_thread(lambda: self.source.profile)

@@ -1,0 +1,144 @@
+"""The list of sessions, stored or only found on disk: its totals, its filter and its order."""
+
+from __future__ import annotations
+
+import operator
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from recall_tui.api.core import Core
+from recall_tui.errors import RecallError
+from recall_tui.importers.discovery import FoundLog
+from recall_tui.importers.target import source_name
+from recall_tui.records import Session
+from recall_tui.store import removal
+
+ORDERS = ("updated", "project", "model", "peak", "cost")
+
+_AUTO_IMPORTED = 50  # The newest logs. An older one is imported when it is opened.
+_COMPARISON = re.compile(r"(peak|cost|calls)([<>])\$?(\d+(?:\.\d+)?)([km]?)", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Totals:
+    peak: int | None = None
+    cost: float | None = None
+    own_cost: float = 0  # What is known to have been spent here, and not in a session that this one copied.
+
+
+@dataclass(frozen=True)
+class Entry:
+    updated: str
+    title: str
+    project: str
+    model: str = ""
+    calls: int | None = None
+    peak: int | None = None
+    cost: float | None = None
+    subagents: int = 0
+    session: Session | None = None
+    found: FoundLog | None = None
+
+    @property
+    def identity(self) -> str:
+        """The same before and after its log is imported."""
+        if self.session and (self.session.thread or not self.session.source):
+            return self.session.id
+        return self.session.source if self.session else source_name(self.found.path) if self.found else ""
+
+
+class Listing:
+    """Use it from one thread at a time."""
+
+    def __init__(self, core: Core) -> None:
+        self._core = core
+        self._totals: dict[int, tuple[tuple[int, int, str], Totals]] = {}
+        self.spent = 0.0
+        """Over all sessions, with a fork's copied calls counted once."""
+
+    def entries(self, found: Sequence[FoundLog], *, with_totals: bool) -> list[Entry]:
+        sessions = self._core.store.sessions.all()
+        ids, sources = {session.id for session in sessions}, {session.source for session in sessions}
+        children = Counter(session.parent for session in sessions)
+        totals = {session.key: self._totals_of(session) if with_totals else Totals() for session in sessions}
+        self.spent = sum(each.own_cost for each in totals.values())
+        stored = [
+            Entry(
+                s.updated_at,
+                s.title or s.id,
+                s.project,
+                s.model,
+                s.calls,
+                totals[s.key].peak,
+                totals[s.key].cost,
+                children[s.id],
+                s,
+            )
+            for s in sessions
+            if s.parent not in ids
+        ]
+        return stored + [
+            Entry(log.modified, log.title, log.project, found=log)
+            for log in found
+            if source_name(log.path) not in sources
+        ]
+
+    def due(self, found: Sequence[FoundLog]) -> list[FoundLog]:
+        """The logs to import unasked: the newest, and those that have changed; but none whose session was deleted."""
+        sizes, dismissed = removal.imported_sizes(self._core.store), removal.dismissed_sources(self._core.store)
+        named = ((place, log, source_name(log.path)) for place, log in enumerate(found))
+        return [
+            log
+            for place, log, name in named
+            if name not in dismissed and sizes.get(name, 0 if place < _AUTO_IMPORTED else log.size) != log.size
+        ]
+
+    def _totals_of(self, session: Session) -> Totals:
+        version = (session.pos, session.epoch, session.updated_at)
+        known = self._totals.get(session.key)
+        if known is None or known[0] != version:
+            calls, catalog = self._core.store.calls.all(session.key), self._core.catalog
+            peak = max((call.usage.prompt if call.usage else call.extra.get("tokens", 0) for call in calls), default=0)
+            cost = catalog.total(calls)
+            own = catalog.total(call for call in calls if not call.copied) if session.forked_from else cost
+            known = self._totals[session.key] = (version, Totals(peak or None, cost, own or 0))
+        return known[1]
+
+
+def arranged(entries: Sequence[Entry], wanted: str, order: str, *, reverse: bool = False) -> list[Entry]:
+    """Those that pass the filter. Names go up, figures and dates go down, and the unknown come last."""
+    tests = [_test(word) for word in wanted.lower().split()]
+    passed = sorted(
+        (entry for entry in entries if all(test(entry) for test in tests)), key=lambda e: e.updated, reverse=True
+    )
+    known = [entry for entry in passed if getattr(entry, order) not in (None, "")]
+    key: Callable[[Entry], Any] = (
+        (lambda e: project_name(e.project).lower()) if order == "project" else operator.attrgetter(order)
+    )
+    known.sort(key=key, reverse=reverse == (order in ("project", "model")))
+    return known + [entry for entry in passed if getattr(entry, order) in (None, "")]
+
+
+def project_name(folder: str) -> str:
+    return re.split(r"[/\\]", folder.rstrip("/\\"))[-1]
+
+
+def _test(word: str) -> Callable[[Entry], bool]:
+    if compared := _COMPARISON.fullmatch(word):
+        figure, sign, number, unit = compared.groups()
+        limit, compare = float(number) * {"": 1, "k": 1e3, "m": 1e6}[unit], operator.gt if sign == ">" else operator.lt
+        return lambda entry: getattr(entry, figure) is not None and compare(getattr(entry, figure), limit)
+    name, _, value = word.partition(":")
+    if name in ("project", "model") and value:
+        return lambda entry: value in getattr(entry, name).lower()
+    if name in ("after", "before") and value:
+        try:
+            day = datetime.fromisoformat(value).astimezone()
+        except (ValueError, OverflowError):
+            raise RecallError(f"write the date as {name}:2026-03-01") from None
+        return lambda entry: (datetime.fromisoformat(entry.updated) >= day) == (name == "after")
+    return lambda entry: word in f"{entry.title} {entry.project} {entry.model} {entry.identity}".lower()

@@ -1,0 +1,59 @@
+"""The dialogs that open a file, and export, delete and prune sessions."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from recall_tui.api import removal
+from recall_tui.records import Session
+from recall_tui.text import one_line, plural
+from recall_tui.tui.widgets.dialogs import ChoiceDialog, FormDialog
+from recall_tui.tui.widgets.screen import MainScreen
+
+_NAMED = 6
+
+
+async def open_file(screen: MainScreen) -> None:
+    form = FormDialog("Open a file", {"A log opens as a session, and any other file in the workbench.": ""})
+    if (answers := await screen.app.push_screen_wait(form)) and answers[0]:
+        screen.spawn("open", screen.app.imports.open, Path(answers[0]).expanduser())
+
+
+async def export(screen: MainScreen, session: Session) -> None:
+    from recall_tui.api.export import export_session
+
+    form = FormDialog(
+        "Export", {"A new file: .md to read, or else one that imports elsewhere": f"{session.id}.recall.jsonl"}
+    )
+    if not (answers := await screen.app.push_screen_wait(form)):
+        return
+    question = ChoiceDialog(
+        "Export", "Mask common key and token patterns?", {"y": "Yes, redact", "n": "No, keep it exact"}
+    )
+    if choice := await screen.app.push_screen_wait(question):
+        path = Path(answers[0]).expanduser().absolute()
+        await screen.in_thread(
+            export_session, screen.core, session, path, markdown=path.suffix == ".md", redact=choice == "y"
+        )
+        screen.app.tell(f"Wrote {path}.")
+
+
+async def delete(screen: MainScreen, sessions: list[Session]) -> None:
+    what = plural(len(sessions), "session")
+    names = [f"  {one_line(session.title or session.id, 60)}" for session in sessions[:_NAMED]] + ["  …"] * (
+        len(sessions) > _NAMED
+    )
+    question = "\n".join([f"Delete {what}, with any subagents? Source logs are not touched.", *names])
+    if await screen.app.push_screen_wait(ChoiceDialog("Delete", question, {"y": "Delete", "n": "Keep"})) == "y":
+        screen.app.imports.dismiss(Path(session.source) for session in sessions)
+        freed = await screen.in_thread(removal.delete_sessions, screen.core, sessions)
+        screen.app.tell(f"Deleted {what}, and freed {freed / 1e6:,.1f} MB.")
+
+
+async def prune(screen: MainScreen) -> None:
+    form = FormDialog("Prune", {"Delete the sessions last active longer ago than (12h, 30d, 8w):": "30d"})
+    if answers := await screen.app.push_screen_wait(form):
+        if old := await screen.in_thread(removal.older_than, screen.core, answers[0]):
+            await delete(screen, old)
+        else:
+            screen.app.tell("No session is that old.")

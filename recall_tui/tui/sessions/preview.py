@@ -1,0 +1,54 @@
+"""A glance at the selected session: its timeline, and what cost most."""
+
+from __future__ import annotations
+
+import asyncio
+
+from textual.app import ComposeResult
+from textual.containers import Vertical
+from textual.content import Content
+from textual.widgets import Static
+
+from recall_tui.analysis.listing import Entry
+from recall_tui.api.core import Core
+from recall_tui.text import one_line, plural
+from recall_tui.tui.look import MUTED, money, plain, short, spaced
+from recall_tui.tui.widgets.timeline import Timeline
+
+_AFTER_SECONDS = 0.15  # So that holding an arrow key does not analyse every session on the way.
+_FINDINGS = 5
+
+
+class Preview(Vertical):
+    def __init__(self) -> None:
+        super().__init__(classes="pane")
+        self._timeline, self._text = Timeline(), Static()
+
+    def compose(self) -> ComposeResult:
+        yield self._timeline
+        yield self._text
+
+    async def show(self, core: Core, entry: Entry | None) -> None:
+        await asyncio.sleep(_AFTER_SECONDS)
+        self.border_title = plain(one_line(entry.title) if entry else "")
+        if entry is None or entry.session is None:
+            self._timeline.show([], 0, "", "")
+            self._text.update(plain(f"{entry.found.path}\nEnter imports it." if entry and entry.found else "", MUTED))
+            return
+        from recall_tui.analysis.findings import find
+        from recall_tui.analysis.inspection import Inspection
+        from recall_tui.tui.session import chart
+
+        snapshot = await asyncio.to_thread(Inspection(core, entry.session).refresh)
+        findings = await asyncio.to_thread(find, core, snapshot)
+        chart.draw(self._timeline, snapshot, "tokens")
+        facts = (
+            plural(len(snapshot.turns), "turn"),
+            plural(len(snapshot.compactions), "compaction"),
+            snapshot.session.format,
+        )
+        lines = [plain(" · ".join([*facts, snapshot.session.id]), MUTED), Content()]
+        for each in findings[:_FINDINGS]:
+            size = plain(f"{short(each.tokens):>6} {'' if each.cost is None else money(each.cost):>7}", "$text-warning")
+            lines.append(spaced(size, one_line(each.title)))
+        self._text.update(Content("\n").join(lines))

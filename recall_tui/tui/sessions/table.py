@@ -1,0 +1,63 @@
+"""The rows of the list of sessions."""
+
+from __future__ import annotations
+
+from recall_tui.analysis.listing import Entry, project_name
+from recall_tui.text import timestamp
+from recall_tui.tui.look import MUTED, money, plain, short, spaced, when
+from recall_tui.tui.widgets.rows import Cell, Column
+
+_FULL_BAR = 200_000
+
+
+def columns(order: str, reverse: bool) -> tuple[Column, ...]:
+    def title(name: str) -> str:
+        arrow = "↑" if reverse != (order in ("project", "model")) else "↓"
+        return name.title() + f" {arrow}" * (name == order)
+
+    return (
+        Column(title("updated"), 11),
+        Column("Session"),
+        Column(title("project"), 14, needs=72),
+        Column(title("model"), 22, needs=0 if order == "model" else 110),
+        Column("Calls", 5, right=True, needs=90),
+        Column(title("peak"), 7, right=True),
+        Column("", 8, needs=130),
+        Column(title("cost"), 8, right=True),
+    )
+
+
+def cells(entry: Entry, *, marked: bool, problem: str) -> list[Cell]:
+    session = entry.session
+    title = spaced(
+        plain("✓", "bold $text-accent") if marked else None,
+        plain(f"✗ {problem}", "$text-error") if problem else None,
+        plain(entry.title, "" if session else f"italic {MUTED}"),
+        plain(f"↳{entry.subagents}", MUTED) if entry.subagents else None,
+        gap=" ",
+    )
+    start = [plain(when(entry.updated)[:10] if _is_old(entry) else when(entry.updated)[5:], MUTED), title]
+    start.append(plain(project_name(entry.project), "$text-secondary"))
+    if session is None:
+        return [
+            *start,
+            plain(entry.found.format if entry.found else "", MUTED),
+            "",
+            plain("not yet", MUTED),
+            "",
+            plain("imported", MUTED),
+        ]
+    filled = min(round((entry.peak or 0) / _FULL_BAR * 8 + 0.49), 8)
+    return [
+        *start,
+        plain(entry.model or session.format, MUTED),
+        f"{entry.calls:,}",
+        short(entry.peak) if entry.peak else plain("unknown", MUTED),
+        plain("━" * filled, "$warning" if filled > 6 else "$primary") + plain("━" * (8 - filled), "$panel"),
+        plain(money(entry.cost), MUTED if entry.cost is None else "bold"),
+    ]
+
+
+def _is_old(entry: Entry) -> bool:
+    """From another year, where the year matters more than the time of day."""
+    return entry.updated[:4] != timestamp()[:4]
