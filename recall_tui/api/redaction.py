@@ -12,7 +12,9 @@ _TOKENS = re.compile(
     r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?:[\w\s+/=:,]|\\[nr]|-(?!----))*(?:-----END [A-Z ]*PRIVATE KEY-----)?"
     r"|(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))(?:sk-[\w-]{16,}|[sr]k_(?:live|test)_\w{12,}|gh[pousr]_\w{20,}|github_pat_\w{20,}"
     r"|glpat-[\w-]{16,}|xox[abeprs]-[\w-]{10,}|(?:AKIA|ASIA)[0-9A-Z]{16}|AIza[\w-]{30,}|hf_\w{24,}|npm_\w{30,}"
-    r"|pypi-[\w-]{30,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,})",
+    r"|pypi-[\w-]{30,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,}"
+    # Titles and previews are cut short, perhaps inside a key.
+    r"|(?:sk-|[sr]k_|gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|AKIA|ASIA|AIza|hf_|npm_|pypi-|eyJ)[\w.-]+(?=…))",
     re.ASCII,
 )
 _LABELLED = re.compile(

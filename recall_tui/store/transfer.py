@@ -68,8 +68,8 @@ def load(store: Store, rows: Iterator[Row]) -> list[Session]:
         checksum = hashlib.sha256()
         for row in rows:
             if row["type"] == "end":
-                if row["sha256"] != checksum.hexdigest():
-                    raise ValueError("its checksum does not match")
+                if row["sha256"] != checksum.hexdigest() or next(rows, None):
+                    raise ValueError("its checksum does not match, or is not its last line")
                 return [store.sessions.resolve(name) for name in loader.ids.values()]
             checksum.update(json.dumps(row, sort_keys=True).encode())
             loader.add(row.pop("type"), row)

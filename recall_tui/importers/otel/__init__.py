@@ -23,7 +23,7 @@ def detect(file: LogFile) -> bool:
 
 def read(file: LogFile, target: Target) -> None:
     for index, (trace_id, spans) in enumerate(_traces(file).items()):
-        trace = _Trace(Conversation(target.open(as_id(trace_id), thread=trace_id if index else "")), spans)
+        trace = _Trace(Conversation(target.open(as_id(trace_id), thread=str(index or ""))), spans)
         for span in spans:
             with trace.talk.item(f"span {span.id}"):
                 (trace.tool if _is_tool(span) else trace.model_call)(span)

@@ -136,8 +136,8 @@ class SessionsScreen(MainScreen):
 
     def chosen(self) -> list[Session]:
         """The marked sessions, or else the one under the cursor."""
-        entries = [entry for entry in self._entries if entry.identity in self._marked] or [self.rows.current]
-        sessions = [entry.session for entry in entries if entry and entry.session]
+        marked = [entry for entry in self._entries if entry.identity in self._marked]
+        sessions = [entry.session for entry in marked or [self.rows.current] if entry and entry.session]
         if not sessions:
             self.app.tell("Select a session that has been imported.")
         return sessions
