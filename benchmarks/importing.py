@@ -51,7 +51,8 @@ def _one_line(scratch: Path) -> Path:
 
 
 def _beside_peers(scratch: Path, logs: Sequence[Path]) -> dict[str, Any]:
-    """Each run has a fresh home folder and no network."""
+    """Each run has a fresh home folder and no network. A peer that rejects rows has done less work."""
+    rejected: dict[str, int] = {}
 
     def cold(*command: str) -> None:
         home = Path(tempfile.mkdtemp(dir=scratch))
@@ -63,7 +64,8 @@ def _beside_peers(scratch: Path, logs: Sequence[Path]) -> dict[str, Any]:
         operands = {"LOGS": copies, "FOLDER": [str(project)]}
         words = [word for part in command for word in operands.get(part, [part])]
         environment = {"HOME": str(home), "PATH": os.environ["PATH"], **_AGENTSVIEW}
-        subprocess.run([*_OFFLINE, *words], env=environment, check=True, capture_output=True)
+        done = subprocess.run([*_OFFLINE, *words], env=environment, check=True, capture_output=True)
+        rejected[Path(command[0]).name] = done.stdout.count(b"validation error")
 
     if not shutil.which("unshare"):
         return {"skipped": "The peers are run without a network, which needs Linux's unshare."}
@@ -76,6 +78,10 @@ def _beside_peers(scratch: Path, logs: Sequence[Path]) -> dict[str, Any]:
             result[peer] = {"skipped": f"pip install {peer}, and put it on PATH"}
     times = median_seconds(*(partial(cold, *command) for command in commands.values()))
     return result | {
-        name: {"seconds": round(seconds, 2), "times_ours": round(seconds / times[0], 2)}
+        name: {
+            "seconds": round(seconds, 2),
+            "times_ours": round(seconds / times[0], 2),
+            "rejected": rejected.get(name, 0),
+        }
         for name, seconds in zip(commands, times, strict=True)
     }

@@ -71,7 +71,7 @@ def test_the_ledger_agrees_with_lifetimes(core, path):
 def test_a_large_result_is_paid_for_once_and_then_read_from_the_cache(core, found):
     (finding,) = found({"text": TEXT, "input": {"file_path": "/src/big.go"}}, *[{}] * 10)
     rates = core.catalog.rates(MODEL)
-    assert finding.title == "Read big.go carried through 10 calls"
+    assert finding.title == "Carried through 10 calls: Read big.go"
     assert finding.cost == pytest.approx(finding.tokens / 10 * (rates.input[-1][1] + 9 * rates.cache_read[-1][1]) / 1e6)
 
 

@@ -251,7 +251,7 @@ def test_other_encodings_and_line_ends(tmp_path, encoding):
 
 def test_other_files_are_refused(store, tmp_path):
     (tmp_path / "empty").touch()
-    others = [CASES / "07-codex-repeated-count.jsonl", CASES / "08-gemini-log.jsonl", CASES / "14-one-long-line.json"]
+    others = [CASES / "16-big-integers.jsonl", CASES / "14-one-long-line.json"]
     for path in (*others, tmp_path / "empty", tmp_path / "absent", tmp_path):
         assert not is_log(path)
         with pytest.raises(RecallError, match=path.name):

@@ -76,6 +76,12 @@ class Snapshot:
 
         return [call.usage.prompt if call.usage else ours(call) for call in self.calls]
 
+    @cached_property
+    def cost(self) -> float | None:
+        """Of the calls that report usage; None if there are none, or if any of them has no price."""
+        paid = [cost for call, cost in zip(self.calls, self.costs, strict=True) if call.usage]
+        return sum(filter(None, paid)) if paid and None not in paid else None
+
     def call_at(self, turn: LogTurn) -> Call | None:
         """The call that produced this turn, or else the first that carried it."""
         if 0 < turn.call <= len(self.calls):
@@ -87,10 +93,10 @@ class Snapshot:
         return None
 
     def turn_at(self, call: Call) -> LogTurn | None:
-        """The first turn that this call produced, or else the last that it carried."""
-        produced = self.turns[call.turn_seq : call.turn_seq + 1]
-        if produced and produced[0].call == call.number:
-            return produced[0]
+        """The first turn with any text that this call produced, or else the last that it carried."""
+        produced = [turn for turn in self.turns[call.turn_seq : call.turn_seq + 3] if turn.call == call.number]
+        if produced:
+            return next((turn for turn in produced if turn.chars), produced[0])
         return self.turns[call.turn_seq - 1] if 0 < call.turn_seq <= len(self.turns) else None
 
     def call(self, number: int) -> Call:

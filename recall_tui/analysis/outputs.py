@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from recall_tui.analysis.inspection import Snapshot
+from recall_tui.analysis.subjects import subject
 from recall_tui.records import Flag, Kind, LoggedQuery
 from recall_tui.text import plural
 
@@ -15,7 +16,7 @@ _WORTH_LISTING = 500  # Tokens from which an inline result is listed beside the 
 @dataclass(frozen=True)
 class OutputUse:
     ref: str
-    tool: str
+    tool: str  # With what it was given, where the log tells.
     tokens: int
     turn_seq: int
     queries: tuple[LoggedQuery, ...]
@@ -48,13 +49,14 @@ class OutputUse:
 
 
 def output_uses(snapshot: Snapshot) -> list[OutputUse]:
-    """Outputs and other large tool results, largest first."""
+    """Outputs and other large tool results. Those that took most tokens, over all their calls, come first."""
     queries: defaultdict[str, list[LoggedQuery]] = defaultdict(list)
     for query in snapshot.queries:
         queries[query.ref].append(query)
 
     def use(ref: str, tool: str, tokens: int, seq: int) -> OutputUse:
         turn = snapshot.turns[seq - 1] if 0 < seq <= len(snapshot.turns) else None
+        tool = subject(snapshot.turns, turn) if turn and turn.pair else tool
         if turn and turn.ref != ref:  # Its agent saved it to a file, and the turn is a preview.
             return OutputUse(ref, tool, tokens, seq, tuple(queries[ref]), turn.tokens, 0)
         stand_in, carried = snapshot.descriptors.get(seq), snapshot.lifetimes.carried_whole(seq)
@@ -67,4 +69,4 @@ def output_uses(snapshot: Snapshot) -> list[OutputUse]:
         if turn.tokens >= _WORTH_LISTING and turn.kind == Kind.TOOL_RESULT
         if not (turn.output_ref or turn.flags & Flag.PAGE)
     ]
-    return sorted(uses, key=lambda use: -use.tokens)
+    return sorted(uses, key=lambda use: -use.tokens * max(use.carried, 1))

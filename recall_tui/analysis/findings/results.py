@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator
 
 from recall_tui.analysis.findings.finding import Finding
 from recall_tui.analysis.findings.ledger import Ledger
-from recall_tui.analysis.findings.subjects import names_file, request_of, subject
+from recall_tui.analysis.subjects import names_file, request_of, subject
 from recall_tui.records import Flag, Kind, LogTurn
 from recall_tui.text import one_line, plural
 
@@ -29,7 +29,7 @@ def large_results(ledger: Ledger) -> Iterator[Finding]:
         if tokens >= max(LARGE_SENT, LARGE_SHARE * sent):
             yield Finding(
                 "large_result",
-                f"{subject(ledger, turn)} carried through {ledger.calls(turn):,} calls",
+                f"Carried through {ledger.calls(turn):,} calls: {subject(ledger.snapshot.turns, turn)}",
                 f"Its {turn.tokens:,} tokens were sent with each of those calls: "
                 f"{tokens / sent:.0%} of all the session's prompt tokens.",
                 "Ask for less (a line range, a filter, the tail), or offload the result and query it.",
@@ -49,7 +49,7 @@ def repeated_results(ledger: Ledger) -> Iterator[Finding]:
     for turn in _results(ledger):
         if turn.tokens < REPEAT_TOKENS or turn.flags & Flag.ERROR or not (spans := ledger.spans(turn)):
             continue
-        request = request_of(ledger, turn)
+        request = request_of(ledger.snapshot.turns, turn)
         keys = [_content(turn)]
         if request and names_file(request):  # The same read of a file counts too, if the file has hardly changed.
             keys.append((request.name, _content(request)))
@@ -68,7 +68,7 @@ def repeated_results(ledger: Ledger) -> Iterator[Finding]:
     for first, *copies in reread.values():
         yield Finding(
             "reread",
-            f"{subject(ledger, copies[0])} repeated{_times(copies)} while in context",
+            f"Repeated{_times(copies)} while in context: {subject(ledger.snapshot.turns, copies[0])}",
             f"The prompt still held turn {first.seq} when {_came_back(first, copies)}.",
             "Tell the agent to use what it has already read, and after an edit to read only the changed lines.",
             *ledger.value(copies),
@@ -77,7 +77,7 @@ def repeated_results(ledger: Ledger) -> Iterator[Finding]:
     for first, *copies in refetched.values():
         yield Finding(
             "refetched",
-            f"{subject(ledger, copies[0])} fetched again{_times(copies)} after compaction",
+            f"Fetched again{_times(copies)} after compaction: {subject(ledger.snapshot.turns, copies[0])}",
             f"A compaction dropped turn {first.seq}, and {_came_back(first, copies)}.",
             "Say what a compaction must keep, or offload the result so that the part needed can be queried.",
             *ledger.value(copies),
@@ -90,7 +90,7 @@ def repeated_failures(ledger: Ledger) -> Iterator[Finding]:
     streaks: list[list[tuple[LogTurn, LogTurn]]] = []
     running: dict[Hashable, list[tuple[LogTurn, LogTurn]]] = {}
     for result in _results(ledger):
-        if (request := request_of(ledger, result)) is None:
+        if (request := request_of(ledger.snapshot.turns, result)) is None:
             continue
         key = (request.name, _content(request))
         streak = running.pop(key, None)
@@ -105,7 +105,7 @@ def repeated_failures(ledger: Ledger) -> Iterator[Finding]:
             errors = [result for _, result in streak]
             yield Finding(
                 "repeated_failure",
-                f"{subject(ledger, errors[0])} failed {len(errors):,} times the same way",
+                f"Failed {len(errors):,} times the same way: {subject(ledger.snapshot.turns, errors[0])}",
                 f"The same arguments got the same error in {_turns(errors)}: {one_line(errors[0].head, 160)}",
                 "Fix the cause, or put the call that works in the agent's instructions.",
                 *ledger.value(turn for retry in streak[1:] for turn in retry),

@@ -39,9 +39,7 @@ def draw(timeline: Timeline, snapshot: Snapshot, measure: str) -> None:
 def figures(snapshot: Snapshot, moment: Moment) -> list[Content | None]:
     window, call = moment.window, moment.call
     size = count(window.tokens if window.not_logged is None else window.provider_tokens)
-    paid = [cost for each, cost in zip(snapshot.calls, snapshot.costs, strict=True) if each.usage]
-    cost = sum(filter(None, paid)) if paid and None not in paid else None
-    usage = call.usage if call else None
+    cost, usage = snapshot.cost, call.usage if call else None
     return [
         figure(f"{size} / {window.budget:,}" if window.budget else size, "tokens"),
         figure(percent(moment.saved), "saved") if moment.saved else None,

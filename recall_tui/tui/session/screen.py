@@ -152,6 +152,7 @@ class SessionScreen(MainScreen):
         self.moment = moment
         place = f"Call {call.number}" if call else f"After turn {moment.last_turn}"
         lifetimes = self.snapshot.lifetimes if moment.window.origin != "briefing" else None
+        self.window.turns = self.snapshot.turns
         self.window.show(moment.window, f"{place} · {moment.window.origin}", turn.seq if turn else 0, lifetimes)
         self.panels.show_moment(self.snapshot, moment)
         self._show_figures()
@@ -168,7 +169,7 @@ class SessionScreen(MainScreen):
     def _highlighted(self, event: Rows.Highlighted) -> None:
         if event.rows is self.turns:
             self._inspect()
-        else:
+        elif event.rows is not self.panels.shares:
             self.details.describe(event.item)
 
     @on(TabbedPane.Switched)
@@ -176,7 +177,11 @@ class SessionScreen(MainScreen):
         self._list_memories()
         if self.moment:
             self.panels.caption(self.snapshot, self.moment)
-        if isinstance(self.focused, Rows) and self.focused is not self.turns and self.focused.current:
+        if (
+            isinstance(self.focused, Rows)
+            and self.focused not in (self.turns, self.panels.shares)
+            and self.focused.current
+        ):
             self.details.describe(self.focused.current)
 
     def _list_memories(self) -> None:

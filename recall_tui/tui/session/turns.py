@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import re
-
 from recall_tui.analysis.breakdown import turn_category
 from recall_tui.analysis.inspection import Snapshot
+from recall_tui.analysis.subjects import target
 from recall_tui.records import Flag, Kind, LogTurn
 from recall_tui.text import one_line
 from recall_tui.tui.look import CATEGORY_LOOK, MUTED, count, plain, short, spaced
@@ -14,16 +13,6 @@ from recall_tui.tui.widgets.rows import Cell, Column
 COLUMNS = (Column(width=4, right=True), Column(width=6), Column(), Column(width=6, right=True))
 
 _LABELS = {"reasoning": "think", "injected": "inject", "attachment": "attach", "summary": "recap"}
-_FIRST_VALUE = re.compile(r'"\s*:\s*\[?\s*"((?:[^"\\]|\\.)*)')
-
-
-def gist(turn: LogTurn) -> str:
-    """The few words that tell one turn from the next. For a tool call, that is its first string argument."""
-    value = _FIRST_VALUE.search(turn.head) if turn.kind == Kind.TOOL_CALL else None
-    text = value[1].replace('\\"', '"').replace("\\n", " ") if value else turn.head
-    if value and text.startswith("/") and " " not in text and text.count("/") > 3:
-        text = "…/" + "/".join(text.split("/")[-2:])
-    return one_line(text, 160)
 
 
 def images(turn: LogTurn) -> str:
@@ -41,7 +30,10 @@ def turn_cells(turn: LogTurn, snapshot: Snapshot) -> list[Cell]:
         plain("↳", "bold $text-accent") if snapshot.subagent_of(turn) else None,
         plain(one_line(turn.name), "bold") if turn.kind == Kind.TOOL_CALL else None,
         images(turn),
-        plain(gist(turn), MUTED if quiet or turn.kind == Kind.TOOL_CALL else ""),
+        plain(
+            one_line(target(turn) if turn.kind == Kind.TOOL_CALL else turn.head, 160),
+            MUTED if quiet or turn.kind == Kind.TOOL_CALL else "",
+        ),
         gap=" ",
     )
     return [

@@ -136,7 +136,7 @@ class SessionsScreen(MainScreen):
 
     def chosen(self) -> list[Session]:
         """The marked sessions, or else the one under the cursor."""
-        marked = [entry for entry in self._entries if entry.identity in self._marked]
+        marked: list[Entry | None] = [entry for entry in self._entries if entry.identity in self._marked]
         sessions = [entry.session for entry in marked or [self.rows.current] if entry and entry.session]
         if not sessions:
             self.app.tell("Select a session that has been imported.")

@@ -8,13 +8,12 @@ from collections.abc import Callable
 from rich.cells import cell_len, chop_cells
 from textual.cache import LRUCache
 from textual.content import Content, Span
-from textual.geometry import Size
-from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.visual import Visual
 
 from recall_tui.text import harmless
 from recall_tui.tui.look import MUTED
+from recall_tui.tui.widgets.lines import Lines
 
 MAX_CHARS = 1_000_000
 _PAINTED_WHOLE = 1_500  # Painting a whole line keeps a wrapped string's colour, but a huge line would be slow.
@@ -40,7 +39,7 @@ def paint_muted(line: str) -> Content:
     return Content.styled(line, MUTED)
 
 
-class Reader(ScrollView, can_focus=True):
+class Reader(Lines, can_focus=True):
     DEFAULT_CSS = "Reader { overflow-x: hidden; overflow-y: scroll; text-wrap: nowrap; padding-left: 1; }"
 
     def __init__(self, text: str = "", paint: Painter = Content, *, id: str | None = None) -> None:
@@ -96,5 +95,5 @@ class Reader(ScrollView, can_focus=True):
                 start = 0
                 for piece in (words.findall(line) if narrow else chop_cells(line, width)) or [""]:
                     self._lines.append((number, start, start := start + len(piece)))
-        self.virtual_size = Size(0, len(self._lines))
+        self.set_length(len(self._lines))
         self.refresh()

@@ -9,13 +9,13 @@ from typing import Any, Generic, TypeVar
 from textual import events
 from textual.binding import Binding
 from textual.content import Content
-from textual.geometry import Region, Size
+from textual.geometry import Region
 from textual.message import Message
-from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.visual import Visual
 
 from recall_tui.tui.look import MUTED, plain
+from recall_tui.tui.widgets.lines import Lines
 
 T = TypeVar("T")
 Cell = str | Content
@@ -29,7 +29,7 @@ class Column:
     needs: int = 0  # The least width of table in which it is shown.
 
 
-class Rows(ScrollView, Generic[T], can_focus=True):
+class Rows(Lines, Generic[T], can_focus=True, inherit_bindings=False):
     DEFAULT_CSS = """
     Rows {
         overflow-x: hidden;
@@ -80,7 +80,7 @@ class Rows(ScrollView, Generic[T], can_focus=True):
 
     def show(self, items: Sequence[T], cursor: int | None = None) -> None:
         self.items = items
-        self.virtual_size = Size(0, len(items) + self._header)
+        self.set_length(len(items) + self._header)
         if cursor is None:
             self.cursor = max(min(self.cursor, len(items) - 1), 0)
             self.refresh()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 from textual import events
 from textual.content import Content, Span
@@ -40,9 +41,11 @@ class Timeline(Widget):
         self.cursor = -1
         self._top = 0.0
         self._labels = ("", "")
+        self._summaries: dict[range, Bar] = {}
 
     def show(self, bars: Sequence[Bar], top: float, top_label: str, name: str) -> None:
         self.bars, self._top, self._labels = bars, top, (top_label, name)
+        self._summaries = {}
         self.display = bool(bars)
         self.refresh()
 
@@ -73,7 +76,10 @@ class Timeline(Widget):
         return max(round(value / self._top * height * 8), 1) if value and self._top else 0
 
     def _row(self, label: str, cells: list[str], styles: list[str]) -> Content:
-        spans = [Span(index, index + 1, style) for index, style in enumerate(styles)]
+        spans: list[Span] = []
+        for style, run in groupby(styles):
+            start = spans[-1].end if spans else 0
+            spans.append(Span(start, start + len(list(run)), style))
         return plain(label[: _LABEL_WIDTH - 1].rjust(_LABEL_WIDTH - 1) + " ", MUTED) + Content("".join(cells), spans)
 
     def _columns(self) -> list[range]:
@@ -86,11 +92,12 @@ class Timeline(Widget):
         return [column for index in range(total) for column in [range(index, index + 1)] * (each - len(gap)) + gap]
 
     def _summarise(self, calls: range) -> Bar:
-        bars = [self.bars[index] for index in calls]
-        tallest = max(bars, key=lambda bar: bar.value, default=Bar(0))
-        if self.cursor in calls:
-            return Bar(tallest.value, "▲", "$accent")
-        return Bar(tallest.value, next((bar.mark for bar in bars if bar.mark), ""), tallest.style)
+        if (bar := self._summaries.get(calls)) is None:
+            bars = [self.bars[index] for index in calls]
+            tallest = max(bars, key=lambda bar: bar.value, default=Bar(0))
+            mark = next((bar.mark for bar in bars if bar.mark), "")
+            bar = self._summaries[calls] = Bar(tallest.value, mark, tallest.style)
+        return Bar(bar.value, "▲", "$accent") if self.cursor in calls else bar
 
     def _scrub(self, event: events.MouseEvent) -> None:
         columns, x = self._columns(), event.get_content_offset_capture(self).x - _LABEL_WIDTH

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.content import Content
@@ -10,6 +12,8 @@ from textual.widget import Widget
 from recall_tui.analysis.breakdown import by_category, category
 from recall_tui.analysis.changes import BlockChange
 from recall_tui.analysis.lifetimes import Lifetimes
+from recall_tui.analysis.subjects import subject
+from recall_tui.records import Kind, LogTurn
 from recall_tui.tui.look import CATEGORY_LOOK, MUTED, count, plain, short, spaced
 from recall_tui.tui.widgets.rows import Cell, Column, Rows
 from recall_tui.window import Block, Form, Window
@@ -48,8 +52,11 @@ class Gauge(Widget):
         return bar + Content("\n") + spaced(*legend)
 
 
-def _name(block: Block) -> Content:
-    return spaced(plain(*CATEGORY_LOOK[category(block)]), block.label, gap=" ")
+def _name(block: Block, turns: Sequence[LogTurn] = ()) -> Content:
+    turn, label = block.turn, plain(block.label)
+    if turn and turns and turn.kind in (Kind.TOOL_CALL, Kind.TOOL_RESULT):
+        label = plain(f"{turn.seq} {subject(turns, turn)}", MUTED if turn.kind == Kind.TOOL_CALL else "")
+    return spaced(plain(*CATEGORY_LOOK[category(block)]), label, gap=" ")
 
 
 CHANGE_COLUMNS = (Column(width=14), Column(), Column(width=8, right=True))
@@ -70,6 +77,8 @@ class WindowPane(Vertical):
         self._lifetimes: Lifetimes | None = None
         self._by_cost = False
         self._turn = 0
+        self.turns: Sequence[LogTurn] = ()
+        """The session's, to name each result after its call."""
 
     def compose(self) -> ComposeResult:
         yield Gauge()
@@ -100,8 +109,8 @@ class WindowPane(Vertical):
             Column(
                 "lifetime" + arrow, 11, right=True, needs=never if not lifetimes else 0 if as_logged or arrow else 50
             ),
-            Column("form", 10, needs=50 if lifetimes and (as_logged or arrow) else 0),
-            Column("why", needs=70 if lifetimes else 56),
+            Column("form", 10, needs=never if as_logged else 50 if lifetimes and arrow else 0),
+            Column("why", needs=never if as_logged else 70 if lifetimes else 56),
         )
         if self._by_cost:
             self.blocks.show(sorted(blocks, key=lifetimes.cost if lifetimes else lambda b: b.tokens, reverse=True), 0)
@@ -113,4 +122,4 @@ class WindowPane(Vertical):
         calls = self._lifetimes.calls(block) if self._lifetimes else 0
         lifetime = spaced(plain(f"×{calls}", MUTED), short(block.tokens * calls).rjust(5), gap=" ") if calls else ""
         form = plain(block.form.value, _FORM_STYLES.get(block.form, "$text-warning"))
-        return [_name(block), count(block.tokens), lifetime, form, plain(block.reason, MUTED)]
+        return [_name(block, self.turns), count(block.tokens), lifetime, form, plain(block.reason, MUTED)]

@@ -1,0 +1,49 @@
+"""A few words that say what a tool call, or its result, is about."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Sequence
+
+from recall_tui.records import Kind, LogTurn
+from recall_tui.text import one_line
+
+_PATH_KEYS = ("file_path", "absolute_path", "notebook_path", "path")
+_KEYS = ("command", "cmd", "pattern", "query", "url", *_PATH_KEYS, "description", "ref")
+_LEADING_CD = re.compile(r"^cd \S+ *(&&|;) *")
+_STRING_MEMBER = re.compile(r'"(\w+)"\s*:\s*\[?\s*"((?:[^"\\]|\\.)*)')
+_WIDTH = 70
+
+
+def request_of(turns: Sequence[LogTurn], result: LogTurn) -> LogTurn | None:
+    return turns[result.pair - 1] if 0 < result.pair <= len(turns) else None
+
+
+def subject(turns: Sequence[LogTurn], turn: LogTurn) -> str:
+    """The tool, and the file, command or pattern that it was given."""
+    request = turn if turn.kind == Kind.TOOL_CALL else request_of(turns, turn)
+    named = f"{request.name or turn.name} {target(request)}" if request else turn.name
+    return one_line(named, _WIDTH) or f"Turn {turn.seq}"
+
+
+def names_file(request: LogTurn) -> bool:
+    return any(f'"{key}"' in request.head for key in _PATH_KEYS)
+
+
+def target(request: LogTurn) -> str:
+    try:
+        named = json.loads(request.head)
+    except (ValueError, RecursionError):  # It is free text, or so long that its head is cut.
+        named = {
+            key: value.replace('\\"', '"').replace("\\n", " ") for key, value in _STRING_MEMBER.findall(request.head)
+        }
+    if not isinstance(named, dict) or not (named or request.head == "{}"):
+        return _LEADING_CD.sub("", request.head)
+    for key in (*_KEYS, *named):
+        value = named.get(key)
+        if isinstance(value, list) and value:  # An argv, whose script is last if it starts a shell.
+            value = value[-1] if value[1:2] in (["-c"], ["-lc"]) else " ".join(map(str, value))
+        if isinstance(value, str) and value:
+            return re.split(r"[/\\]", value.rstrip("/\\"))[-1] if key in _PATH_KEYS else _LEADING_CD.sub("", value)
+    return ""
