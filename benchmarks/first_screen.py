@@ -22,6 +22,13 @@ async def drawn(app, condition) -> float:
     return time.perf_counter()
 
 
+async def first_frame(app, condition) -> float:
+    """When the first frame that was drawn with `condition` true is finished."""
+    frames: asyncio.Queue[float] = asyncio.Queue()
+    app.post_display_hook = lambda: condition() and frames.put_nowait(time.perf_counter())
+    return await frames.get()
+
+
 async def measure(store: str, log: str) -> dict[str, float]:
     from recall_tui.api.core import Core
     from recall_tui.config import load_settings
@@ -38,7 +45,7 @@ async def measure(store: str, log: str) -> dict[str, float]:
         for _ in range(30):
             before, began = screen.moment, time.perf_counter()
             screen.action_step(-1)
-            steps.append(await drawn(app, lambda before=before: screen.moment is not before) - began)
+            steps.append(await first_frame(app, lambda before=before: screen.moment is not before) - began)
             await asyncio.sleep(0.05)
     moments = {"first_screen_seconds": first, "first_turns_seconds": turns, "all_with_findings_seconds": imported}
     timed = {name: round(moment - STARTED, 2) for name, moment in moments.items()}

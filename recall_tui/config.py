@@ -19,7 +19,7 @@ DEFAULT_THRESHOLD = 6_400
 _NUMBER = (int, float)
 _KEYS: dict[str, dict[str, type | tuple[type, ...]]] = {
     "": {"store": str, "theme": str, "policy": dict, "offload": dict, "agent": dict, "models": dict},
-    "policy": {"budget": int, "threshold": int, "level": str, "strategy": str},
+    "policy": {"budget": int, "threshold": int, "level": str, "strategy": str, "keep": int},
     "offload": {"enabled": bool, "threshold_tokens": int, "ttl_seconds": int, "output_dir": str, "tools": dict},
     "agent": {"model": str, "base_url": str, "max_steps": int, "max_cost": _NUMBER, "mcp_config": str},
     "models": {"window": int, "input": _NUMBER, "output": _NUMBER, "cache_read": _NUMBER, "cache_write": _NUMBER},

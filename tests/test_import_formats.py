@@ -3,6 +3,7 @@
 import copy
 import json
 import random
+import re
 
 import pytest
 
@@ -180,3 +181,14 @@ def test_the_corpus_totals(core, shared):
                 "compactions",
             ):
                 assert sum(each[key] or 0 for each in stats) == (facts[key] or 0), (name, key)
+
+
+def test_whole_numbers_with_a_point_are_counts_and_unreadable_parts_are_reported(cli, tmp_path):
+    text = (CASES / "08-gemini-log.jsonl").read_text()
+    (tmp_path / "a.jsonl").write_text(re.sub(r'("(?:input|output)": ?\d+)', r"\1.0", text))
+    (tmp_path / "b.jsonl").write_text(re.sub(r'("input": ?)(\d+)', r'\1"\2"', text))
+    clean, pointed = (
+        json.loads(cli("stats", log, "--json").stdout) for log in (CASES / "08-gemini-log.jsonl", tmp_path / "a.jsonl")
+    )
+    assert pointed["prompt_tokens_total"] == clean["prompt_tokens_total"] > 0
+    assert b"input is not a token count" in cli("import", tmp_path / "b.jsonl").stderr

@@ -33,7 +33,8 @@ class Agent:
 
     async def run(self, prompt: str) -> str:
         """Work on `prompt` until the model answers without a tool call, and return that answer."""
-        self.on_turn(self.writer.add_turn(Draft("user", Kind.MESSAGE, prompt)))
+        if prompt:  # A fork goes on without one.
+            self.on_turn(self.writer.add_turn(Draft("user", Kind.MESSAGE, prompt)))
         for _ in range(self.max_steps):
             turns = await self._ask()
             calls = [turn for turn in turns if turn.kind == Kind.TOOL_CALL]

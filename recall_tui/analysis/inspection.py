@@ -99,6 +99,24 @@ class Snapshot:
             return next((turn for turn in produced if turn.chars), produced[0])
         return self.turns[call.turn_seq - 1] if 0 < call.turn_seq <= len(self.turns) else None
 
+    def up_to(self, call: Call) -> Snapshot:
+        """As it was when this call had just replied."""
+        last = call.turn_seq
+        while last < len(self.turns) and self.turns[last].call == call.number:
+            last += 1
+        point = max(call.pos, self.turns[last - 1].pos if last else 0)
+        lifetimes = Lifetimes()
+        lifetimes.add_imported(self.calls[: call.number])
+        return replace(
+            self,
+            turns=self.turns[:last],
+            calls=self.calls[: call.number],
+            costs=self.costs[: call.number],
+            outputs=[output for output in self.outputs if output.pos <= point],
+            queries=[query for query in self.queries if query.at <= call.at],
+            lifetimes=lifetimes,
+        )
+
     def call(self, number: int) -> Call:
         if not 1 <= number <= len(self.calls):
             known = f"Its calls are 1 to {len(self.calls)}." if self.calls else "It has no model calls."

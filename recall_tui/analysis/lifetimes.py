@@ -19,19 +19,23 @@ class Lifetimes:
 
     def add(self, log: SessionLog, calls: Sequence[Call]) -> None:
         """Count the calls that have not been counted yet."""
-        for call in calls[self._counted :]:
+        new, self._counted = calls[self._counted :], len(calls)
+        for call in new:
             if call.context is None:
                 self._sent.update(map(_key, recorded_window(log, call).blocks))
-                continue
-            for first, last in call.context:
+        if new:
+            self.add_imported(new)
+
+    def add_imported(self, calls: Sequence[Call]) -> None:
+        """The part of `add` that needs no reading."""
+        for call in calls:
+            for first, last in call.context or ():
                 self._steps[first] += 1
                 self._steps[last + 1] -= 1
             for seq in call.extra.get("cleared", ()):
                 self._steps[seq] -= 1
                 self._steps[seq + 1] += 1
-        if len(calls) > self._counted:
-            self._imported = list(accumulate(self._steps[seq] for seq in range(max(self._steps, default=0) + 1)))
-        self._counted = len(calls)
+        self._imported = list(accumulate(self._steps[seq] for seq in range(max(self._steps, default=0) + 1)))
 
     def carried_whole(self, seq: int) -> int:
         imported = self._imported[seq] if seq < len(self._imported) else 0

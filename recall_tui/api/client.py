@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,6 +13,7 @@ from recall_tui import __version__
 from recall_tui.api import checks, model_tools, offloading, refs
 from recall_tui.api.agent import ResumedAgent
 from recall_tui.api.core import Core
+from recall_tui.api.fork import fork
 from recall_tui.api.memory import MemoryCalls
 from recall_tui.api.offloading import Offloaded
 from recall_tui.api.writer import SessionWriter
@@ -107,6 +108,10 @@ class Client(MemoryCalls):
             if held and not held._released:
                 raise RecallError(f"This client has already resumed {agent_id!r}. Use that handle, or release it.")
             session = self._core.store.sessions.ensure(agent_id, NATIVE)
+            if session.forked_from and not session.imported:  # What it was forked with stands in for the defaults.
+                given = {"budget": policy.budget} if token_budget else {}
+                given |= {"threshold": policy.threshold} if output_threshold else {}
+                policy = Policy.from_json(self._core.policy_at(session).as_json() | given)
             writer = SessionWriter(self._core, session, policy, checks.optional_text(holder, "holder", 1024))
             try:
                 if not defer_lease:
@@ -136,6 +141,30 @@ class Client(MemoryCalls):
             level=policy.level,
             original=original,
         )
+
+    def fork(
+        self,
+        session: str,
+        call: int | None = None,
+        *,
+        prompt: str | None = None,
+        working_state: Mapping[str, Any] | None = None,
+        pins: Iterable[int] = (),
+        token_budget: int | None = None,
+        output_threshold: int | None = None,
+        agent_id: str | None = None,
+    ) -> str:
+        """Copy a session as it was just before `call`, or as it is now. Returns the id to `resume`."""
+        self._check_writable()
+        parent = self._store.sessions.resolve(checks.text(session, "session"))
+        own = self._core.policy_at(parent)
+        policy = replace(
+            own,
+            budget=checks.integer(token_budget, "token_budget", own.budget),
+            threshold=checks.integer(output_threshold, "output_threshold", own.threshold, signed=True),
+            pins=frozenset(checks.integer(seq, "A pin") for seq in pins),
+        )
+        return fork(self._core, parent, call, policy=policy, prompt=prompt, state=working_state, new_id=agent_id).id
 
     def call_tool(self, name: str, arguments: Mapping[str, Any] | str) -> str:
         """Run an extraction tool on a ref that `offload` gave. The text is for the model."""

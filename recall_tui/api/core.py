@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import time
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from recall_tui.config import Settings
+from recall_tui.config import Settings, load_settings, save_settings
 from recall_tui.errors import RecallError
 from recall_tui.offload import Files
 from recall_tui.pricing import Catalog
@@ -46,15 +47,33 @@ class Core:
         values: dict[str, Any] = {"threshold": self.settings.offload.threshold_tokens, **self.settings.policy}
         if not self.settings.offload.enabled:
             values["threshold"] = -1
-        if model and (window := self.catalog.window(model)):
-            most = max(int(window * _PROMPT_SHARE), MIN_BUDGET)
-            values["budget"] = min(values.get("budget", Policy.budget), most)
-        return Policy(**values)
+        return self.within_window(Policy(**values), model)
+
+    def within_window(self, policy: Policy, model: str) -> Policy:
+        window = self.catalog.window(model) if model else None
+        return (
+            replace(policy, budget=min(policy.budget, max(int(window * _PROMPT_SHARE), MIN_BUDGET)))
+            if window
+            else policy
+        )
+
+    def agent_policy(self, session_id: str, model: str) -> Policy:
+        """A fork keeps the policy that it was given, and any session its pins. The rest is the user's policy."""
+        session = self.store.sessions.get(session_id)
+        own = self.policy_at(session) if session else Policy()
+        policy = own if session and session.forked_from else replace(self.policy(), pins=own.pins, drops=own.drops)
+        return self.within_window(policy, model)
 
     def policy_at(self, session: Session, point: int = LATEST) -> Policy:
         """The policy that a session's writer had at `point`, or else the user's. Flags override either."""
         stored = self.store.records.latest(session.key, "policy", point=point)
         return Policy.from_json({**stored, **self.settings.policy_flags}) if stored else self.policy(session.model)
+
+    def save_policy(self, policy: Policy) -> Path:
+        """Make `policy` the user's, from now on."""
+        path = save_settings("policy", policy.settings())
+        self.settings = replace(load_settings(self.settings.store), agent=self.settings.agent)
+        return path
 
     def log(self, session: Session) -> SessionLog:
         return SessionLog(self.store, self.files, session)

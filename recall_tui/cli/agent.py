@@ -29,9 +29,8 @@ def run(
 
     core = open_core(ctx)
     chat = connect(core.settings.agent.model, core.settings.agent.base_url)
-    writer = SessionWriter.open(
-        core, checks.name(session or new_session_id("agent"), "--session"), core.policy(chat.name)
-    )
+    session_id = checks.name(session or new_session_id("agent"), "--session")
+    writer = SessionWriter.open(core, session_id, core.agent_policy(session_id, chat.name))
     warn(f"session {writer.session.id}")
     agent = standard_agent(writer, chat, Path.cwd())
     agent.on_turn = lambda turn: warn(f"{turn.seq} {turn.label} {turn.name} {turn.tokens:,} tokens")

@@ -9,7 +9,7 @@ import typer
 from typer.core import TyperGroup
 
 from recall_tui import __version__
-from recall_tui.cli import agent, findings, library, memories, outputs, screens, sessions
+from recall_tui.cli import agent, findings, library, memories, outputs, replay, screens, sessions
 from recall_tui.cli.common import BaseUrl, Budget, Model, Store, Threshold, remember_flags
 
 
@@ -63,6 +63,9 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "export": library.export,
     "delete": library.delete,
     "prune": library.prune,
+    "replay": replay.replay,
+    "sweep": replay.sweep,
+    "fork": replay.fork,
     "offload": outputs.offload,
     "query": outputs.query,
     "cat": outputs.cat,

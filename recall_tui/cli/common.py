@@ -77,6 +77,10 @@ def import_file(core: Core, path: Path) -> ImportReport:
     if skipped := report.skipped_lines:
         numbers = ", ".join(map(str, skipped[:10])) + (", …" if len(skipped) > 10 else "")
         warn(f"{path}: skipped {plural(len(skipped), 'unreadable line')}: {numbers}")
+    for session in report.sessions:  # A document has no lines, but parts of it can be unreadable.
+        if parts := [r for r in core.store.records.all(session.key, "skipped") if isinstance(r.data["line"], str)]:
+            first = parts[0].data
+            warn(f"{path}: skipped {plural(len(parts), 'unreadable part')}, from {first['line']}: {first['reason']}")
     return report
 
 

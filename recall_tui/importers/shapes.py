@@ -39,6 +39,8 @@ def is_count(value: Any) -> bool:
 def count(row: Row, key: str) -> int:
     """A token count, or 0 if there is none. Anything else is refused, since a guess would falsify totals."""
     value = row.get(key)
+    if type(value) is float and value.is_integer():  # As data frames write them.
+        value = int(value)
     if value is not None and not is_count(value):
         raise BadRow(f"{key} is not a token count")
     return value or 0

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -26,6 +26,7 @@ from recall_tui.tui.widgets.screen import MainScreen
 if TYPE_CHECKING:
     from recall_tui.agent.demo import Demo
     from recall_tui.api.refs import Target
+    from recall_tui.window import Policy
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,13 @@ class Start:
 
 class RecallApp(App[None]):
     TITLE = "recall-tui"
-    CSS_PATH = ["app.tcss", "sessions/screen.tcss", "session/screen.tcss", "workbench/screen.tcss"]
+    CSS_PATH = [
+        "app.tcss",
+        "sessions/screen.tcss",
+        "session/screen.tcss",
+        "workbench/screen.tcss",
+        "replay/screen.tcss",
+    ]
     BINDINGS = [
         Binding("ctrl+t", "toggle_light", "Light or dark", show=False),
         Binding("ctrl+p", "command_palette", "Commands", show=False, priority=True, tooltip="List the commands"),
@@ -78,6 +85,27 @@ class RecallApp(App[None]):
         from recall_tui.tui.workbench.screen import WorkbenchScreen
 
         self.push_screen(WorkbenchScreen(self.core, target))
+
+    def open_replay(self, session: Session, call: int = 0, policy: Policy | None = None) -> None:
+        from recall_tui.tui.replay.screen import ReplayScreen
+
+        if session.calls:
+            self.push_screen(ReplayScreen(self.core, session, call, policy))
+        else:
+            self.tell("This session has no model calls to replay.")
+
+    def open_sweep(self, sessions: Sequence[Session]) -> None:
+        from recall_tui.tui.replay.sweep import SweepScreen
+
+        if with_calls := [session for session in sessions if session.calls]:
+            self.push_screen(SweepScreen(self.core, with_calls))
+        else:
+            self.tell("Select sessions that have model calls.")
+
+    def open_comparison(self, one: Session, other: Session) -> None:
+        from recall_tui.tui.replay.compare import CompareScreen
+
+        self.push_screen(CompareScreen(self.core, one, other))
 
     def tell(self, message: str, severity: SeverityLevel = "information") -> None:
         self.notify(harmless(message[:600]), severity=severity, markup=False, timeout=10 if severity == "error" else 4)

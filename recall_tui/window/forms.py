@@ -3,14 +3,23 @@
 from __future__ import annotations
 
 from recall_tui import tokens
-from recall_tui.offload import describe
+from recall_tui.offload import Descriptor, Source, describe
 from recall_tui.records import Flag, Kind, LogTurn
 from recall_tui.text import one_line, well_formed
 from recall_tui.window.blocks import Block, Form, excerpt, render
 from recall_tui.window.history import History
 from recall_tui.window.policy import Policy
-from recall_tui.window.stubs import stub
+from recall_tui.window.stubs import Stub, stub, with_names
 
+AGED = "aged: older than the recent turns"
+SQUEEZED = "aged: the budget is full"
+
+# Later calls need a result's paths and symbols far more often than the rest of it, and names are cheap.
+_FEW_NAMES = 12
+_TOKENS_PER_NAME = 20
+_MOST_NAMES = 400
+_LONG_NAME = 10  # Tokens.
+_BUDGET_PER_NAME = 160
 _SHORT = 60  # A stub would save nothing on a turn of this many tokens.
 _FULL_DESCRIPTOR = 800
 _LEAST_DESCRIPTOR = 60
@@ -26,6 +35,7 @@ class Forms:
         self._log = history.log
         self._point = history.point
         self._policy = policy
+        self._cleared = history.cleared
 
     def whole(self, turn: LogTurn) -> Block:
         """The most that the policy shows of a turn."""
@@ -33,11 +43,16 @@ class Forms:
         if turn.seq in policy.drops:
             return self.placeholder(turn, "dropped by you")
         pinned = turn.seq in policy.pins
+        if turn.seq in self._cleared and not pinned:
+            return self.placeholder(turn, "cleared by a microcompaction")
         if turn.brief and not pinned:
             return self._made(turn, Form.STUB, "its brief, as recorded", turn.brief)
         if not pinned and self._offloaded(turn):
             limit = _FULL_DESCRIPTOR if policy.threshold < 0 else max(policy.threshold, _LEAST_DESCRIPTOR)
-            return self._descriptor(turn, "over the threshold", min(limit, _FULL_DESCRIPTOR))
+            names = min(self._names(turn), (limit - _FULL_DESCRIPTOR) // _LONG_NAME)
+            if names < 0 or policy.sticky or (policy.strategy, policy.level) != ("recall", "full"):
+                names = 0
+            return self._descriptor(turn, "over the threshold", min(limit, _FULL_DESCRIPTOR), names)
         if turn.tokens > policy.budget:  # Not worth reading only to find that it cannot fit.
             return Block("turn", Form.INLINE, "", "", "", turn.tokens, turn.tokens, turn)
         return self._inline(turn, "pinned by you" if pinned else "a request" if turn.is_request else "fits whole")
@@ -45,13 +60,14 @@ class Forms:
     def aged(self, turn: LogTurn, reason: str) -> Block | None:
         """A stub, unless the turn is short anyway. Old reasoning is of no use to a model, and leaves none."""
         policy = self._policy
-        if turn.seq in policy.pins or turn.seq in policy.drops:
+        if turn.seq in policy.pins or turn.seq in policy.drops or turn.seq in self._cleared:
             return self.whole(turn)
         if turn.kind == Kind.REASONING:
             return None
         if turn.brief or (turn.tokens <= _SHORT and not turn.output_ref):
             return self.whole(turn)
-        return self._log.block((turn.seq, Form.STUB, reason), lambda: self._stub(turn, reason))
+        key = (turn.seq, Form.STUB, reason, self._most_names(turn, reason))
+        return self._log.made(key, lambda: self._stub(turn, reason))
 
     def placeholder(self, turn: LogTurn, reason: str) -> Block:
         text = f'{{"_in_full_at": "{turn.ref}"}}' if turn.kind == Kind.TOOL_CALL else f"[omitted: {turn.ref}]"
@@ -78,26 +94,66 @@ class Forms:
         return over and policy.strategy != "mask" and turn.kind == Kind.TOOL_RESULT and not turn.flags & Flag.PAGE
 
     def _inline(self, turn: LogTurn, reason: str) -> Block:
-        return self._log.block(
+        return self._log.made(
             (turn.seq, reason), lambda: Block.of("turn", Form.INLINE, reason, heading(turn), self._log.text(turn), turn)
         )
 
     def _made(self, turn: LogTurn, form: Form, reason: str, text: str) -> Block:
-        return self._log.block(
+        return self._log.made(
             (turn.seq, reason, text), lambda: Block.of("turn", form, reason, heading(turn), text, turn)
         )
 
+    def without_repeats(self, blocks: list[Block]) -> list[Block]:
+        """`blocks`, with each stub listing only the names that no earlier stub has listed."""
+        stubs = tuple([block for block in blocks if block.reason is AGED and block.form is Form.STUB])
+        shorter = self._log.made(stubs, lambda: self._deduplicated(stubs)) if len(stubs) > 1 else {}
+        return [shorter.get(block, block) for block in blocks] if shorter else blocks
+
+    def _deduplicated(self, stubs: tuple[Block, ...]) -> dict[Block, Block]:
+        listed: set[str] = set()
+        shorter = {}
+        for block in stubs:
+            assert block.turn
+            parts = self._stub_parts(block.turn, AGED)
+            new = [name for name in parts.names if name not in listed]
+            listed.update(new)
+            if len(new) < len(parts.names):
+                shorter[block] = min(
+                    block, self._made(block.turn, Form.STUB, AGED, parts.text(new)), key=lambda b: b.tokens
+                )
+        return shorter
+
+    def _names(self, turn: LogTurn) -> int:
+        """How many of a turn's names may stand for it."""
+        most = min(self._policy.budget // _BUDGET_PER_NAME, _MOST_NAMES)
+        return max(min(_FEW_NAMES + turn.tokens // _TOKENS_PER_NAME, most), _FEW_NAMES)
+
+    def _most_names(self, turn: LogTurn, reason: str) -> int:
+        is_data = turn.head.lstrip().startswith(("[", "{")) and self._offloaded(turn)  # A query serves it better.
+        return self._names(turn) if reason is AGED and not is_data else _FEW_NAMES
+
+    def _stub_parts(self, turn: LogTurn, reason: str) -> Stub:
+        most = self._most_names(turn, reason)
+        return self._log.made((turn.seq, "stub", most), lambda: stub(turn, self._log.text(turn), most))
+
     def _stub(self, turn: LogTurn, reason: str) -> Block:
-        block = Block.of("turn", Form.STUB, reason, heading(turn), stub(turn, self._log.text(turn)), turn)
+        parts = self._stub_parts(turn, reason)
+        block = Block.of("turn", Form.STUB, reason, heading(turn), parts.text(parts.names), turn)
         return block if block.body_tokens < turn.tokens or turn.output_ref else self._inline(turn, "fits whole")
 
-    def _descriptor(self, turn: LogTurn, reason: str, limit: int) -> Block:
+    def _descriptor(self, turn: LogTurn, reason: str, limit: int, names: int = 0) -> Block:
         level = self._policy.level
-        if kept := self._log.kept_descriptor(turn, level, limit, self._point):
+        size = f"{level}:{limit}:{names}"
+
+        def described(source: Source) -> Descriptor:
+            return with_names(describe(source, level=level, limit=limit), source, names)
+
+        if kept := self._log.kept_descriptor(turn, size, self._point, described):
             return self._made(turn, Form.DESCRIPTOR, reason, kept)
 
         def make() -> Block:
-            text = describe(self._log.source(turn), level=level, limit=limit).text
-            return Block.of("turn", Form.DESCRIPTOR, reason, heading(turn), text, turn)
+            return Block.of(
+                "turn", Form.DESCRIPTOR, reason, heading(turn), described(self._log.source(turn)).text, turn
+            )
 
-        return self._log.block((turn.seq, reason, level, limit), make)
+        return self._log.made((turn.seq, reason, size), make)

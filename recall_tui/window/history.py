@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -41,6 +41,7 @@ class History(ABC):
     size: int  # How many turns are in context.
     notes: Notes
     preamble: tuple[LogTurn, ...] = ()  # An imported agent's own system prompt and tool schemas.
+    cleared: frozenset[int] = frozenset()  # Results that its own microcompaction had emptied.
 
     @abstractmethod
     def newest_first(self) -> Iterator[LogTurn]: ...
@@ -97,7 +98,7 @@ class StoredHistory(History):
     def __init__(self, log: SessionLog, last: int, point: int) -> None:
         self.log, self.point, self._last = log, point, last
         self._store, self._key = log.store, log.session.key
-        self.size = last - (log.session.outside if last >= log.session.forked_at else 0)
+        self.size = last - self._outside()
         preamble = self._store.records.latest(self._key, "preamble", point=point) or {}
         memories = self._store.records.latest(self._key, "memories", point=point) or {}
         self.notes = Notes(
@@ -111,6 +112,12 @@ class StoredHistory(History):
             memory_count=memories.get("count", 0),
             output_count=self._store.outputs.count(self._key, point),
         )
+
+    def _outside(self) -> int:
+        session = self.log.session
+        if not session.outside or self._last >= session.forked_at:
+            return session.outside
+        return sum(bool(turn.flags & Flag.OUTSIDE) for turn in self.log.turns()[: self._last])
 
     def newest_first(self) -> Iterator[LogTurn]:
         return self._store.turns.newest_first(self._key, self._last)
@@ -132,8 +139,9 @@ class StoredHistory(History):
 class ListedHistory(History):
     """The turns that an imported call had in context, so that its branches and compactions stay where they were."""
 
-    def __init__(self, log: SessionLog, turns: list[LogTurn]) -> None:
+    def __init__(self, log: SessionLog, turns: list[LogTurn], cleared: Iterable[int] = ()) -> None:
         self.log = log
+        self.cleared = frozenset(cleared)
         self.point = 0
         self.preamble = tuple(turn for turn in turns if turn.kind in _PREAMBLE)
         self.turns = turns

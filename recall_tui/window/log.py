@@ -5,17 +5,18 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Callable, Hashable
 from dataclasses import asdict
-from typing import Any
+from typing import Any, TypeVar
 
-from recall_tui.offload import Files, Source, describe
+from recall_tui.offload import Descriptor, Files, Source
 from recall_tui.offload.saved import offer_saved
 from recall_tui.records import LATEST, Call, LogTurn, Session
 from recall_tui.store import Store
 from recall_tui.text import to_bytes
-from recall_tui.window.blocks import Block
 from recall_tui.window.history import History, ListedHistory, StoredHistory
 
-_REMEMBERED_BLOCKS = 20_000
+T = TypeVar("T")
+
+_REMEMBERED = 20_000
 
 
 class SessionLog:
@@ -27,7 +28,7 @@ class SessionLog:
         self.session = session
         self.append: Callable[[str, Any, str], None] | None = None
         """How a writer appends a record of some kind, data and key, so that descriptors are kept when first used."""
-        self._blocks: dict[Hashable, Block] = {}
+        self._made: dict[Hashable, Any] = {}
         self._turns: list[LogTurn] = []
 
     def now(self) -> History:
@@ -39,7 +40,7 @@ class SessionLog:
     def before(self, call: Call) -> History:
         """The session as it was when this call was made."""
         if call.context is not None:
-            return ListedHistory(self, self.context(call))
+            return ListedHistory(self, self.context(call), call.extra.get("cleared", ()))
         return StoredHistory(self, call.turn_seq, call.pos)
 
     def after(self, turn: LogTurn) -> History:
@@ -66,26 +67,30 @@ class SessionLog:
         digest = hashlib.sha256(to_bytes(turn.head)).hexdigest() if blob is None else self.store.blobs.digest(blob)
         return Source(turn.ref, turn.name or turn.role, digest, lambda: self.text(turn), self.files, turn.tokens)
 
-    def kept_descriptor(self, turn: LogTurn, level: str, limit: int, point: int) -> str | None:
+    def kept_descriptor(
+        self, turn: LogTurn, size: str, point: int, describe: Callable[[Source], Descriptor]
+    ) -> str | None:
         """The descriptor as a writer first used it. It can hold saved recipes, which come from outside the log."""
         if self.session.imported:
             return None
-        key = f"{turn.seq}:{level}:{limit}"
+        key = f"{turn.seq}:{size}"
         kept = self.store.records.latest(self.session.key, "descriptor", key, point)
         if kept is None and self.append and point == LATEST:
             source = self.source(turn)
             if offered := offer_saved(source):
                 self.append("recipes", offered, turn.ref)
-            kept = asdict(describe(source, level=level, limit=limit))
+            kept = asdict(describe(source))
             self.append("descriptor", kept, key)
         return kept["text"] if kept else None
 
-    def block(self, key: Hashable, make: Callable[[], Block]) -> Block:
-        if (block := self._blocks.get(key)) is None:
-            if len(self._blocks) >= _REMEMBERED_BLOCKS:
-                self._blocks.clear()
-            block = self._blocks[key] = make()
-        return block
+    def made(self, key: Hashable, make: Callable[[], T]) -> T:
+        """What `make` gives, computed once for each key."""
+        value: T | None = self._made.get(key)
+        if value is None:
+            if len(self._made) >= _REMEMBERED:
+                self._made.clear()
+            value = self._made[key] = make()
+        return value
 
     def _listed_after(self, turn: LogTurn) -> History | None:
         """Only an imported call knows which branch a turn is on, so borrow the context of the nearest one."""

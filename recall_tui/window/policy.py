@@ -23,15 +23,26 @@ class Policy:
     pins: frozenset[int] = frozenset()
     drops: frozenset[int] = frozenset()
     sticky: bool = False  # A turn that was offloaded when it was recorded stays so, whatever the threshold is now.
-    keep: int = 8_000  # Ageing leaves at least this many of the newest tokens whole,
-    step: int = 24_000  # and advances this many tokens at a time, because each advance breaks the prompt cache.
+    keep: int = 0  # Ageing leaves the latest reply, its results and at least this many tokens before them whole,
+    step: int = 8_000  # and advances this many tokens at a time, because each advance breaks the prompt cache.
 
     def __post_init__(self) -> None:
         if self.budget < MIN_BUDGET:
             raise RecallError(f"A budget of {self.budget} tokens is too small. The least is {MIN_BUDGET}.")
+        if self.keep < 0:
+            raise RecallError(f"keep is a number of tokens, so it cannot be {self.keep}.")
         for name, value, allowed in (("level", self.level, LEVELS), ("strategy", self.strategy, STRATEGIES)):
             if value not in allowed:
                 raise RecallError(f"There is no {name} {value!r}. Choose one of {', '.join(allowed)}.")
+
+    @property
+    def summary(self) -> str:
+        offloading = f"threshold {self.threshold:,}, {self.level}" if self.threshold >= 0 else "no offloading"
+        return f"{self.strategy}, budget {self.budget:,}" + (f", {offloading}" if self.strategy != "mask" else "")
+
+    def settings(self) -> dict[str, Any]:
+        """The part that config.toml can set."""
+        return {"strategy": self.strategy, "budget": self.budget, "threshold": self.threshold, "level": self.level}
 
     def as_json(self) -> dict[str, Any]:
         return asdict(self) | {"pins": sorted(self.pins), "drops": sorted(self.drops)}

@@ -27,7 +27,7 @@ def recorded_window(log: SessionLog, call: Call) -> Window:
 def reconstructed_window(log: SessionLog, turns: Iterable[LogTurn], cleared: Iterable[int] = ()) -> Window:
     emptied = set(cleared)
     blocks = tuple(
-        log.block((turn.seq, turn.seq in emptied), partial(_logged_block, log, turn, turn.seq in emptied))
+        log.made((turn.seq, turn.seq in emptied), partial(_logged_block, log, turn, turn.seq in emptied))
         for turn in turns
     )
     return Window(blocks, origin="reconstructed")
@@ -80,5 +80,5 @@ def _sent_window(log: SessionLog, call: Call) -> Window:
         body = partial(log.text, turn) if own_text is None and turn else own_text
         return Block(kind, Form(form), reason, title, body, tokens, body_tokens, turn)
 
-    blocks = tuple(log.block(name, partial(read, name)) for name in sent["blocks"].split())
+    blocks = tuple(log.made(name, partial(read, name)) for name in sent["blocks"].split())
     return Window(blocks, origin="sent", budget=sent["budget"], omitted=sent["omitted"])

@@ -53,7 +53,7 @@ def note_texts(notes: Notes) -> dict[str, str]:
 
 
 def kept(history: History, kind: str, heading: str, text: str) -> Block:
-    return history.log.block((kind, text), lambda: Block.of(kind, Form.INLINE, "always kept", heading, text))
+    return history.log.made((kind, text), lambda: Block.of(kind, Form.INLINE, "always kept", heading, text))
 
 
 def state_text(state: WorkingState) -> str:

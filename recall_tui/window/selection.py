@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from recall_tui.records import Kind, LogTurn
 from recall_tui.window.blocks import Block
-from recall_tui.window.forms import Forms
+from recall_tui.window.forms import AGED, SQUEEZED, Forms
 from recall_tui.window.history import Exchange, History
 from recall_tui.window.policy import Policy
 
@@ -60,7 +60,7 @@ class Selection:
         reached = [turn.seq for exchange in self._read for turn in exchange]
         earlier = sorted(chosen.keys() - reached)
         blocks = [block for seq in itertools.chain(earlier, reversed(reached)) if (block := chosen.get(seq))]
-        return blocks, self._history.size - len(chosen)
+        return self._forms.without_repeats(blocks), self._history.size - len(chosen)
 
     def _everything(self, required: Chosen, room: int) -> Chosen | None:
         """The whole history as the policy ages it, if that fits."""
@@ -99,10 +99,10 @@ class Selection:
             )
         if turn.kind == Kind.MESSAGE or turn.kind == Kind.SUMMARY:
             return self._forms.whole(turn)
-        return self._forms.aged(turn, "aged: older than the recent turns")
+        return self._forms.aged(turn, AGED)
 
     def _squeezed(self, turn: LogTurn) -> Block | None:
-        return self._forms.aged(turn, "aged: the budget is full")
+        return self._forms.aged(turn, SQUEEZED)
 
     def _older_request(self, turn: LogTurn) -> Block | None:
         block = self._forms.whole(turn)

@@ -24,7 +24,7 @@ async def ask_agent(
         from recall_tui.agent.setup import standard_agent
 
         model = demo.model() if demo else connect(core.settings.agent.model, core.settings.agent.base_url)
-        writer = SessionWriter.open(core, session.id, core.policy(model.name))
+        writer = SessionWriter.open(core, session.id, core.agent_policy(session.id, model.name))
         return standard_agent(writer, model, demo.folder if demo else Path.cwd())
 
     agent = await asyncio.to_thread(start)

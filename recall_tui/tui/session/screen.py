@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 from textual import on
 from textual.app import ComposeResult
@@ -23,6 +23,7 @@ from recall_tui.records import Call, Kind, LogTurn, Session, WorkingState
 from recall_tui.tui.look import plain
 from recall_tui.tui.session import chart, state, turns
 from recall_tui.tui.session.details import DetailPane
+from recall_tui.tui.session.forking import ask_and_fork
 from recall_tui.tui.session.panels import TABS, Panels
 from recall_tui.tui.session.prompt import ask_agent
 from recall_tui.tui.widgets.dialogs import TextDialog
@@ -52,7 +53,11 @@ class SessionScreen(MainScreen):
         Binding("left", "step(-1)", "Previous call", show=False),
         Binding("right", "step(1)", "Call", key_display="←→", tooltip="Step through the model calls"),
         Binding("b", "toggle_briefing", "Briefing", tooltip="Switch between the recorded window and our briefing"),
-        Binding("s", "sort", "Sort", tooltip="Sort the window by lifetime cost, or put it back in order"),
+        Binding("space", "play", "Play", tooltip="Play or pause; Escape ends the playback"),
+        Binding("r", "replay", "Replay", tooltip="Replay the session under another policy"),
+        Binding("f", "fork", "Fork", show=False, tooltip="Go on from this call with the built-in agent"),
+        Binding("c", "compare", "Compare", show=False, tooltip="Compare a fork with its parent"),
+        Binding("s", "sort", "Sort", show=False, tooltip="Sort the window by lifetime cost, or put it back in order"),
         Binding("m", "next_measure", "Measure", show=False, tooltip="Chart context size, cache reads, writes or cost"),
         Binding("w", "window_text", "Window text", show=False, tooltip="Read the whole window as text"),
         Binding("v", "view_text", "View", show=False, tooltip="Read the selected text on the whole screen"),
@@ -75,6 +80,7 @@ class SessionScreen(MainScreen):
         self._busy = False
         self._uses: list[OutputUse] = []
         self._streamed = ""
+        self._playback = False  # While it is on, nothing later than the selected call is shown.
         self.turns: Rows[LogTurn] = Rows(
             turns.COLUMNS, lambda turn: turns.turn_cells(turn, self.snapshot), empty="Reading…", id="turns"
         )
@@ -110,6 +116,8 @@ class SessionScreen(MainScreen):
     def _show_snapshot(self, snapshot: Snapshot, uses: list[OutputUse]) -> None:
         old, self.snapshot, self._uses = self.snapshot, snapshot, uses
         chart.draw(self.timeline, snapshot, self.measure)
+        if self._playback:
+            return
         self.panels.outputs.show(uses)
         self.panels.show_log(snapshot)
         self._list_memories()
@@ -136,15 +144,15 @@ class SessionScreen(MainScreen):
 
     def _inspect(self, call: Call | None = None) -> None:
         turn = self.turns.current
-        at_the_end = not self.snapshot.session.imported and self.turns.cursor == len(self.turns.items) - 1
+        at_the_end = not self.snapshot.session.imported and self.turns.cursor == len(self.snapshot.turns) - 1
         if call is None and turn and not at_the_end:  # At the end, what matters is the window of the next call.
             call = self.snapshot.call_at(turn)
         self.timeline.point_at(call.number - 1 if call else len(self.snapshot.calls))
-        self.spawn("window", self._show_window, call, turn)
         if turn and not self._streamed:
             self.details.describe(turn)
+        self.spawn("window", self._show_window, call, turn, self.hold_frame())
 
-    async def _show_window(self, call: Call | None, turn: LogTurn | None) -> None:
+    async def _show_window(self, call: Call | None, turn: LogTurn | None, frame: ExitStack) -> None:
         if call:
             moment = await self.in_thread(self.inspection.at_call, call, recorded=self.recorded)
         else:
@@ -156,11 +164,14 @@ class SessionScreen(MainScreen):
         self.window.show(moment.window, f"{place} · {moment.window.origin}", turn.seq if turn else 0, lifetimes)
         self.panels.show_moment(self.snapshot, moment)
         self._show_figures()
+        frame.close()
 
     def _show_figures(self) -> None:
         session = self.snapshot.session
         progress = self.app.imports.progress(session)
         live = "● live" if self._busy or self.snapshot.live else ""
+        if self._playback:
+            live = "▶ playing" if self.timeline.playing else "‖ paused"
         status = plain(live if progress is None else f"importing {progress:.0%}", "$text-success")
         figures = chart.figures(self.snapshot, self.moment) if self.moment else []
         self.query_one(TopBar).show(session.title or session.id, status, *figures)
@@ -248,9 +259,36 @@ class SessionScreen(MainScreen):
     def action_step(self, calls: int) -> None:
         if self.snapshot.calls:
             call = self.snapshot.calls[max(0, min(self.timeline.cursor + calls, len(self.snapshot.calls) - 1))]
-            if turn := self.snapshot.turn_at(call):
+            if self._playback:
+                self._show_up_to(call)
+            elif turn := self.snapshot.turn_at(call):
                 self.turns.move_to(turn.seq - 1)
             self._inspect(call)
+
+    def _show_up_to(self, call: Call) -> None:
+        past = self.snapshot.up_to(call)
+        self.turns.show(past.turns, len(past.turns))
+        self.panels.outputs.show(output_uses(past))
+
+    def action_play(self) -> None:
+        if self.timeline.playing:
+            self.timeline.pause()
+        elif self.snapshot.calls:
+            self._playback = True
+            self.timeline.play()
+        self._show_figures()
+
+    def action_replay(self) -> None:
+        self.app.open_replay(self.snapshot.session, self.moment.call.number if self.moment and self.moment.call else 0)
+
+    def action_fork(self) -> None:
+        self.spawn("dialog", ask_and_fork, self, self.snapshot.session, self.moment.call if self.moment else None)
+
+    def action_compare(self) -> None:
+        if parent := self.core.store.sessions.get(self.snapshot.session.forked_from):
+            self.app.open_comparison(parent, self.snapshot.session)
+        else:
+            self.app.tell("This is not a fork. To compare any two sessions, mark them in the list.")
 
     def action_toggle_briefing(self) -> None:
         self.recorded = not self.recorded
@@ -283,12 +321,17 @@ class SessionScreen(MainScreen):
     def action_back(self) -> None:
         if self.focused and self.focused.id == "prompt":
             self.turns.focus()
+        elif self._playback:
+            self.timeline.pause()
+            self._playback = False
+            self.turns.show(self.snapshot.turns)
+            self._show_snapshot(self.snapshot, self._uses)
         else:
             self.app.pop_screen()
 
     @on(Input.Submitted, "#prompt")
     def _submitted(self, event: Input.Submitted) -> None:
-        if event.value.strip() and not self._busy:
+        if (event.value.strip() or self.snapshot.session.forked_from) and not self._busy:
             self.spawn("agent", self._ask, event.value)
             event.input.clear()
 

@@ -45,6 +45,8 @@ class SessionsScreen(MainScreen):
         Binding("s", "sort", "Sort", tooltip="Sort by date, project, model, peak or cost"),
         Binding("S", "reverse", "Reverse", show=False, tooltip="Reverse the order"),
         Binding("space", "mark", "Mark", show=False, tooltip="Mark a session, to act on several"),
+        Binding("r", "sweep", "Policies", tooltip="Try many policies on the marked sessions, or on this one"),
+        Binding("c", "compare", "Compare", show=False, tooltip="Compare two marked sessions from where they part"),
         Binding("n", "new", "New", tooltip="Start a session with the built-in agent"),
         Binding("o", "open_file", "Open file", show=False, tooltip="Import a log, or query any other file"),
         Binding("e", "export", "Export", show=False, tooltip="Write the session to one file"),
@@ -187,6 +189,16 @@ class SessionsScreen(MainScreen):
         if entry := self.rows.current:
             self._marked ^= {entry.identity}
             self.rows.action_move(1)
+
+    def action_sweep(self) -> None:
+        if sessions := self.chosen():
+            self.app.open_sweep(sessions)
+
+    def action_compare(self) -> None:
+        if len(sessions := self.chosen()) == 2:
+            self.app.open_comparison(*sessions)
+        elif sessions:
+            self.app.tell("Mark two sessions with Space first.")
 
     def action_new(self) -> None:
         async def start() -> None:

@@ -5,16 +5,18 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TypeVar
 
-from textual import events
+from textual import events, on
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import HorizontalGroup, Vertical
 from textual.content import Content
+from textual.message import Message
 from textual.screen import ModalScreen
 from textual.widgets import Button, Input, Label, Static
 
 from recall_tui.text import harmless, one_line
 from recall_tui.tui.look import plain, spaced
+from recall_tui.tui.widgets.multiline import MultilineInput
 from recall_tui.tui.widgets.reader import Painter, Reader
 
 T = TypeVar("T")
@@ -62,17 +64,20 @@ class TextDialog(Dialog[None]):
 
 
 class FormDialog(Dialog[list[str]]):
-    """Gives the text of its fields, in order."""
+    """Gives the text of its fields, in order. A field that starts with several lines can have several."""
 
     DEFAULT_CSS = """
     FormDialog Label { color: $text-muted; }
-    FormDialog Input { margin-bottom: 1; background: $panel; }
+    FormDialog Input, FormDialog MultilineInput { margin-bottom: 1; background: $panel; }
     """
 
     def __init__(self, title: str, fields: Mapping[str, str]) -> None:
         super().__init__()
         self._heading = title
-        self._inputs = {label: Input(harmless(value), compact=True) for label, value in fields.items()}
+        self._inputs = {
+            label: MultilineInput(harmless(value)) if "\n" in value else Input(harmless(value), compact=True)
+            for label, value in fields.items()
+        }
 
     def compose(self) -> ComposeResult:
         keys = "tab next · " * (len(self._inputs) > 1) + "enter accept · esc cancel"
@@ -81,9 +86,12 @@ class FormDialog(Dialog[list[str]]):
                 yield Label(plain(label), shrink=True)
                 yield field
 
-    def on_input_submitted(self, event: Input.Submitted) -> None:
+    @on(Input.Submitted)
+    @on(MultilineInput.Submitted)
+    def _accept(self, event: Message) -> None:
         event.stop()
-        self.dismiss([field.value.strip() for field in self._inputs.values()])
+        fields = self._inputs.values()
+        self.dismiss([(field.value if isinstance(field, Input) else field.text).strip() for field in fields])
 
 
 class ChoiceDialog(Dialog[str]):

@@ -33,6 +33,7 @@ class Rows(Lines, Generic[T], can_focus=True, inherit_bindings=False):
     DEFAULT_CSS = """
     Rows {
         overflow-x: hidden;
+        scrollbar-gutter: stable;
         text-wrap: nowrap;
         & > .rows--cursor { background: $panel; }
         &:focus > .rows--cursor { background: $primary 25%; text-style: bold; }

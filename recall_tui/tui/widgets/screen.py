@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from functools import partial
 from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 P = ParamSpec("P")
 T = TypeVar("T")
 W = TypeVar("W", bound=Widget)
+
+_LONGEST_HOLD_SECONDS = 0.03
 
 
 def pane(widget: W, title: str) -> W:
@@ -72,6 +75,13 @@ class MainScreen(Screen[None]):
     async def in_thread(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Run on this screen's one background thread. A call that is cancelled before its turn never runs."""
         return await asyncio.get_running_loop().run_in_executor(self._thread, partial(function, *args, **kwargs))
+
+    def hold_frame(self) -> ExitStack:
+        """Draw nothing until the result is closed, or for a moment. A quick answer then takes one frame, not two."""
+        held = ExitStack()
+        held.enter_context(self.app.batch_update())
+        self.app.set_timer(_LONGEST_HOLD_SECONDS, held.close)
+        return held
 
     def from_thread(self, function: Callable[P, object]) -> Callable[P, None]:
         """`function` for another thread to call. It runs on the UI thread, and the caller does not wait."""

@@ -1,4 +1,4 @@
-"""One bar for each model call, which can be scrubbed."""
+"""One bar for each model call, which can be scrubbed and played."""
 
 from __future__ import annotations
 
@@ -9,13 +9,15 @@ from itertools import groupby
 from textual import events
 from textual.content import Content, Span
 from textual.message import Message
+from textual.timer import Timer
 from textual.widget import Widget
 
 from recall_tui.tui.look import MUTED, plain
 
+_PLAY_SECONDS = 0.4  # For each call.
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
-_LABEL_WIDTH = 7
-_WIDEST_BAR = 4
+_LABEL_WIDTH = 9
+_WIDEST_BAR = 6
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class Timeline(Widget):
         self._top = 0.0
         self._labels = ("", "")
         self._summaries: dict[range, Bar] = {}
+        self._player: Timer | None = None
 
     def show(self, bars: Sequence[Bar], top: float, top_label: str, name: str) -> None:
         self.bars, self._top, self._labels = bars, top, (top_label, name)
@@ -53,6 +56,26 @@ class Timeline(Widget):
         self.cursor = index
         self.refresh()
 
+    @property
+    def playing(self) -> bool:
+        return self._player is not None
+
+    def play(self) -> None:
+        """Scrub forward by itself, from the start if the cursor is at the end."""
+        self.pause()
+        self._player = self.set_interval(_PLAY_SECONDS, self._advance)
+        self.post_message(self.Scrubbed(self.cursor if 0 <= self.cursor < len(self.bars) - 1 else 0))
+
+    def pause(self) -> None:
+        if self._player:
+            self._player.stop()
+            self._player = None
+
+    def _advance(self) -> None:
+        if self.cursor >= len(self.bars) - 2 or not self.screen.is_active:
+            self.pause()
+        self.post_message(self.Scrubbed(min(self.cursor + 1, len(self.bars) - 1)))
+
     def on_mouse_down(self, event: events.MouseDown) -> None:
         self._scrub(event)
 
@@ -62,14 +85,16 @@ class Timeline(Widget):
 
     def render(self) -> Content:
         height = self.size.height - 1
-        columns = [self._summarise(calls) for calls in self._columns()]
+        spans = self._columns()
+        columns = [self._summarise(calls) for calls in spans]
         lines = []
         for row in range(height):
             floor = (height - 1 - row) * 8
             cells = [_EIGHTHS[max(0, min(8, self._eighths(bar.value, height) - floor))] for bar in columns]
             lines.append(self._row(self._labels[0] if row == 0 else "", cells, [bar.style for bar in columns]))
-        styles = [{"▲": "$accent", "": "$panel"}.get(bar.mark, "$warning") for bar in columns]
-        lines.append(self._row(self._labels[1], [bar.mark or "▔" for bar in columns], styles))
+        marks = ["" if x and spans[x] == spans[x - 1] else bar.mark for x, bar in enumerate(columns)]
+        styles = [{"▲": "$accent", "": "$panel"}.get(mark, "$warning") for mark in marks]
+        lines.append(self._row(self._labels[1], [mark or "▔" for mark in marks], styles))
         return Content("\n").join(lines)
 
     def _eighths(self, value: float, height: int) -> int:

@@ -1,0 +1,54 @@
+"""The default policy beside three baselines, and how soon the Replay screen redraws on 200 calls."""
+
+from __future__ import annotations
+
+import asyncio
+import statistics
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from benchmarks.first_screen import first_frame
+from benchmarks.logs import SAMPLE, write_log
+from recall_tui.analysis.replay import Outcome, Replay, ratio
+from recall_tui.api.core import Core
+from recall_tui.config import load_settings
+from recall_tui.importers import import_log
+from recall_tui.window import Policy
+from tests.driving import running, settle
+
+POLICIES = {
+    "default": Policy(),
+    "mask all but the last 10 results": Policy(1_000_000, strategy="mask"),
+    "offload over 6,400": Policy(1_000_000, 6_400, strategy="offload"),
+    "offload over 1,600": Policy(1_000_000, 1_600, strategy="offload"),
+}
+
+
+def run(logs: Sequence[Path] = ()) -> dict[str, Any]:
+    with tempfile.TemporaryDirectory() as scratch, Core(load_settings(scratch)) as core:
+        replays = [Replay(core, import_log(core.store, log).sessions[0]) for log in logs or [SAMPLE]]
+        recorded = sum((replay.recorded for replay in replays), Outcome())
+        result: dict[str, Any] = {"calls": len(recorded.calls), "names_needed": recorded.needed}
+        for name, policy in POLICIES.items():
+            outcome = sum((replay.run(policy) for replay in replays), Outcome())
+            figures = {"tokens": ratio(outcome.tokens, recorded.tokens), "cost": ratio(outcome.cost, recorded.cost)}
+            result[name] = {key: round(value, 3) for key, value in (figures | {"evidence": outcome.evidence}).items()}
+        sessions = [import_log(core.store, write_log(Path(scratch, "long.jsonl"), calls=200)).sessions[0]]
+        sessions += [max((replay.snapshot.session for replay in replays), key=lambda s: s.calls)] * bool(logs)
+        return result | {"redraws": [{"calls": s.calls, **asyncio.run(_redraws(core, s))} for s in sessions]}
+
+
+async def _redraws(core: Core, session: Any) -> dict[str, int]:
+    async with running(core, size=(160, 45)) as pilot:
+        pilot.app.open_replay(session)
+        await settle(pilot)
+        screen, samples = pilot.app.screen, []
+        for control, by in [("threshold", 1)] * 2 + [("budget", 1)] * 3 + [("level", 1)] * 2 + [("strategy", 1)] * 2:
+            before, began = screen.outcome, time.perf_counter()
+            screen.action_adjust(control, by)
+            samples.append(await first_frame(pilot.app, lambda before=before: screen.outcome is not before) - began)
+            await settle(pilot)
+    return {"median_ms": round(statistics.median(samples) * 1000), "slowest_ms": round(max(samples) * 1000)}

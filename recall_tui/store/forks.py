@@ -1,0 +1,51 @@
+"""Copying the start of a session's log into a new session. Content is shared, so a fork costs only its rows."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import TYPE_CHECKING
+
+from recall_tui.errors import RecallError
+from recall_tui.records import Flag, Session
+from recall_tui.records.log import NATIVE
+from recall_tui.store.sessions import LOG_TABLES
+
+if TYPE_CHECKING:
+    from recall_tui.store import Store
+
+
+def copy_prefix(store: Store, parent: Session, new_id: str, point: int, outside: Collection[int]) -> Session:
+    """A session with all of `parent` up to `point`. The turns in `outside` keep their refs but are not in context."""
+    db = store.db
+    with db.transaction():
+        if store.sessions.get(new_id):
+            raise RecallError(f"There is already a session {new_id!r}. Choose another id.")
+        details = {"title": f"Fork of {parent.title or parent.id}", "project": parent.project, "forked_from": parent.id}
+        key = store.sessions.ensure(new_id, NATIVE, **details).key
+        for table in LOG_TABLES:
+            columns = ", ".join(row[1] for row in db.rows(f"PRAGMA table_info({table})")[1:])
+            db.rows(
+                f"INSERT INTO {table} SELECT ?, {columns} FROM {table} WHERE session = ? AND pos <= ?",
+                (key, parent.key, point),
+            )
+        db.rows("UPDATE calls SET copied = 1 WHERE session = ?", (key,))
+        db.rows(
+            f"UPDATE turns SET flags = flags & ~{Flag.OUTSIDE} WHERE session = ? AND flags & {Flag.OUTSIDE}", (key,)
+        )
+        for seq in outside:
+            db.rows(f"UPDATE turns SET flags = flags | {Flag.OUTSIDE} WHERE session = ? AND seq = ?", (key, seq))
+        turns, calls = (
+            db.row(f"SELECT count(*) FROM {table} WHERE session = ?", (key,))[0] for table in ("turns", "calls")
+        )
+        following = store.turns.get(parent.key, turns + 1)
+        store.sessions.update(
+            key,
+            pos=point,
+            turns=turns,
+            forked_at=turns,
+            outside=len(outside),
+            calls=calls,
+            weight=following.offset if following else parent.weight,
+            outputs=store.outputs.count(key),
+        )
+        return store.sessions.current(key)

@@ -1,0 +1,1 @@
+"""The Replay screen and its sweep: a session under another policy."""

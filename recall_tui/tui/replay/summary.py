@@ -1,0 +1,40 @@
+"""Recorded against what-if, in a few rows."""
+
+from __future__ import annotations
+
+from textual.content import Content
+
+from recall_tui.analysis.replay import Outcome, ratio
+from recall_tui.tui.look import MUTED, money, percent, plain, short
+
+
+def summary(before: Outcome, after: Outcome) -> Content:
+    def dollars(outcome: Outcome, cost: float) -> str:
+        return money(cost if outcome.priced else None)
+
+    def share(part: float, whole: float) -> Content:
+        value = ratio(part, whole)
+        return plain(
+            f"×{value:.2f}".rjust(7),
+            "bold $text-success" if value < 0.995 else "bold $text-error" if value > 1.005 else MUTED,
+        )
+
+    breaks = [str(sum(call.broke_cache for call in outcome.calls)) for outcome in (before, after)]
+    seen = plain(
+        percent(after.evidence).rjust(7), "bold $text-success" if after.evidence >= 0.97 else "bold $text-error"
+    )
+    with_fetches = after.cost + after.fetch_cost
+    rows: tuple[tuple[str, str, str, Content], ...] = (
+        ("tokens", short(before.tokens), short(after.tokens), share(after.tokens, before.tokens)),
+        ("peak", short(before.peak), short(after.peak), share(after.peak, before.peak)),
+        ("prompt cost", dollars(before, before.cost), dollars(after, after.cost), share(after.cost, before.cost)),
+        (" + fetches", "", dollars(after, with_fetches), share(with_fetches, before.cost)),
+        ("cache breaks", breaks[0], breaks[1], Content()),
+        ("names seen", f"{before.needed:,}", f"{after.needed - len(after.missed):,}", seen),
+    )
+    lines = [plain(f"{'':12}{'recorded':>8}{'what-if':>9}", f"bold {MUTED}")]
+    lines += [
+        plain(f"{name:12}", MUTED) + plain(f"{old:>8}") + plain(f"{new:>9}", "bold") + end
+        for name, old, new, end in rows
+    ]
+    return Content("\n").join(lines)

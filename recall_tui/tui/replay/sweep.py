@@ -1,0 +1,140 @@
+"""Cost against evidence, over many policies."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Sequence
+
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.content import Content
+from textual.widget import Widget
+from textual.widgets import Footer, Static
+
+from recall_tui.analysis.replay import CAVEAT, Replay
+from recall_tui.analysis.sweep import POLICIES, WANTED_EVIDENCE, Trial, recommend, sweep
+from recall_tui.api.core import Core
+from recall_tui.records import Session
+from recall_tui.text import plural
+from recall_tui.tui.look import MUTED, figure, percent, plain, short
+from recall_tui.tui.widgets.rows import Cell, Column, Rows
+from recall_tui.tui.widgets.screen import MainScreen, pane
+from recall_tui.tui.widgets.topbar import TopBar
+from recall_tui.window import Policy
+
+_MARKS = {"recall": ("●", "$primary"), "offload": ("■", "$warning"), "mask": ("▲", "$error")}
+_AXIS = 6
+
+
+class Scatter(Widget):
+    DEFAULT_CSS = "Scatter { padding: 0 1; text-wrap: nowrap; }"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.trials: Sequence[Trial] = ()
+        self.selected: Trial | None = None
+
+    def render(self) -> Content:
+        width, height = self.size.width - _AXIS - 1, self.size.height - 1
+        if not self.trials or width < 10 or height < 2:
+            return plain("Replaying…", MUTED)
+        points = [(1.0, 1.0, "○", MUTED), *((t.cost, t.evidence, *_MARKS[t.policy.strategy]) for t in self.trials)]
+        best = recommend(self.trials)
+        points.append((best.cost, best.evidence, "★", "bold $success"))
+        if self.selected and self.selected is not best:
+            points.append((self.selected.cost, self.selected.evidence, "◆", "bold $accent"))
+        left, right = min(point[0] for point in points) - 0.02, max(point[0] for point in points) + 0.02
+        floor = min(0.95, *(point[1] for point in points))
+        grid = [[plain(" ")] * width for _ in range(height)]
+        for cost, evidence, mark, style in points:
+            row, column = (
+                round((1 - evidence) / (1 - floor) * (height - 1)),
+                round((cost - left) / (right - left) * (width - 1)),
+            )
+            grid[row][column] = plain(mark, style)
+        labels = {0: "100%", height - 1: percent(floor)}
+        lines = [
+            plain(f"{labels.get(y, ''):>{_AXIS - 1}} │", MUTED) + Content().join(row) for y, row in enumerate(grid)
+        ]
+        axis = " cost, with fetches ".center(width - 12, "─")
+        return Content("\n").join([*lines, plain(f"{'':{_AXIS}}└×{left:.2f} {axis} ×{right:.2f}", MUTED)])
+
+
+class SweepScreen(MainScreen):
+    ABOUT = (
+        "Each mark is a policy: further left is cheaper, and higher keeps more of what the agent went on to use. "
+        f"★ is the cheapest with at least {WANTED_EVIDENCE:.0%} of the evidence in view. {CAVEAT}"
+    )
+    BINDINGS = [
+        Binding("escape", "app.pop_screen", "Back"),
+        Binding(
+            "s,ctrl+s", "save", "Save as my policy", tooltip="Make the selected policy that of the agent and the proxy"
+        ),
+    ]
+
+    def __init__(self, core: Core, sessions: Sequence[Session], use: Callable[[Policy], None] | None = None) -> None:
+        super().__init__(core)
+        self._sessions, self._use = sessions, use
+        self._cancel = threading.Event()
+        self.scatter = Scatter()
+        figures = (Column(name, 8, right=True) for name in ("cost", "evidence", "tokens", "peak"))
+        self.rows: Rows[Trial] = Rows((Column(width=1), Column("policy"), *figures), self._cells, id="trials")
+
+    def compose(self) -> ComposeResult:
+        yield TopBar("Sweep")
+        yield pane(self.scatter, "Evidence against cost")
+        yield pane(self.rows, "Policies")
+        yield Static(CAVEAT, classes="caveat")
+        yield Footer(compact=True)
+
+    def on_mount(self) -> None:
+        self.scatter.border_subtitle = "★ recommended  ◆ selected  ● recall  ■ offload  ▲ mask  ○ recorded"
+        self.spawn("sweep", self._sweep)
+
+    def on_unmount(self) -> None:
+        self._cancel.set()
+
+    async def _sweep(self) -> None:
+        replays = [await self.in_thread(Replay, self.core, session) for session in self._sessions]
+        coming = sweep(replays, self._cancel)
+        trials: list[Trial] = []
+        while trial := await self.in_thread(lambda: next(coming, None)):
+            trials = sorted([*trials, trial], key=lambda each: each.cost)
+            self.scatter.trials = trials
+            self.rows.show(trials, trials.index(recommend(trials)))
+            self._select()
+            done = figure(f"{len(trials)}/{len(POLICIES)}", "policies")
+            self.query_one(TopBar).show(f"Sweep of {plural(len(replays), 'session')}", done)
+
+    def _cells(self, trial: Trial) -> list[Cell]:
+        best = trial is recommend(self.rows.items)
+        mark = plain("★", "$success") if best else plain(*_MARKS[trial.policy.strategy])
+        return [
+            mark,
+            trial.policy.summary,
+            f"×{trial.cost:.2f}",
+            f"{trial.evidence:.1%}",
+            f"×{trial.tokens:.2f}",
+            short(trial.peak),
+        ]
+
+    @on(Rows.Highlighted)
+    def _select(self) -> None:
+        self.scatter.selected = self.rows.current
+        self.scatter.refresh()
+
+    @on(Rows.Selected)
+    def _try(self, event: Rows.Selected) -> None:
+        if self._use:
+            self.app.pop_screen()
+            self._use(event.item.policy)
+        else:
+            self.app.open_replay(self._sessions[0], policy=event.item.policy)
+
+    def action_save(self) -> None:
+        async def save(policy: Policy) -> None:
+            self.app.tell(f"Saved {policy.summary} in {self.core.save_policy(policy)}.")
+
+        if self.rows.current:
+            self.spawn("dialog", save, self.rows.current.policy)
