@@ -152,8 +152,8 @@ class Forms:
             return self._made(turn, Form.DESCRIPTOR, reason, kept)
 
         def make() -> Block:
-            return Block.of(
-                "turn", Form.DESCRIPTOR, reason, heading(turn), described(self._log.source(turn)).text, turn
-            )
+            source = self._log.source(turn)
+            bare = self._log.made((turn.seq, level, limit), lambda: describe(source, level=level, limit=limit))
+            return Block.of("turn", Form.DESCRIPTOR, reason, heading(turn), with_names(bare, source, names).text, turn)
 
         return self._log.made((turn.seq, reason, size), make)

@@ -38,16 +38,23 @@ class Controls(Widget):
         self.as_recorded = False
 
     def step(self, name: str, by: int) -> None:
-        """To the next or previous value. One that is not among the steps goes to the nearest step first."""
-        steps, value = _STEPS[name], self._value(name)
-        place = (
-            steps.index(value) + by if value in steps else min(range(len(steps)), key=lambda i: abs(steps[i] - value))
-        )
-        value = steps[place % len(steps)]
+        value = self._next(name, by)
         self.as_recorded = value == AS_RECORDED
         if not self.as_recorded:
             self.policy = replace(self.policy, **{name: value})
         self.refresh()
+
+    def neighbours(self) -> list[Policy]:
+        """The policies that one more key would give."""
+        steps = [(name, self._next(name, by)) for by in (1, -1) for name in ("threshold", "budget", "level")]
+        return [replace(self.policy, **{name: value}) for name, value in steps]
+
+    def _next(self, name: str, by: int) -> Any:
+        """A value that is not among the steps goes to the nearest step first."""
+        steps, value = _STEPS[name], self._value(name)
+        if value in steps:
+            return steps[(steps.index(value) + by) % len(steps)]
+        return min(steps, key=lambda step: abs(step - value))
 
     def render(self) -> Content:
         wide = self.size.width > 100

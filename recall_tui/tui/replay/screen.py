@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import threading
 from dataclasses import replace
 
@@ -32,6 +33,7 @@ from recall_tui.tui.widgets.topbar import TopBar
 from recall_tui.tui.widgets.window_pane import CHANGE_COLUMNS, WindowPane, change_cells
 from recall_tui.window import Block, Policy, Window
 
+_MOST_CALLS_PREPARED = 500
 _VIEWS = ("what-if", "recorded", "difference")
 
 
@@ -147,6 +149,15 @@ class ReplayScreen(MainScreen):
             f"Replay: {self.session.title or self.session.id}", cost, figure(percent(after.evidence), "evidence")
         )
         self.outcome = after
+        if len(after.calls) <= _MOST_CALLS_PREPARED:
+            await self._prepare_neighbours(replay)
+
+    async def _prepare_neighbours(self, replay: Replay) -> None:
+        """Make the descriptors and stubs that the next key will need, a call at a time so that nothing waits on it."""
+        await asyncio.sleep(0.1)
+        for policy in self.controls.neighbours():
+            for call in replay.snapshot.calls:
+                await self.in_thread(replay.window, call, policy)
 
     @property
     def _call(self) -> Call | None:
