@@ -7,6 +7,7 @@ import os
 import resource
 import signal
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -63,3 +64,9 @@ def kill_group(leader: int) -> None:
     """End a process that was started in its own session, and all that it started."""
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(leader, signal.SIGKILL)
+
+
+def tethered(command: Sequence[str]) -> list[str]:
+    """`command`, to start in a session of its own. Its process group ends when it does, or when this process dies."""
+    watch = f"while kill -0 {os.getpid()} && kill -0 $$; do sleep 0.2; done; kill -s KILL -- -$$"
+    return ["/bin/sh", "-c", f'({watch}) </dev/null >/dev/null 2>&1 & exec "$@"', "sh", *command]

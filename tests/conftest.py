@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ from recall_tui import Client
 from recall_tui.api.core import Core
 from recall_tui.config import load_settings
 from recall_tui.store import Store
+from tests.providers import KEY, Provider
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None, suppress_health_check=list(HealthCheck)
@@ -78,3 +80,28 @@ def shared():
     if not (folder / "corpus").is_dir():
         pytest.skip("the corpus is not here")
     return folder
+
+
+@pytest.fixture
+def provider(monkeypatch):
+    server = Provider()
+    for name in ("OPENAI", "ANTHROPIC", "GEMINI", "OLLAMA"):
+        monkeypatch.setenv(f"{name}_API_KEY", KEY)
+    yield server
+    server.shutdown()
+    server.server_close()
+    assert not server.faults
+
+
+def alive(pid):
+    """A process that has ended may still wait to be reaped."""
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
+    return bool(state) and not state.startswith("Z")
+
+
+def eventually(condition, seconds=30):
+    for _ in range(seconds * 20):
+        if found := condition():
+            return found
+        time.sleep(0.05)
+    raise AssertionError("Gave up waiting.")

@@ -25,10 +25,14 @@ async def until(pilot, condition, seconds=30):
 
 async def settle(pilot):
     """Wait until no work is left, other than the endless kinds."""
-    endless = ("watch", "follow", "agent")
+
+    def quiet():
+        endless = ("watch", "follow", "agent", "dialog" * pilot.app.screen.is_modal)
+        return all(worker.is_finished or worker.group in endless for worker in pilot.app.workers)
+
     for _ in range(3):
         await pilot.pause()
-        await until(pilot, lambda: all(worker.is_finished or worker.group in endless for worker in pilot.app.workers))
+        await until(pilot, quiet)
 
 
 async def press(pilot, *keys):

@@ -1,11 +1,12 @@
 import json
 
+from benchmarks import long_run
 from recall_tui.agent.demo import PROMPTS, Demo
 from recall_tui.agent.scripted import Use, scripted_model
 from recall_tui.agent.setup import standard_agent
 from recall_tui.api.writer import SessionWriter
-from recall_tui.records import Flag
-from recall_tui.window import Policy, build_window, recorded_window
+from recall_tui.records import Draft, Flag, Kind
+from recall_tui.window import Form, Policy, build_window, recorded_window
 from tests.conftest import SAMPLES
 
 
@@ -49,3 +50,16 @@ async def test_a_large_recall_is_offloaded_with_the_memory_recipes(core, client)
     model = scripted_model(lambda seen: seen.results or [Use("recall_memories", {})])
     answer = await standard_agent(SessionWriter.open(core, "s", Policy()), model, SAMPLES).run("go")
     assert "247 records" in answer and "By namespace prefix" in answer
+
+
+def test_a_run_that_is_killed_reaches_the_same_result(tmp_path):
+    killed = long_run.trial(tmp_path, steps=120, kills=2)
+    assert killed["right"] and killed["each_command_once"] and killed["largest_window"] <= 8_000
+
+
+def test_results_that_the_model_has_not_seen_are_never_aged(core):
+    writer = SessionWriter.open(core, "s", Policy(step=100))
+    call = writer.add_turn(Draft("assistant", Kind.TOOL_CALL, "{}", "read", "a"))
+    writer.add_turn(Draft("tool", Kind.TOOL_RESULT, "word " * 500, "read", "a", call.seq))
+    writer.add_turn(Draft("user", Kind.INJECTED, "A reminder."))
+    assert {block.form for block in writer.window().blocks} == {Form.INLINE}

@@ -1,25 +1,41 @@
-"""One model request: our window in, our turns out. pydantic-ai speaks the providers' protocols."""
+"""One model request, with its retries. pydantic-ai speaks the providers' protocols."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+import asyncio
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, cast
 
+from pydantic_ai import exceptions as failures
 from pydantic_ai import messages as ai
 from pydantic_ai.direct import model_request_stream
-from pydantic_ai.exceptions import AgentRunError, UserError
 from pydantic_ai.models import Model, ModelRequestParameters
+from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
+from recall_tui.agent import wire
+from recall_tui.agent.keys import without_keys
+from recall_tui.agent.listener import Listener
 from recall_tui.agent.tools import AgentTool
 from recall_tui.errors import RecallError
-from recall_tui.records import Draft, Kind, Usage
+from recall_tui.records import Draft, Usage
+from recall_tui.text import one_line
 from recall_tui.window import Window
-from recall_tui.window.messages import Message, Part, to_messages
 
-# What a provider needs back, unchanged, to accept its own earlier reasoning and calls.
-_PROVIDER_FIELDS = ("id", "signature", "provider_name", "provider_details")
+TOO_LONG = "context_length"
+"""The code of the error for a request that the model's window cannot hold."""
+
+_ATTEMPTS = 4
+_LONGEST_WAIT = 60
+_PASSING = (
+    failures.ModelRateLimitError,
+    failures.ModelUnavailableError,
+    failures.ModelServerError,
+    failures.ModelConnectionError,
+    failures.ModelEmptyResponseError,
+)
 
 
 @dataclass(frozen=True)
@@ -33,78 +49,69 @@ class Reply:
 class ChatModel:
     name: str
     model: Model
-    reports_usage: bool = True  # A scripted model has no provider, so it has no usage.
+    scripted: bool = False  # Then it has no provider, so no usage.
+    key_variable: str = ""
+    settings: dict[str, Any] = field(default_factory=dict)
 
-    async def reply(self, window: Window, tools: Sequence[AgentTool], on_text: Callable[[str], None]) -> Reply:
+    async def reply(self, window: Window, tools: Sequence[AgentTool], listener: Listener) -> Reply:
+        for attempt in itertools.count(1):
+            try:
+                response = await self._request(window, tools, listener)
+                break
+            except Exception as error:  # A server that bends its protocol makes an SDK raise almost anything.
+                asked = getattr(error, "retry_after", None)
+                wait = 2 ** (attempt - 1) / 2 if asked is None else asked
+                if not isinstance(error, _PASSING) or attempt == _ATTEMPTS or wait > _LONGEST_WAIT:
+                    raise self._explained(error) from None
+                listener.notice(f"{self.name}: {_cause(error)}. Trying again in {wait:g} s.")
+                await asyncio.sleep(wait)
+        if response.finish_reason in ("length", "content_filter"):
+            listener.notice(f"The reply was cut short by the provider ({response.finish_reason}).")
+        usage = None if self.scripted else wire.usage(response)
+        return Reply(tuple(wire.drafts(response)), usage, response.provider_response_id or "")
+
+    async def _request(self, window: Window, tools: Sequence[AgentTool], listener: Listener) -> ai.ModelResponse:
+        # Only Anthropic needs to be told where to cache. The others cache any repeated prefix.
+        explicit = self.model.system == "anthropic"
+        caching = {"anthropic_cache_tool_definitions": True, "anthropic_cache_instructions": True} if explicit else {}
         definitions = [
-            ToolDefinition(
-                name=tool.name, description=tool.description, parameters_json_schema=tool.parameters, strict=False
-            )
-            for tool in tools
+            ToolDefinition(name=t.name, description=t.description, parameters_json_schema=t.parameters, strict=False)
+            for t in tools
         ]
-        try:
-            async with model_request_stream(
-                self.model,
-                list(_provider_messages(to_messages(window))),
-                model_request_parameters=ModelRequestParameters(function_tools=definitions),
-                instrument=False,
-            ) as stream:
-                async for event in stream:
-                    if isinstance(event, ai.PartStartEvent) and isinstance(event.part, ai.TextPart):
-                        on_text(event.part.content)
-                    elif isinstance(event, ai.PartDeltaEvent) and isinstance(event.delta, ai.TextPartDelta):
-                        on_text(event.delta.content_delta)
+        async with model_request_stream(
+            self.model,
+            wire.request_messages(window, cache_points=explicit),
+            model_settings=cast(ModelSettings, {"max_retries": 0, **caching, **self.settings}),
+            model_request_parameters=ModelRequestParameters(function_tools=definitions),
+            instrument=False,
+        ) as stream:
+            async for event in stream:
+                if isinstance(event, ai.PartStartEvent) and isinstance(event.part, ai.TextPart):
+                    listener.text(event.part.content)
+                elif isinstance(event, ai.PartDeltaEvent) and isinstance(event.delta, ai.TextPartDelta):
+                    listener.text(event.delta.content_delta)
             response = stream.get()
-        except (AgentRunError, UserError) as error:
-            raise RecallError(f"The request to {self.name} failed: {error}", code="transport_error") from error
-        drafts = tuple(filter(None, map(_draft, response.parts)))
-        return Reply(drafts, _usage(response) if self.reports_usage else None, response.provider_response_id or "")
+        if response.state == "incomplete":
+            raise failures.ModelConnectionError(self.name, "the stream ended before the reply did")
+        return response
+
+    def _explained(self, error: Exception) -> RecallError:
+        remedies: dict[type[Exception], str] = {
+            failures.ModelAuthenticationError: f"Check {self.key_variable}.",
+            failures.ModelNotFoundError: "Check the model's name and address.",
+            failures.ModelContextWindowExceededError: "Lower the budget, or set this model's window in config.toml.",
+            failures.ModelConnectionError: "Check the model's address, and go on when it answers.",
+        }
+        remedy = next((text for kind, text in remedies.items() if isinstance(error, kind)), "The session is intact.")
+        if wait := getattr(error, "retry_after", None):
+            remedy = f"The provider asks for a wait of {wait:g} s. {remedy}"
+        code = TOO_LONG if isinstance(error, failures.ModelContextWindowExceededError) else "transport_error"
+        return RecallError(f"The request to {self.name} failed: {_cause(error)}. {remedy}", code=code)
 
 
-def _provider_messages(messages: list[Message]) -> Iterator[ai.ModelMessage]:
-    request: list[ai.ModelRequestPart] = []
-    for message in messages:
-        if message.role != "assistant":
-            request += [_request_part(message.role, part) for part in message.parts]
-            continue
-        yield ai.ModelRequest(request)
-        request = []
-        yield ai.ModelResponse([_response_part(part) for part in message.parts])
-    if request:
-        yield ai.ModelRequest(request)
-
-
-def _request_part(role: str, part: Part) -> ai.ModelRequestPart:
-    if part.kind == "result":
-        return ai.ToolReturnPart(part.name, part.text, part.id)
-    return ai.SystemPromptPart(part.text) if role == "system" else ai.UserPromptPart(part.text)
-
-
-def _response_part(part: Part) -> ai.ModelResponsePart:
-    kept: dict[str, Any] = dict(part.turn.extra.get("provider", {})) if part.turn else {}
-    if part.kind == "call":
-        return ai.ToolCallPart(part.name, part.text, part.id, **kept)
-    return ai.ThinkingPart(part.text, **kept) if part.kind == "reasoning" else ai.TextPart(part.text, **kept)
-
-
-def _draft(part: ai.ModelResponsePart) -> Draft | None:
-    kept = {name: value for name in _PROVIDER_FIELDS if (value := getattr(part, name, None))}
-    extra = {"provider": kept} if kept else None
-    if isinstance(part, ai.ToolCallPart):
-        arguments = part.args if isinstance(part.args, str) else part.args_as_json_str()
-        return Draft("assistant", Kind.TOOL_CALL, arguments or "{}", part.tool_name, part.tool_call_id, extra=extra)
-    if isinstance(part, ai.ThinkingPart):
-        return Draft("assistant", Kind.REASONING, part.content, extra=extra)
-    if isinstance(part, ai.TextPart) and part.content:
-        return Draft("assistant", Kind.MESSAGE, part.content, extra=extra)
-    return None
-
-
-def _usage(response: ai.ModelResponse) -> Usage | None:
-    usage = response.usage
-    if not usage.input_tokens:
-        return None
-    uncached = max(usage.input_tokens - usage.cache_read_tokens - usage.cache_write_tokens, 0)
-    return Usage(
-        uncached, usage.cache_read_tokens, usage.cache_write_tokens, usage.output_tokens, usage.cache_write_1h_tokens
-    )
+def _cause(error: Exception) -> str:
+    said = getattr(error, "body", None) or str(error) or type(error).__name__
+    while isinstance(said, dict) and (inner := said.get("error") or said.get("message")):
+        said = inner
+    status = f"HTTP {error.status_code}, " if isinstance(error, failures.ModelHTTPError) else ""
+    return status + one_line(without_keys(str(said)), 300).rstrip(".")

@@ -52,7 +52,7 @@ def _search(seen: Seen) -> Sequence[str | Use]:
         return [Use("lro_extract", {"file_path": ref[0], "query": query, "params": {"word": word.lower()}})]
     titles = [f"- {row}" for row in _rows(seen.results[0])[:5]] if seen.results else []
     found = "\n".join([f"The first matches for “{word}”:\n", *titles]) if titles else f"I found nothing for “{word}”."
-    return [f"{found}\n\nI am a script, and can only search. For a real model, run `recall-tui --model provider:name`."]
+    return [f"{found}\n\nI am a script, and can only search. For a real model, type `/model`."]
 
 
 def _rows(page: str) -> list[Any]:

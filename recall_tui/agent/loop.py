@@ -3,23 +3,30 @@
 from __future__ import annotations
 
 import asyncio
-import json
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from recall_tui.agent.chat import ChatModel
-from recall_tui.agent.tools import AgentTool, ToolResult
+from recall_tui.agent.chat import TOO_LONG, ChatModel
+from recall_tui.agent.keys import without_keys
+from recall_tui.agent.listener import Listener
+from recall_tui.agent.preamble import SYSTEM_PROMPT, record_preamble
+from recall_tui.agent.runner import Runner, result_draft
+from recall_tui.agent.tools import AgentTool, ToolResult, uninterrupted
 from recall_tui.api.writer import SessionWriter
-from recall_tui.errors import RecallError, StoreError
-from recall_tui.records import Call, Draft, Flag, Kind, LogTurn
+from recall_tui.errors import RecallError
+from recall_tui.records import Call, Draft, Kind, LogTurn
 from recall_tui.store.appender import Content
-from recall_tui.text import compact_json
+from recall_tui.window import Window
+from recall_tui.window.policy import MIN_BUDGET
 from recall_tui.window.recorded import append_sent_call
 
-SYSTEM_PROMPT = (
-    "You are a careful assistant with tools. A large tool result is stored, and you get a descriptor with its ref. "
-    "Query it by that ref instead of guessing. Once a result answers the question, reply in plain words."
-)
+LIMIT = "limit"
+"""The code of the error for a run that reached one of its limits."""
+
+Attachments = Sequence[tuple[str, ToolResult]]
+
+_SHRINKS = 2
+_MOST_REPEATS = 5
 
 
 @dataclass
@@ -27,49 +34,80 @@ class Agent:
     writer: SessionWriter
     model: ChatModel
     tools: list[AgentTool]
+    listener: Listener = field(default_factory=Listener)
+    granted: set[str] = field(default_factory=set)
     max_steps: int = 50
-    on_text: Callable[[str], None] = field(default=lambda _: None)
-    on_turn: Callable[[LogTurn], None] = field(default=lambda _: None)
+    max_cost: float | None = None
+    system_prompt: str = SYSTEM_PROMPT
+    shrinks: int = _SHRINKS  # How often it may lower the budget when the model refuses a window as too long.
 
-    async def run(self, prompt: str) -> str:
-        """Work on `prompt` until the model answers without a tool call, and return that answer."""
-        if prompt:  # A fork goes on without one.
-            self.on_turn(self.writer.add_turn(Draft("user", Kind.MESSAGE, prompt)))
+    async def run(self, prompt: str, attachments: Attachments = ()) -> str:
+        """Work until the model answers without a tool call, and return that answer. With no prompt, go on."""
+        if self.max_cost is not None and not self.writer.core.catalog.rates(self.model.name):
+            raise RecallError(
+                f"A cost limit needs the price of {self.model.name}. Set it under [models] in config.toml."
+            )
+        runner = Runner(self.writer, self.tools, self.listener, self.granted)
+        try:
+            await runner.recover()
+            for turn in await uninterrupted(add_prompt, self.writer, prompt, attachments):
+                self.listener.turn(turn)
+            return await self._work(runner)
+        except asyncio.CancelledError:
+            runner.give_up()
+            raise
+
+    async def _work(self, runner: Runner) -> str:
+        newest = next(self.writer.store.turns.newest_first(self.writer.key), None)
+        if newest is None or (newest.role == "assistant" and newest.kind != Kind.TOOL_CALL):
+            raise RecallError("There is nothing to go on with. Give a prompt.")
+        spent, repeats, previous = 0.0, 0, None
         for _ in range(self.max_steps):
-            turns = await self._ask()
+            call, turns = await self._ask()
             calls = [turn for turn in turns if turn.kind == Kind.TOOL_CALL]
             if not calls:
                 return "".join(self.writer.log.text(turn) for turn in turns if turn.kind == Kind.MESSAGE)
-            for call in calls:
-                await self._use_tool(call)
-        raise RecallError(f"Stopped after {self.max_steps} steps.")
+            exchange = [(turn.name, turn.head, turn.blob) for turn in calls + await runner.run(calls)]
+            repeats, previous = repeats + 1 if exchange == previous else 1, exchange
+            spent += self.writer.core.catalog.cost(call) or 0
+            if repeats == _MOST_REPEATS:
+                raise RecallError(f"Stopped: the same call got the same result {repeats} times.", code=LIMIT)
+            if self.max_cost is not None and spent >= self.max_cost:
+                raise RecallError(f"Stopped at ${spent:.4f}, past the limit of ${self.max_cost:g}.", code=LIMIT)
+        raise RecallError(f"Stopped after {self.max_steps} steps. An empty prompt goes on.", code=LIMIT)
 
-    async def _ask(self) -> list[LogTurn]:
-        writer = self.writer
-        schemas = [{"name": t.name, "description": t.description, "parameters": t.parameters} for t in self.tools]
-        writer.note("preamble", {"system": SYSTEM_PROMPT, "tools": compact_json(schemas)})
-        window = await asyncio.to_thread(writer.window)
-        with writer.appending() as log:
-            call = append_sent_call(writer.log, log, Call(0, 0, 0, model=self.model.name), window)
-        reply = await self.model.reply(window, self.tools, self.on_text)
-        with writer.appending() as log:
-            writer.store.calls.put(writer.key, replace(call, id=reply.id, usage=reply.usage))
-            turns = [log.turn(replace(draft, call=call.number), Content.of(draft.content)) for draft in reply.drafts]
-        for turn in turns:
-            self.on_turn(turn)
-        return turns
-
-    async def _use_tool(self, call: LogTurn) -> None:
+    async def _ask(self) -> tuple[Call, list[LogTurn]]:
+        call, window, tools = await uninterrupted(self._record_call)
         try:
-            tool = {tool.name: tool for tool in self.tools}.get(call.name)
-            arguments = json.loads(self.writer.log.text(call))
-            if tool is None or not isinstance(arguments, dict):
-                raise RecallError(f"Call one of {', '.join(tool.name for tool in self.tools)} with a JSON object.")
-            result = await tool.run(arguments)
-        except StoreError:
-            raise
-        except (RecallError, OSError, ValueError) as error:
-            result = ToolResult(f"Error: {error}", error=True)
-        flags = Flag.ERROR * result.error | Flag.PAGE * result.page
-        draft = Draft("tool", Kind.TOOL_RESULT, result.text, call.name, call.tool_call_id, call.seq, flags=flags)
-        self.on_turn(await asyncio.to_thread(self.writer.add_turn, draft, result.original))
+            reply = await self.model.reply(window, tools, self.listener)
+        except RecallError as error:
+            if error.code != TOO_LONG or not self.shrinks:
+                raise
+            self.shrinks -= 1
+            self.writer.policy = replace(self.writer.policy, budget=max(window.tokens * 3 // 4, MIN_BUDGET))
+            self.listener.notice(f"The model refused {window.tokens:,} tokens. Trying {self.writer.policy.budget:,}.")
+            try:
+                return await self._ask()
+            except RecallError as again:
+                raise (error if again.code == "budget" else again) from None
+        call = replace(call, id=reply.id, usage=reply.usage)
+        turns = await uninterrupted(self._record_reply, call, reply.drafts)
+        for turn in turns:
+            self.listener.turn(turn)
+        return call, turns
+
+    def _record_call(self) -> tuple[Call, Window, list[AgentTool]]:
+        tools = record_preamble(self.writer, self.system_prompt, self.tools)
+        window = self.writer.window()
+        with self.writer.appending() as log:
+            return append_sent_call(self.writer.log, log, Call(0, 0, 0, model=self.model.name), window), window, tools
+
+    def _record_reply(self, call: Call, drafts: Sequence[Draft]) -> list[LogTurn]:
+        with self.writer.appending() as log:
+            self.writer.store.calls.put(self.writer.key, call)
+            return [log.turn(replace(draft, call=call.number), Content.of(draft.content)) for draft in drafts]
+
+
+def add_prompt(writer: SessionWriter, prompt: str, attachments: Attachments = ()) -> list[LogTurn]:
+    turns = [writer.add_turn(*result_draft(result, name)) for name, result in attachments]
+    return turns + ([writer.add_turn(Draft("user", Kind.MESSAGE, without_keys(prompt)))] if prompt.strip() else [])

@@ -47,7 +47,7 @@ def scripted_model(script: Script, pause: float = 0) -> ChatModel:
                 await asyncio.sleep(pause / 60)
                 yield word
 
-    return ChatModel(NAME, FunctionModel(stream_function=stream, model_name=NAME), reports_usage=False)
+    return ChatModel(NAME, FunctionModel(stream_function=stream, model_name=NAME), scripted=True)
 
 
 def _seen(messages: list[ai.ModelMessage]) -> Seen:

@@ -1,20 +1,21 @@
-"""What a tool is, and the tools that read outputs."""
+"""What a tool is."""
 
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
+import inspect
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
-from recall_tui import extract
-from recall_tui.api.memory_views import memory_records
-from recall_tui.api.model_tools import page_limit
-from recall_tui.api.refs import ModelOutputs
-from recall_tui.api.writer import SessionWriter
+from recall_tui.errors import RecallError
 from recall_tui.text import compact_json
 
+P = ParamSpec("P")
+T = TypeVar("T")
 Arguments = Mapping[str, Any]
+
+_TYPES: dict[str, type] = {"string": str, "integer": int, "boolean": bool, "array": list}
 
 
 @dataclass(frozen=True)
@@ -31,32 +32,57 @@ class AgentTool:
     description: str
     parameters: dict[str, Any]
     run: Callable[[Arguments], Awaitable[ToolResult]]
+    permission: str = ""  # A tool that needs none changes nothing outside the store, so it is safe to run again.
+    preview: Callable[[Arguments], str] = compact_json  # What the user is asked to allow.
+    optional: bool = False  # It is left out when the budget is small.
 
 
-def schema(required: Mapping[str, str], optional: Mapping[str, str] | None = None) -> dict[str, Any]:
-    """A JSON Schema from argument names and their types."""
-    properties = {name: {"type": kind} for name, kind in {**required, **(optional or {})}.items()}
-    return {"type": "object", "properties": properties, "required": list(required)}
+def schemas(tools: Iterable[AgentTool]) -> str:
+    return compact_json([{"name": t.name, "description": t.description, "parameters": t.parameters} for t in tools])
 
 
-def memory_tools(writer: SessionWriter) -> list[AgentTool]:
-    async def recall_memories(arguments: Arguments) -> ToolResult:
-        query, namespace, tag = (str(arguments.get(name) or "") for name in ("query", "namespace", "tag"))
-        records = await asyncio.to_thread(memory_records, writer.store, query, namespace, tag)
-        return ToolResult(compact_json(records))
+def function_tool(
+    function: Callable[..., Any],
+    description: str,
+    required: Mapping[str, str],
+    optional: Mapping[str, str] | None = None,
+    *,
+    permission: str = "",
+    preview: Callable[..., str] | None = None,
+) -> AgentTool:
+    """A tool from a function that returns text or a ToolResult, and the JSON types of its arguments."""
+    types = {**required, **(optional or {})}
+    properties = {
+        name: {"type": kind} | ({"items": {"type": "string"}} if kind == "array" else {})
+        for name, kind in types.items()
+    }
 
-    filters = schema({}, {"query": "string", "namespace": "string", "tag": "string"})
-    return [AgentTool("recall_memories", "List stored memories, most relevant first.", filters, recall_memories)]
+    def checked(arguments: Arguments) -> dict[str, Any]:
+        given = {name: value for name, value in arguments.items() if value is not None}
+        if required.keys() - given.keys() or not all(type(given[n]) is _TYPES.get(types.get(n, "")) for n in given):
+            wanted = ", ".join(f"{name}{'' if name in required else '?'}: {kind}" for name, kind in types.items())
+            raise RecallError(f"{function.__name__} takes {wanted}.")
+        return given
+
+    async def run(arguments: Arguments) -> ToolResult:
+        if inspect.iscoroutinefunction(function):
+            result = await function(**checked(arguments))
+        else:
+            result = await uninterrupted(function, **checked(arguments))
+        return result if isinstance(result, ToolResult) else ToolResult(result)
+
+    def show(arguments: Arguments) -> str:
+        return preview(**checked(arguments)) if preview else compact_json(checked(arguments))
+
+    parameters = {"type": "object", "properties": properties, "required": list(required)}
+    return AgentTool(function.__name__, description, parameters, run, permission, show)
 
 
-def extraction_tools(writer: SessionWriter) -> list[AgentTool]:
-    outputs = ModelOutputs(writer.core, writer.session)
-
-    def adapt(tool: extract.Tool) -> AgentTool:
-        async def run(arguments: Arguments) -> ToolResult:
-            page = await asyncio.to_thread(tool.run, outputs, arguments, page_limit(writer.policy))
-            return ToolResult(page.text, page.error, page=True)
-
-        return AgentTool(tool.name, tool.description, tool.parameters, run)
-
-    return [adapt(tool) for tool in extract.TOOLS]
+async def uninterrupted(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """Run in a thread. If cancelled, wait for it, so that it cannot write after the interruption was recorded."""
+    work = asyncio.ensure_future(asyncio.to_thread(function, *args, **kwargs))
+    try:
+        return await asyncio.shield(work)
+    except asyncio.CancelledError:
+        await asyncio.gather(work, return_exceptions=True)
+        raise

@@ -2,13 +2,25 @@
 
 from __future__ import annotations
 
-import asyncio
+import difflib
+import os
+import secrets
+import shutil
+import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from recall_tui.agent.tools import AgentTool, Arguments, ToolResult, schema
+import regex
+
+from recall_tui.agent.tools import AgentTool, ToolResult, function_tool
 from recall_tui.errors import RecallError
 from recall_tui.store.blobs import check_size
 from recall_tui.text import decode
+
+_SKIPPED = {".git", ".venv", "node_modules", "__pycache__", ".mypy_cache", ".ruff_cache"}
+_MOST_LINES = 20_000
+_LARGEST_SEARCHED = 16 * 2**20
+_SEARCH_SECONDS = 10
 
 
 class Workspace:
@@ -16,20 +28,117 @@ class Workspace:
         self.root = root.resolve()
 
     def tools(self) -> list[AgentTool]:
-        async def read(arguments: Arguments) -> ToolResult:
-            return await asyncio.to_thread(self.read, str(arguments.get("path")))
+        path, where = {"path": "string"}, {"path": "string", "glob": "string"}
+        return [
+            function_tool(self.read_file, "Read a file.", path),
+            function_tool(self.list_files, "List the files under a folder.", {}, where),
+            function_tool(self.search_files, "Find the lines that match a regex.", {"pattern": "string"}, where),
+            function_tool(
+                self.write_file,
+                "Create or replace a file.",
+                path | {"content": "string"},
+                permission="write",
+                preview=lambda path, content: self._diff(path, content),
+            ),
+            function_tool(
+                self.edit_file,
+                "Replace the one occurrence of old in a file.",
+                path | {"old": "string", "new": "string"},
+                permission="write",
+                preview=lambda path, old, new: self._diff(path, self._edited(path, old, new)),
+            ),
+        ]
 
-        return [AgentTool("read_file", "Read a file.", schema({"path": "string"}), read)]
+    def read_file(self, path: str) -> ToolResult:
+        return read_whole(self._inside(path), path)
 
-    def read(self, name: str) -> ToolResult:
-        path = (self.root / name).resolve()
+    def list_files(self, path: str = ".", glob: str = "*") -> str:
+        return _bounded(self._name(file) for file in self._files(path, glob)) or "No file matches."
+
+    def search_files(self, pattern: str, path: str = ".", glob: str = "*") -> str:
+        def matches(search: Callable[..., object]) -> Iterator[str]:
+            deadline = time.monotonic() + _SEARCH_SECONDS
+            for file in self._files(path, glob):
+                if file.stat().st_size > _LARGEST_SEARCHED or not os.access(file, os.R_OK):
+                    yield f"{self._name(file)}: not searched, as it is too large or unreadable"
+                elif "\0" not in (text := decode(file.read_bytes())):
+                    for number, line in enumerate(text.split("\n"), 1):
+                        if search(line, timeout=max(deadline - time.monotonic(), 0), concurrent=True):
+                            yield f"{self._name(file)}:{number}:{line[:500].rstrip()}"
+
+        try:
+            return _bounded(matches(regex.compile(pattern).search)) or "No line matches."
+        except regex.error as error:
+            raise RecallError(f"The pattern is not a regex: {error}.") from None
+        except TimeoutError:
+            raise RecallError(f"The search took over {_SEARCH_SECONDS} s. Narrow the path or the pattern.") from None
+
+    def write_file(self, path: str, content: str) -> str:
+        diff, file = self._diff(path, content), self._inside(path)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        draft = file.with_name(f".recall-tui-{secrets.token_hex(4)}")  # A crash must not leave half a file.
+        try:
+            draft.write_bytes(content.encode("utf-8", "surrogateescape"))
+            if existed := file.exists():
+                shutil.copymode(file, draft)
+            draft.replace(file)
+        finally:
+            draft.unlink(missing_ok=True)
+        return diff if existed else f"Created {self._name(file)}."
+
+    def edit_file(self, path: str, old: str, new: str) -> str:
+        return self.write_file(path, self._edited(path, old, new))
+
+    def _edited(self, path: str, old: str, new: str) -> str:
+        text = self._exact_text(path)
+        if "\r\n" in text and "\r" not in old + new:  # Models write plain newlines.
+            old, new = old.replace("\n", "\r\n"), new.replace("\n", "\r\n")
+        if not old or text.count(old) != 1:
+            raise RecallError(f"old occurs {text.count(old) if old else 0} times in {path}, and must occur once.")
+        return text.replace(old, new)
+
+    def _diff(self, path: str, content: str) -> str:
+        file = self._inside(path)
+        before, name = self._exact_text(path) if file.exists() else "", self._name(file)
+        lines = difflib.unified_diff(before.splitlines(True), content.splitlines(True), f"a/{name}", f"b/{name}")
+        return "".join(line if line.endswith("\n") else line + "\n" for line in lines) or f"{name} is unchanged."
+
+    def _exact_text(self, path: str) -> str:
+        """An edit must give back every byte that it did not touch."""
+        return (self.read_file(path).original or b"").decode("utf-8", "surrogateescape")
+
+    def _inside(self, name: str) -> Path:
+        path = Path(os.path.realpath(self.root / name))
         if not path.is_relative_to(self.root):
             raise RecallError(f"{name} is outside the workspace.")
-        if not path.is_file():
-            raise RecallError(
-                f"There is no file {name}."
-                + (" That is a ref: query it with lro_extract." if name.startswith(("out-", "turn-")) else "")
-            )
-        check_size(path.stat().st_size, name)
-        data = path.read_bytes()
-        return ToolResult(decode(data), original=data)
+        return path
+
+    def _name(self, path: Path) -> str:
+        return str(path.relative_to(self.root))
+
+    def _files(self, path: str, glob: str) -> Iterator[Path]:
+        top = self._inside(path)
+        if not top.exists():
+            raise RecallError(f"There is no file or folder {path}.")
+        if top.is_file():
+            yield top
+        for folder, folders, names in os.walk(top):
+            folders[:] = sorted(set(folders) - _SKIPPED)
+            for file in (Path(folder, name) for name in sorted(names)):
+                wanted = file.match(glob or "*") or file.match(glob.replace("**/", ""))
+                if wanted and file.is_file() and file.resolve().is_relative_to(self.root):
+                    yield file
+
+
+def read_whole(file: Path, name: str) -> ToolResult:
+    if not file.is_file():
+        hint = " That is a ref: query it with lro_extract." if name.startswith(("out-", "turn-")) else ""
+        raise RecallError(f"There is no file {name}.{hint}")
+    check_size(file.stat().st_size, name)
+    data = file.read_bytes()
+    return ToolResult(decode(data), original=data)
+
+
+def _bounded(lines: Iterator[str]) -> str:
+    kept = [line for _, line in zip(range(_MOST_LINES), lines, strict=False)]
+    return "\n".join(kept + [f"[Stopped at {_MOST_LINES:,} lines. Narrow the search.]"] * (len(kept) == _MOST_LINES))

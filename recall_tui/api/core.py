@@ -58,10 +58,11 @@ class Core:
         )
 
     def agent_policy(self, session_id: str, model: str) -> Policy:
-        """A fork keeps the policy that it was given, and any session its pins. The rest is the user's policy."""
+        """A fork, or a session whose policy was set in the app, keeps its own. Others keep only their pins."""
         session = self.store.sessions.get(session_id)
         own = self.policy_at(session) if session else Policy()
-        policy = own if session and session.forked_from else replace(self.policy(), pins=own.pins, drops=own.drops)
+        chosen = session and (session.forked_from or self.store.records.latest(session.key, "own_policy"))
+        policy = own if chosen else replace(self.policy(), pins=own.pins, drops=own.drops)
         return self.within_window(policy, model)
 
     def policy_at(self, session: Session, point: int = LATEST) -> Policy:

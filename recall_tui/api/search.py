@@ -51,7 +51,7 @@ def search_all(
     hits = []
     for key, seq, _ in store.search.best(all_words_expression(text), limit):
         if key in sessions and (turn := store.turns.get(key, seq)):
-            hits.append(Hit(sessions[key], turn, _snippet(store.turns.text(turn), text)))
+            hits.append(Hit(sessions[key], turn, snippet(store.turns.text(turn), text)))
     return hits
 
 
@@ -73,7 +73,7 @@ def _fused(*rankings: list[int]) -> list[int]:
     return sorted(scores, key=lambda seq: -scores[seq])
 
 
-def _snippet(text: str, wanted: str) -> str:
+def snippet(text: str, wanted: str) -> str:
     words = sorted(re.findall(r"[^\W_]+", wanted), key=len, reverse=True)
     for piece in (wanted.strip(), *words, *(word[:4] for word in words)):  # The index also matches other endings.
         if found := re.search(re.escape(piece), text, re.IGNORECASE):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import secrets
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -18,11 +19,16 @@ from recall_tui.records.memory import Belief
 from recall_tui.store import state
 from recall_tui.store.appender import Appender, Content, appending
 from recall_tui.store.leases import Lease
+from recall_tui.text import well_formed
 from recall_tui.window import History, Policy, SessionLog, Window, build_window
 
 
 def new_session_id(prefix: str) -> str:
     return f"{prefix}-{datetime.now():%m%d-%H%M}-{secrets.token_hex(2)}"
+
+
+def new_session(core: Core) -> Session:
+    return core.store.sessions.ensure(new_session_id("agent"), NATIVE, project=well_formed(os.getcwd()))
 
 
 class SessionWriter:
@@ -57,14 +63,19 @@ class SessionWriter:
 
     def add_turn(self, draft: Draft, original: bytes | None = None) -> LogTurn:
         """Append a turn. A tool result over the threshold becomes an output."""
-        content = Content.of(draft.content, original)
-        is_result = draft.kind == Kind.TOOL_RESULT and not draft.flags & Flag.PAGE
+        return self.append_turn(*self.prepare_turn(draft, original))
+
+    def prepare_turn(self, draft: Draft, original: bytes | None = None) -> tuple[Draft, Content]:
+        """The slow half of `add_turn`, to do before a transaction."""
         if original is not None and is_binary(draft.content):
             draft = replace(draft, flags=draft.flags | Flag.BINARY)
+        return draft, Content.of(draft.content, original)
+
+    def append_turn(self, draft: Draft, content: Content) -> LogTurn:
+        is_result = draft.kind == Kind.TOOL_RESULT and not draft.flags & Flag.PAGE
+        offload = is_result and (self.over_threshold(content) or bool(content.original))
         with self.appending() as log:
-            return log.turn(
-                draft, content, offload=is_result and (self.over_threshold(content) or bool(content.original))
-            )
+            return log.turn(draft, content, offload=offload)
 
     def note(self, kind: str, data: Any, key: str = "") -> None:
         """Append a record unless the same one is already in force."""

@@ -2,18 +2,36 @@
 
 from __future__ import annotations
 
+from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from recall_tui.cli.common import BaseUrl, Budget, Model, Threshold, emit, open_core, warn
+from recall_tui.cli.common import BaseUrl, Budget, McpConfig, Model, Threshold, emit, open_core, warn
+
+if TYPE_CHECKING:
+    from recall_tui.api.core import Core
+
+
+class Allowed(StrEnum):
+    WRITE = "write"
+    SHELL = "shell"
+    MCP = "mcp"
+    REPEAT = "repeat"
 
 
 def run(
     ctx: typer.Context,
-    prompt: str,
+    prompt: Annotated[str, typer.Argument(metavar="PROMPT", help='"" goes on where the session stopped.')],
     session: Annotated[str | None, typer.Option(metavar="ID", help="Go on in this session, or start it.")] = None,
+    allow: Annotated[
+        list[Allowed] | None,
+        typer.Option(help="Allow file writes, shell commands, MCP tools, or repeating an interrupted call."),
+    ] = None,
+    max_steps: Annotated[int | None, typer.Option(min=1, metavar="N", help="Stop after this many calls.")] = None,
+    max_cost: Annotated[float | None, typer.Option(min=0, metavar="USD", help="Stop past this cost.")] = None,
+    mcp_config: McpConfig = None,
     model: Model = None,
     base_url: BaseUrl = None,
     budget: Budget = None,
@@ -22,16 +40,33 @@ def run(
     """Give the built-in agent one prompt, and print its answer."""
     import asyncio
 
+    emit(asyncio.run(_run(open_core(ctx), prompt, session, set(allow or ()))))
+
+
+async def _run(core: Core, prompt: str, session_id: str | None, allowed: set[Allowed]) -> str:
+    from contextlib import closing
+
+    from recall_tui.agent.mcp_tools import PROJECT_FILE, McpTools, own_servers
     from recall_tui.agent.models import connect
     from recall_tui.agent.setup import standard_agent
     from recall_tui.api import checks
     from recall_tui.api.writer import SessionWriter, new_session_id
+    from recall_tui.cli.progress import Progress
 
-    core = open_core(ctx)
-    chat = connect(core.settings.agent.model, core.settings.agent.base_url)
-    session_id = checks.name(session or new_session_id("agent"), "--session")
-    writer = SessionWriter.open(core, session_id, core.agent_policy(session_id, chat.name))
-    warn(f"session {writer.session.id}")
-    agent = standard_agent(writer, chat, Path.cwd())
-    agent.on_turn = lambda turn: warn(f"{turn.seq} {turn.label} {turn.name} {turn.tokens:,} tokens")
-    emit(asyncio.run(agent.run(prompt)))
+    settings = core.settings.agent
+    model, servers = connect(settings.model, settings.base_url), own_servers(settings)
+    session_id = checks.name(session_id or new_session_id("agent"), "--session")
+    if Path(PROJECT_FILE).exists() and not settings.mcp_config:
+        warn(f"{PROJECT_FILE} was not used. To start its servers, pass --mcp-config {PROJECT_FILE}.")
+    mcp = McpTools(Path.cwd())
+    policy = core.agent_policy(session_id, model.name)
+    with closing(SessionWriter.open(core, session_id, policy, project=str(Path.cwd()))) as writer:
+        warn(f"session {session_id}")
+        try:
+            await mcp.start(servers, warn)
+            agent = standard_agent(writer, model, Path.cwd(), mcp.tools)
+            agent.listener = Progress(allowed)
+            async with model.model:
+                return await agent.run(prompt)
+        finally:
+            await mcp.close()

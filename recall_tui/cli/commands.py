@@ -9,8 +9,8 @@ import typer
 from typer.core import TyperGroup
 
 from recall_tui import __version__
-from recall_tui.cli import agent, findings, library, memories, outputs, replay, screens, sessions
-from recall_tui.cli.common import BaseUrl, Budget, Model, Store, Threshold, remember_flags
+from recall_tui.cli import agent, evaluate, findings, library, memories, outputs, replay, screens, sessions
+from recall_tui.cli.common import BaseUrl, Budget, McpConfig, Model, Store, Threshold, remember_flags
 
 
 class _Commands(TyperGroup):
@@ -37,6 +37,7 @@ def start(
     threshold: Threshold = None,
     model: Model = None,
     base_url: BaseUrl = None,
+    mcp_config: McpConfig = None,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
     """A debugger for an agent's context window, and an agent shell.
@@ -72,6 +73,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "events": outputs.events,
     "memories": memories.memories,
     "run": agent.run,
+    "eval": evaluate.evaluate,
 }
 for name, command in COMMANDS.items():
     app.command(name)(command)

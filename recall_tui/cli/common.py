@@ -26,12 +26,13 @@ Threshold = Annotated[int | None, typer.Option("--threshold", metavar="N", help=
 Level = Annotated[str | None, typer.Option("--level", help="Descriptor level: full, compact or pointer.")]
 Model = Annotated[str | None, typer.Option("--model", metavar="PROVIDER:NAME", help="The built-in agent's model.")]
 BaseUrl = Annotated[str | None, typer.Option("--base-url", metavar="URL", help="The model's server.")]
+McpConfig = Annotated[str | None, typer.Option("--mcp-config", metavar="FILE", help="Start its mcpServers.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 SessionName = Annotated[str, typer.Argument(metavar="SESSION", help="An id, the start of one, or the path of a log.")]
 
 _SECTIONS = {
     "policy": ("budget", "threshold", "level", "strategy"),
-    "agent": ("model", "base_url", "max_steps", "max_cost"),
+    "agent": ("model", "base_url", "max_steps", "max_cost", "mcp_config"),
 }
 
 
@@ -46,6 +47,8 @@ def settings(ctx: typer.Context) -> Settings:
     from recall_tui.config import load_settings
 
     flags = remember_flags(ctx)
+    if flags.get("mcp_config"):
+        flags["mcp_config"] = os.path.abspath(flags["mcp_config"])
     sections = {section: {name: flags.get(name) for name in names} for section, names in _SECTIONS.items()}
     return load_settings(flags.get("store"), **sections)
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from recall_tui.cli.common import BaseUrl, Budget, Model, Store, Threshold, open_core, settings
+from recall_tui.cli.common import BaseUrl, Budget, McpConfig, Model, Store, Threshold, open_core, settings
 from recall_tui.errors import RecallError
 
 if TYPE_CHECKING:
@@ -27,6 +27,7 @@ def open_app(
     threshold: Threshold = None,
     model: Model = None,
     base_url: BaseUrl = None,
+    mcp_config: McpConfig = None,
 ) -> None:
     """Open the app, on a log, a session or any other file."""
     from recall_tui.tui.app import Start
@@ -50,13 +51,15 @@ def demo(ctx: typer.Context, budget: Budget = None, threshold: Threshold = None)
     """
     from recall_tui.agent.demo import Demo
     from recall_tui.api.core import Core
-    from recall_tui.config import OffloadSettings
+    from recall_tui.config import AgentSettings, OffloadSettings
     from recall_tui.tui.app import Start
 
     with tempfile.TemporaryDirectory(prefix="recall-tui-demo-") as folder:
         own = settings(ctx)
         policy = {"budget": 8_000, **own.policy_flags}
-        with Core(replace(own, store=Path(folder), policy=policy, offload=OffloadSettings())) as core:
+        with Core(
+            replace(own, store=Path(folder), policy=policy, offload=OffloadSettings(), agent=AgentSettings())
+        ) as core:
             script = Demo()
             _run(core, Start(session=script.prepare(core), demo=script))
 

@@ -48,6 +48,7 @@ class RecallApp(App[None]):
         "replay/screen.tcss",
     ]
     BINDINGS = [
+        Binding("ctrl+c", "interrupt", "Interrupt", show=False),
         Binding("ctrl+t", "toggle_light", "Light or dark", show=False),
         Binding("ctrl+p", "command_palette", "Commands", show=False, priority=True, tooltip="List the commands"),
         Binding("ctrl+q", "quit", "Quit", show=False, priority=True),
@@ -76,10 +77,10 @@ class RecallApp(App[None]):
 
         self.push_screen(SearchScreen(self.core))
 
-    def open_session(self, session: Session, turn: int = 0) -> None:
+    def open_session(self, session: Session, turn: int = 0, *, chat: bool = False, in_place: bool = False) -> None:
         from recall_tui.tui.session.screen import SessionScreen
 
-        self.push_screen(SessionScreen(self.core, session, turn))
+        (self.switch_screen if in_place else self.push_screen)(SessionScreen(self.core, session, turn, chat=chat))
 
     def open_workbench(self, target: Target) -> None:
         from recall_tui.tui.workbench.screen import WorkbenchScreen
@@ -109,6 +110,13 @@ class RecallApp(App[None]):
 
     def tell(self, message: str, severity: SeverityLevel = "information") -> None:
         self.notify(harmless(message[:600]), severity=severity, markup=False, timeout=10 if severity == "error" else 4)
+
+    def action_interrupt(self) -> None:
+        shells = (getattr(screen, "shell", None) for screen in self.screen_stack)
+        if working := [shell for shell in shells if shell and shell.busy]:
+            working[-1].interrupt()
+        else:
+            self.action_help_quit()
 
     def action_toggle_light(self) -> None:
         self.theme = THEMES[1 if self.current_theme.dark else 0].name

@@ -87,7 +87,7 @@ class _Conversation:
             call_id = f"call_turn_{turn.seq}"
         self._ids.add(call_id)
         name = _UNSAFE.sub("_", turn.name)[:64] or "tool"
-        self._append("assistant", Part("call", _json_object(text), call_id, name, turn))
+        self._append("assistant", Part("call", json_object(text), call_id, name, turn))
         result = self._results.get(turn.seq)
         answer = (well_formed(result.text) or "(empty)") if result else "(no result)"
         self._answers.append(Part("result", answer, call_id, name, result.turn if result else None))
@@ -106,13 +106,14 @@ class _Conversation:
             self._answers = []
 
 
-def _json_object(text: str) -> str:
+def json_object(text: str, key: str = "input") -> str:
+    """`text` if it is a JSON object, or else an object that holds it."""
     try:
         if isinstance(json.loads(text), dict):
             return text
     except (ValueError, RecursionError):
         pass
-    return json.dumps({"input": text} if text else {}, ensure_ascii=False)
+    return json.dumps({key: text} if text else {}, ensure_ascii=False)
 
 
 def to_openai(messages: list[Message]) -> list[dict[str, Any]]:

@@ -121,8 +121,10 @@ class Selection:
     def _unseen_from(self) -> int:
         """Where the latest reply starts. The model has yet to see what follows, so none of that may age."""
         start = self._newest[-1]
+        horizon = start.offset - self._policy.budget
         for exchange in itertools.islice(self._exchanges(), 1, None):
-            if not start.call or exchange[-1].call != start.call:
+            same_reply = start.call and exchange[-1].call == start.call
+            if (start.role == "assistant" and not same_reply) or start.offset < horizon:
                 break
             start = exchange[-1]
         return start.offset

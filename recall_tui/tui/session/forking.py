@@ -47,8 +47,8 @@ async def ask_and_fork(screen: MainScreen, session: Session, call: Call | None, 
         prompt=None if answers[0] == shown else answers[0],
         state=None if answers[1] == harmless(goal).strip() else {"goal": answers[1]},
     )
-    screen.app.open_session(forked)
-    screen.app.tell("Forked. Enter on an empty prompt goes on from here, and c compares it with its parent.")
+    screen.app.open_session(forked, chat=True)
+    screen.app.tell("Forked. Enter goes on from here. Escape, then c, compares it with its parent.")
 
 
 def _numbers(text: str) -> list[int]:

@@ -9,7 +9,7 @@ from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
-from textual.widgets import Footer, Input
+from textual.widgets import Footer
 
 from recall_tui.analysis.findings import find
 from recall_tui.analysis.inspection import Inspection, Moment, Snapshot
@@ -25,7 +25,7 @@ from recall_tui.tui.session import chart, state, turns
 from recall_tui.tui.session.details import DetailPane
 from recall_tui.tui.session.forking import ask_and_fork
 from recall_tui.tui.session.panels import TABS, Panels
-from recall_tui.tui.session.prompt import ask_agent
+from recall_tui.tui.shell.shell import Shell
 from recall_tui.tui.widgets.dialogs import TextDialog
 from recall_tui.tui.widgets.reader import paint_headings
 from recall_tui.tui.widgets.rows import Rows
@@ -62,6 +62,7 @@ class SessionScreen(MainScreen):
         Binding("w", "window_text", "Window text", show=False, tooltip="Read the whole window as text"),
         Binding("v", "view_text", "View", show=False, tooltip="Read the selected text on the whole screen"),
         Binding("slash", "app.search", "Search", show=False, tooltip="Search the text of all sessions"),
+        Binding("t", "toggle_chat", "Conversation", show=False, tooltip="Show the turns as a conversation, or a list"),
         Binding("i", "focus_prompt", "Ask", tooltip="Type to the agent"),
         *(
             Binding(str(n), f"tab('{name}')", name, show=False, tooltip=tip)
@@ -69,7 +70,7 @@ class SessionScreen(MainScreen):
         ),
     ]
 
-    def __init__(self, core: Core, session: Session, turn: int = 0) -> None:
+    def __init__(self, core: Core, session: Session, turn: int = 0, *, chat: bool = False) -> None:
         super().__init__(core)
         self.inspection = Inspection(core, session)
         self.snapshot = Snapshot(session)
@@ -77,9 +78,8 @@ class SessionScreen(MainScreen):
         self.moment: Moment | None = None
         self.measure = "tokens"
         self._first_turn = turn
-        self._busy = False
+        self._chat = chat
         self._uses: list[OutputUse] = []
-        self._streamed = ""
         self._playback = False  # While it is on, nothing later than the selected call is shown.
         self.turns: Rows[LogTurn] = Rows(
             turns.COLUMNS, lambda turn: turns.turn_cells(turn, self.snapshot), empty="Reading…", id="turns"
@@ -88,14 +88,16 @@ class SessionScreen(MainScreen):
         self.window = WindowPane(id="window")
         self.panels = Panels()
         self.timeline = Timeline()
+        self.shell = Shell(self)
 
     def compose(self) -> ComposeResult:
         yield TopBar(self.snapshot.session.title)
         yield self.timeline
         with Horizontal():
-            yield Vertical(pane(self.turns, "Turns"), pane(self.details, "Text"), id="left")
+            left = (pane(self.turns, "Turns"), pane(self.details, "Text"), pane(self.shell.transcript, "Conversation"))
+            yield Vertical(*left, id="left")
             yield Vertical(pane(self.window, "Window"), self.panels, id="right")
-        yield Input(placeholder="> ask the agent", compact=True, id="prompt")
+        yield self.shell
         yield Footer(compact=True)
 
     def on_mount(self) -> None:
@@ -104,7 +106,10 @@ class SessionScreen(MainScreen):
             self.spawn("follow", self.app.imports.follow, session)
         self.set_interval(1, self._show_figures)  # "live" and the progress of an import change with time alone.
         if demo and session == self.app.start.session and not session.turns:
-            self.spawn("agent", self._ask, *demo.prompts)
+            self.shell.send(*demo.prompts, pause=demo.pause)
+        if self._chat:
+            self.show_chat(True)
+            self.shell.prompt.focus()
 
     def on_screen_resume(self) -> None:
         self.store_changed()
@@ -112,6 +117,7 @@ class SessionScreen(MainScreen):
     async def reload(self) -> None:
         snapshot = await self.in_thread(self.inspection.refresh)
         self._show_snapshot(snapshot, await self.in_thread(output_uses, snapshot))
+        await self.shell.catch_up()
 
     def _show_snapshot(self, snapshot: Snapshot, uses: list[OutputUse]) -> None:
         old, self.snapshot, self._uses = self.snapshot, snapshot, uses
@@ -126,8 +132,6 @@ class SessionScreen(MainScreen):
         self._first_turn = 0
         self.turns.empty = "No turns yet." if snapshot.session.imported else "No turns yet. Press i and ask the agent."
         self.turns.show(snapshot.turns, cursor)
-        if len(snapshot.turns) != len(old.turns):
-            self._streamed = ""
         if snapshot.session.pos != old.session.pos or snapshot.session.epoch != old.session.epoch or not self.moment:
             self.spawn("findings", self._list_findings, snapshot)
             if cursor is not None or snapshot.session.epoch != old.session.epoch:
@@ -148,7 +152,7 @@ class SessionScreen(MainScreen):
         if call is None and turn and not at_the_end:  # At the end, what matters is the window of the next call.
             call = self.snapshot.call_at(turn)
         self.timeline.point_at(call.number - 1 if call else len(self.snapshot.calls))
-        if turn and not self._streamed:
+        if turn and not self.shell.streamed:
             self.details.describe(turn)
         self.spawn("window", self._show_window, call, turn, self.hold_frame())
 
@@ -163,13 +167,15 @@ class SessionScreen(MainScreen):
         self.window.turns = self.snapshot.turns
         self.window.show(moment.window, f"{place} · {moment.window.origin}", turn.seq if turn else 0, lifetimes)
         self.panels.show_moment(self.snapshot, moment)
+        if call is None:
+            self.shell.show_window(moment.window)
         self._show_figures()
         frame.close()
 
     def _show_figures(self) -> None:
         session = self.snapshot.session
         progress = self.app.imports.progress(session)
-        live = "● live" if self._busy or self.snapshot.live else ""
+        live = "● live" if self.shell.busy or self.snapshot.live else ""
         if self._playback:
             live = "▶ playing" if self.timeline.playing else "‖ paused"
         status = plain(live if progress is None else f"importing {progress:.0%}", "$text-success")
@@ -316,37 +322,34 @@ class SessionScreen(MainScreen):
         self.panels.switch(name)
 
     def action_focus_prompt(self) -> None:
-        self.query_one("#prompt").focus()
+        self.shell.prompt.focus()
 
-    def action_back(self) -> None:
-        if self.focused and self.focused.id == "prompt":
-            self.turns.focus()
-        elif self._playback:
+    def action_toggle_chat(self) -> None:
+        self.show_chat(not self.has_class("-chat"))
+        (self.shell.transcript if self.has_class("-chat") else self.turns).focus()
+
+    def show_chat(self, shown: bool) -> None:
+        self.set_class(shown, "-chat")
+        self.shell.transcript.display = shown
+        if shown:
+            self._end_playback()
+            self.turns.move_to(len(self.turns.items))
+            self.store_changed()
+
+    def _end_playback(self) -> None:
+        if self._playback:
             self.timeline.pause()
             self._playback = False
             self.turns.show(self.snapshot.turns)
             self._show_snapshot(self.snapshot, self._uses)
+
+    def action_back(self) -> None:
+        if self.shell.busy:
+            self.shell.interrupt()
+        elif self.shell.prompt.has_focus or self.has_class("-chat"):
+            self.show_chat(False)
+            self.turns.focus()
+        elif self._playback:
+            self._end_playback()
         else:
             self.app.pop_screen()
-
-    @on(Input.Submitted, "#prompt")
-    def _submitted(self, event: Input.Submitted) -> None:
-        if (event.value.strip() or self.snapshot.session.forked_from) and not self._busy:
-            self.spawn("agent", self._ask, event.value)
-            event.input.clear()
-
-    async def _ask(self, *prompts: str) -> None:
-        def on_text(text: str) -> None:
-            self._streamed += text
-            self.details.border_title = plain("The agent is writing")
-            self.details.show(self._streamed, at_end=True)
-
-        self._busy = True
-        try:
-            for prompt in prompts:
-                await ask_agent(self.core, self.snapshot.session, self.app.start.demo, prompt, on_text)
-                await asyncio.sleep(self.app.start.demo.pause if self.app.start.demo else 0)
-        finally:
-            self._busy = False
-            self._streamed = ""
-        self.store_changed()

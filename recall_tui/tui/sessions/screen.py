@@ -11,11 +11,10 @@ from textual.widgets import Footer, Input
 
 from recall_tui.analysis.listing import ORDERS, Entry, Listing, arranged
 from recall_tui.api.core import Core
-from recall_tui.api.writer import new_session_id
+from recall_tui.api.writer import new_session
 from recall_tui.errors import RecallError
 from recall_tui.importers.discovery import FoundLog, find_logs
 from recall_tui.records import Session
-from recall_tui.records.log import NATIVE
 from recall_tui.text import plural
 from recall_tui.tui.look import figure, money, plain
 from recall_tui.tui.sessions import housekeeping, table
@@ -202,9 +201,7 @@ class SessionsScreen(MainScreen):
 
     def action_new(self) -> None:
         async def start() -> None:
-            self.app.open_session(
-                await self.in_thread(self.core.store.sessions.ensure, new_session_id("agent"), NATIVE)
-            )
+            self.app.open_session(await self.in_thread(new_session, self.core), chat=True)
 
         self.spawn("dialog", start)
 

@@ -35,6 +35,10 @@ def paint_headings(line: str) -> Content:
     return Content.styled(line, "bold $text-accent") if line.startswith(("## ", "# Briefing")) else Content(line)
 
 
+def paint_diff(line: str) -> Content:
+    return Content.styled(line, {"+": "$text-success", "-": "$text-error", "@": "$text-accent"}.get(line[:1], MUTED))
+
+
 def paint_muted(line: str) -> Content:
     return Content.styled(line, MUTED)
 

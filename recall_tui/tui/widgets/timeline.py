@@ -30,7 +30,7 @@ class Bar:
 class Timeline(Widget):
     """Its last row is an axis with the cursor and the marks. Calls that outnumber the columns share them."""
 
-    DEFAULT_CSS = "Timeline { height: 3; padding: 0 1; text-wrap: nowrap; }"
+    DEFAULT_CSS = "Timeline { height: 3; padding: 0 1; text-wrap: nowrap; &.-empty { display: none; } }"
     ALLOW_SELECT = False
 
     @dataclass
@@ -49,7 +49,7 @@ class Timeline(Widget):
     def show(self, bars: Sequence[Bar], top: float, top_label: str, name: str) -> None:
         self.bars, self._top, self._labels = bars, top, (top_label, name)
         self._summaries = {}
-        self.display = bool(bars)
+        self.set_class(not bars, "-empty")
         self.refresh()
 
     def point_at(self, index: int) -> None:

@@ -1,0 +1,27 @@
+"""Model keys stay in this process: out of the store, and out of the environment of tools."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from recall_tui.api.redaction import MASK
+
+_KEY_VARIABLE = re.compile(r".*_API_KEY|(ANTHROPIC|OPENAI)_\w*(TOKEN|KEY)")
+_LEAST_KEY = 8  # Local servers take words like "none" or "ollama", which also occur in ordinary text.
+
+
+def tool_environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if not _KEY_VARIABLE.fullmatch(name)}
+
+
+def without_keys(text: str) -> str:
+    """A key can still turn up in a file, a command's output or a provider's error."""
+    for key in _keys():
+        text = text.replace(key, MASK)
+    return text
+
+
+def _keys() -> list[str]:
+    values = (value.strip() for name, value in os.environ.items() if _KEY_VARIABLE.fullmatch(name))
+    return sorted((value for value in values if len(value) >= _LEAST_KEY), key=len, reverse=True)

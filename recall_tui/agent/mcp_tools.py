@@ -1,0 +1,127 @@
+"""The tools of the MCP servers in an `mcpServers` file."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import os
+import re
+from collections.abc import Callable, Mapping
+from contextlib import AsyncExitStack
+from pathlib import Path
+from string import Template
+from typing import TYPE_CHECKING, Any
+
+from recall_tui.agent.keys import tool_environment
+from recall_tui.agent.tools import AgentTool, Arguments, ToolResult
+from recall_tui.config import AgentSettings, config_dir
+from recall_tui.errors import RecallError
+from recall_tui.text import compact_json, decode, one_line
+
+if TYPE_CHECKING:
+    from mcp import Client
+    from mcp.types import Tool
+
+PROJECT_FILE = ".mcp.json"
+"""In the workspace. It may have come with a cloned repository, so it is never used without the user's consent."""
+
+Servers = dict[str, dict[str, Any]]
+
+_START_SECONDS = 60
+_CALL_SECONDS = 600
+
+
+def own_servers(settings: AgentSettings) -> Servers:
+    """A relative path is taken from the configuration folder, so that no workspace can supply it."""
+    path = config_dir() / Path(settings.mcp_config or "mcp.json").expanduser()
+    return read_servers(path) if settings.mcp_config or path.exists() else {}
+
+
+def read_servers(path: Path) -> Servers:
+    try:
+        servers = json.loads(decode(path.read_bytes()))["mcpServers"]
+        for name, server in servers.items():
+            words = [server.get("command") or server["url"], *server.get("args", [])]
+            words += [*server.get("env", {}).values(), *server.get("headers", {}).values()]
+            if not all(isinstance(word, str) for word in words) or isinstance(server.get("args"), str):
+                raise ValueError(f"{name} must have strings in command, url, env and headers, and a list in args")
+    except (OSError, ValueError, RecursionError) as error:
+        raise RecallError(f"Cannot read {path}: {error}.") from error
+    except (LookupError, TypeError, AttributeError):
+        raise RecallError(f'{path} must hold {{"mcpServers": {{NAME: {{"command" or "url": ...}}}}}}.') from None
+    return {name: server for name, server in servers.items() if not server.get("disabled")}
+
+
+class McpTools:
+    """Each connection lives in a task of its own, because the SDK must be entered and left in one task."""
+
+    def __init__(self, folder: Path) -> None:
+        self.tools: list[AgentTool] = []
+        self._folder = folder
+        self._tasks: list[asyncio.Task[None]] = []
+
+    async def start(self, servers: Servers, notice: Callable[[str], None]) -> None:
+        """A server that fails is reported, and the agent goes on without it."""
+        ready: dict[str, asyncio.Future[list[AgentTool]]] = {name: asyncio.Future() for name in servers}
+        self._tasks += [asyncio.create_task(self._hold(name, servers[name], ready[name])) for name in servers]
+        for name, tools in ready.items():
+            try:
+                self.tools += await asyncio.wait_for(tools, _START_SECONDS)
+            except (RecallError, TimeoutError) as error:
+                notice(f"The MCP server {name} did not start: {error or 'it gave no answer'}")
+
+    async def close(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    async def _hold(self, name: str, server: Mapping[str, Any], ready: asyncio.Future[list[AgentTool]]) -> None:
+        from mcp import Client
+
+        from recall_tui.mcp_transport import command_transport, reason, url_transport
+
+        try:
+            async with AsyncExitStack() as stack:
+                if server.get("command"):
+                    words = [_expanded(word) for word in (server["command"], *server.get("args", []))]
+                    environment = {key: _expanded(value) for key, value in server.get("env", {}).items()}
+                    # Its logs would be drawn over the app.
+                    silent = stack.enter_context(Path(os.devnull).open("w"))  # noqa: SIM115
+                    transport = command_transport(words, environment, self._folder, silent)
+                else:
+                    headers = {key: _expanded(value) for key, value in server.get("headers", {}).items()}
+                    transport = url_transport(_expanded(server["url"]), headers)
+                client = await stack.enter_async_context(Client(transport, validate_tool_results=False))
+                listed = (page := await client.list_tools()).tools[:]
+                while page.next_cursor:
+                    listed += (page := await client.list_tools(cursor=page.next_cursor)).tools
+                ready.set_result([_adapted(name, client, tool) for tool in listed])
+                await asyncio.Event().wait()
+        except Exception as error:
+            if not ready.done():
+                ready.set_exception(RecallError(reason(error)))
+
+
+def _expanded(text: str) -> str:
+    return Template(text).safe_substitute(tool_environment()) if "${" in text else text
+
+
+def _adapted(server: str, client: Client, tool: Tool) -> AgentTool:
+    from recall_tui.mcp_transport import reason
+
+    async def run(arguments: Arguments) -> ToolResult:
+        try:
+            result = await client.call_tool(tool.name, dict(arguments), read_timeout_seconds=_CALL_SECONDS)
+        except Exception as error:
+            raise RecallError(
+                f"{server} gave no result, so the call may or may not have run: {reason(error)}"
+            ) from None
+        texts = [
+            getattr(getattr(block, "resource", block), "text", None) or f"[{block.type} {getattr(block, 'uri', '')}]"
+            for block in result.content
+        ]
+        structured = "" if result.structured_content is None else compact_json(result.structured_content)
+        return ToolResult("\n".join(texts) or structured, error=result.is_error)
+
+    name = re.sub(r"[^A-Za-z0-9_-]", "_", f"{server[:20]}__{tool.name}")[:64]
+    return AgentTool(name, tool.description or one_line(tool.name), tool.input_schema, run, f"mcp:{name}")

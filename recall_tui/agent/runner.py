@@ -1,0 +1,136 @@
+"""Running tool calls: with permission, as recorded actions, and never twice without the user's word."""
+
+from __future__ import annotations
+
+import asyncio
+import hashlib
+import itertools
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from recall_tui.agent.keys import without_keys
+from recall_tui.agent.listener import Answer, Listener, Question
+from recall_tui.agent.tools import AgentTool, ToolResult, uninterrupted
+from recall_tui.agent.wire import MALFORMED
+from recall_tui.api import actions
+from recall_tui.api.writer import SessionWriter
+from recall_tui.errors import RecallError, StoreError
+from recall_tui.records import Action, Draft, Flag, Kind, LogTurn
+from recall_tui.store import state
+from recall_tui.text import one_line
+
+_MOST_OPEN = 3
+_NOT_RUN = "Interrupted before it ran. Call it again if you still need it."
+_MAY_HAVE_RUN = "Interrupted while it ran, so it may have taken effect. Check before repeating it."
+
+
+@dataclass
+class Runner:
+    writer: SessionWriter
+    tools: Sequence[AgentTool]
+    listener: Listener
+    granted: set[str] = field(default_factory=set)  # Permissions that need no asking.
+
+    async def run(self, calls: Sequence[LogTurn]) -> list[LogTurn]:
+        """Neighbouring calls that only read run at once. The others run one at a time, in order."""
+        results = []
+        for reads, group in itertools.groupby(calls, self._only_reads):
+            for batch in [list(group)] if reads else [[call] for call in group]:
+                for call, (action, result) in zip(batch, await asyncio.gather(*map(self._try, batch)), strict=True):
+                    results.append(await uninterrupted(self._record, call, result, action))
+                    self.listener.turn(results[-1])
+        return results
+
+    async def recover(self) -> None:
+        """Answer the calls that a crash left without a result. Only those that just read are run again."""
+        await self.run([call for call in self._unanswered() if self._only_reads(call)])
+        self.give_up()
+
+    def give_up(self) -> None:
+        """Tell the model, and the log, what an interruption left unfinished."""
+        writer = self.writer
+        actions.take_over(writer)
+        begun = {action.args.partition(" ")[0] for action in state.open_actions(writer.store, writer.key)}
+        for call in self._unanswered():
+            self.listener.turn(self._record(call, ToolResult(_MAY_HAVE_RUN if call.ref in begun else _NOT_RUN, True)))
+            if call.ref in begun:
+                self.listener.notice(f"Turn {call.seq}, {call.name}, was interrupted and may have taken effect.")
+        for old in state.open_actions(writer.store, writer.key)[:-_MOST_OPEN]:  # Each takes room in every window.
+            actions.end(writer, old.seq, "abandoned", resolution="its outcome is unknown, as its result says")
+
+    def _unanswered(self) -> list[LogTurn]:
+        """Of the latest reply. What a fork copied was recorded elsewhere, and is never run."""
+        turns, answered = self.writer.store.turns.newest_first(self.writer.key), set()
+        calls: list[LogTurn] = []
+        for turn in itertools.takewhile(lambda turn: turn.seq > self.writer.session.forked_at, turns):
+            if calls and turn.call != calls[0].call:
+                break
+            answered.add(turn.pair)
+            calls += [turn] if turn.call else []
+        return [call for call in reversed(calls) if call.kind == Kind.TOOL_CALL and call.seq not in answered]
+
+    def _tool(self, call: LogTurn) -> AgentTool | None:
+        return next((tool for tool in self.tools if tool.name == call.name), None)
+
+    def _only_reads(self, call: LogTurn) -> bool:
+        return (tool := self._tool(call)) is not None and not tool.permission
+
+    async def _try(self, call: LogTurn) -> tuple[Action | None, ToolResult]:
+        action = None
+        try:
+            tool, arguments = self._tool(call), json.loads(self.writer.log.text(call))
+            if tool is None:
+                raise RecallError(f"There is no such tool. Call one of {', '.join(each.name for each in self.tools)}.")
+            if MALFORMED in arguments:
+                raise RecallError("The arguments were not a JSON object, so nothing was run.")
+            if tool.permission:
+                await self._require(tool, call, await uninterrupted(tool.preview, arguments))
+            action = await uninterrupted(self._begin, call, bool(tool.permission))
+            return action, await tool.run(arguments)
+        except StoreError:
+            raise
+        except (RecallError, OSError, ValueError) as error:
+            return action, ToolResult(f"Error: {error}", error=True)
+
+    async def _require(self, tool: AgentTool, call: LogTurn, detail: str) -> None:
+        repeat = bool(self.writer.store.records.latest(self.writer.key, "in_doubt", self._identity(call)))
+        if tool.permission in self.granted and not repeat:
+            return
+        answer = await self.listener.ask(Question(tool.name, tool.permission, detail, repeat))
+        if answer is Answer.DENY:
+            why = "The same call was interrupted and may have taken effect, and the" if repeat else "The"
+            raise RecallError(f"{why} user has not allowed this. It was not run.")
+        if answer is Answer.SESSION:
+            self.granted.add(tool.permission)
+
+    def _identity(self, call: LogTurn) -> str:
+        """The same command is the same call, whatever its timeout."""
+        arguments = json.loads(self.writer.log.text(call)) | {"timeout": None}
+        return hashlib.sha256(json.dumps([call.name, arguments], sort_keys=True).encode()).hexdigest()[:24]
+
+    def _begin(self, call: LogTurn, external: bool) -> Action:
+        with self.writer.store.db.transaction(durable=external):
+            if external:
+                self.writer.note("in_doubt", True, self._identity(call))
+            args = f"{call.ref} {one_line(call.head, 100)}"
+            return actions.begin(self.writer, call.name, "external" if external else "pure", args, durable=external)
+
+    def _record(self, call: LogTurn, result: ToolResult, action: Action | None = None) -> LogTurn:
+        prepared = self.writer.prepare_turn(*result_draft(result, call.name, call))
+        with self.writer.store.db.transaction():  # A crash must not close the action and lose its result.
+            turn = self.writer.append_turn(*prepared)
+            if action:
+                actions.end(self.writer, action.seq, "failed" if result.error else "done", turn.ref)
+                if action.class_ == "external":
+                    self.writer.note("in_doubt", None, self._identity(call))
+        return turn
+
+
+def result_draft(result: ToolResult, name: str, call: LogTurn | None = None) -> tuple[Draft, bytes | None]:
+    """The turn for a result, and its original bytes."""
+    text = without_keys(result.text)
+    flags = Flag.ERROR * result.error | Flag.PAGE * result.page
+    pairing = (call.tool_call_id, call.seq) if call else ("", 0)
+    draft = Draft("tool", Kind.TOOL_RESULT, text or "(empty)", without_keys(name), *pairing, flags=flags)
+    return draft, result.original if text and text == result.text else None

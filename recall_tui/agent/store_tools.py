@@ -1,0 +1,67 @@
+"""The tools that work on the store: extraction, working state, memory and old turns."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from recall_tui import extract
+from recall_tui.agent.tools import AgentTool, Arguments, ToolResult, function_tool
+from recall_tui.api import beliefs
+from recall_tui.api.memory_views import memory_records
+from recall_tui.api.model_tools import page_limit
+from recall_tui.api.refs import ModelOutputs
+from recall_tui.api.search import search_turns as best_turns
+from recall_tui.api.search import snippet
+from recall_tui.api.working_state import FIELDS, LIST_FIELDS, update_state
+from recall_tui.api.writer import SessionWriter
+from recall_tui.text import compact_json
+
+
+def extraction_tools(writer: SessionWriter, tools: Iterable[extract.Tool] = extract.TOOLS) -> list[AgentTool]:
+    outputs = ModelOutputs(writer.core, writer.session)
+
+    def adapt(tool: extract.Tool) -> AgentTool:
+        async def run(arguments: Arguments) -> ToolResult:
+            page = await asyncio.to_thread(tool.run, outputs, arguments, page_limit(writer.policy))
+            return ToolResult(page.text, page.error, page=True)
+
+        return AgentTool(tool.name, tool.description, tool.parameters, run, optional=tool in extract.NARROW_TOOLS)
+
+    return [adapt(tool) for tool in tools]
+
+
+def state_tools(writer: SessionWriter) -> list[AgentTool]:
+    def update_working_state(**fields: Any) -> str:
+        update_state(writer, fields)
+        return "Updated."
+
+    def remember(text: str, namespace: str | None = None, tags: list[str] | None = None) -> str:
+        beliefs.file(writer.store, beliefs.note(text, namespace=namespace, tags=tags, source="agent"))
+        return "Remembered."
+
+    def recall_memories(query: str = "", namespace: str = "", tag: str = "") -> str:
+        return compact_json(memory_records(writer.store, query, namespace, tag))
+
+    def search_turns(query: str) -> str:
+        turns = best_turns(writer.core, writer.store.sessions.current(writer.key), query)
+        found = (f"{turn.ref} ({turn.label}): {snippet(writer.log.text(turn), query)}" for turn in turns)
+        return "\n".join(found) or "No turn matches."
+
+    fields = {name: "array" if name in LIST_FIELDS else "integer" if name == "step" else "string" for name in FIELDS}
+    tools = [
+        function_tool(update_working_state, "Set fields of your working state, which never ages.", {}, fields),
+        function_tool(search_turns, "Search all earlier turns of this session.", {"query": "string"}),
+        function_tool(
+            remember, "Keep a fact for later sessions.", {"text": "string"}, {"namespace": "string", "tags": "array"}
+        ),
+        function_tool(
+            recall_memories,
+            "List stored memories, most relevant first.",
+            {},
+            dict.fromkeys(("query", "namespace", "tag"), "string"),
+        ),
+    ]
+    return [replace(tool, optional=True) for tool in tools]

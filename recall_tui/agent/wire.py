@@ -1,0 +1,88 @@
+"""Between our turns and pydantic-ai's messages."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic_ai import messages as ai
+
+from recall_tui.agent.keys import without_keys
+from recall_tui.records import Draft, Kind, Usage
+from recall_tui.text import well_formed
+from recall_tui.window import Form, Window
+from recall_tui.window.messages import Message, Part, json_object, to_messages
+
+MALFORMED = "_malformed"
+"""The one argument of a tool call whose own arguments were not a JSON object. Providers refuse anything else."""
+
+# What a provider needs back, unchanged, to accept its own earlier reasoning and calls.
+_PROVIDER_FIELDS = ("id", "signature", "provider_name", "provider_details")
+
+
+def request_messages(window: Window, *, cache_points: bool) -> list[ai.ModelMessage]:
+    messages = to_messages(window)
+    marked = _before_changes(window, messages) if cache_points else []
+    return list(_converted(messages, marked))
+
+
+def _before_changes(window: Window, messages: list[Message]) -> list[Part]:
+    """The parts after which the next request may differ: the last stub, and the last turn.
+
+    A provider's automatic breakpoint would follow the working state, which changes, so it would never be read back.
+    """
+    stubs = {block.turn.seq for block in window.blocks if block.turn and block.form is Form.STUB}
+    sent = [part for message in messages if message.role == "user" for part in message.parts if part.kind != "notes"]
+    return [part for part in sent if part.turn and part.turn.seq in stubs][-1:] + sent[-1:]
+
+
+def _converted(messages: list[Message], marked: list[Part]) -> Iterator[ai.ModelMessage]:
+    request: list[ai.ModelRequestPart] = []
+    for message in messages:
+        if message.role == "assistant":
+            yield ai.ModelRequest(request)
+            request = []
+            yield ai.ModelResponse([_response_part(part) for part in message.parts])
+            continue
+        for part in message.parts:
+            request.append(_request_part(message.role, part))
+            if any(part is each for each in marked):
+                request.append(ai.UserPromptPart([ai.CachePoint()]))
+    if request:
+        yield ai.ModelRequest(request)
+
+
+def _request_part(role: str, part: Part) -> ai.ModelRequestPart:
+    if part.kind == "result":
+        return ai.ToolReturnPart(part.name, part.text, part.id)
+    return ai.SystemPromptPart(part.text) if role == "system" else ai.UserPromptPart(part.text)
+
+
+def _response_part(part: Part) -> ai.ModelResponsePart:
+    kept: dict[str, Any] = dict(part.turn.extra.get("provider", {})) if part.turn else {}
+    if part.kind == "call":
+        return ai.ToolCallPart(part.name, part.text, part.id, **kept)
+    return ai.ThinkingPart(part.text, **kept) if part.kind == "reasoning" else ai.TextPart(part.text, **kept)
+
+
+def drafts(response: ai.ModelResponse) -> Iterator[Draft]:
+    for part in response.parts:
+        kept = {name: value for name in _PROVIDER_FIELDS if (value := getattr(part, name, None))}
+        extra = {"provider": kept} if kept else None
+        if isinstance(part, ai.ToolCallPart):
+            given = part.args if isinstance(part.args, str) else part.args_as_json_str()
+            arguments = json_object(without_keys(well_formed(given)), MALFORMED)
+            yield Draft("assistant", Kind.TOOL_CALL, arguments, part.tool_name, part.tool_call_id, extra=extra)
+        elif isinstance(part, ai.ThinkingPart):
+            yield Draft("assistant", Kind.REASONING, part.content, extra=extra)
+        elif isinstance(part, ai.TextPart) and part.content.strip():
+            yield Draft("assistant", Kind.MESSAGE, without_keys(part.content), extra=extra)
+
+
+def usage(response: ai.ModelResponse) -> Usage | None:
+    counts = response.usage
+    if not counts.input_tokens:
+        return None
+    read, written = counts.cache_read_tokens, counts.cache_write_tokens
+    uncached = max(counts.input_tokens - read - written, 0)
+    return Usage(uncached, read, written, counts.output_tokens, counts.cache_write_1h_tokens)

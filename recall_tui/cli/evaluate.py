@@ -1,0 +1,124 @@
+"""The evaluation of offloading."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import asdict, replace
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from recall_tui.cli.common import AsJson, BaseUrl, Budget, Model, emit, emit_json, emit_table, open_core, warn
+
+if TYPE_CHECKING:
+    from recall_tui.api.core import Core
+    from recall_tui.evaluation.trials import Outcome, Trial
+
+_MOST_RECORDS = 20_000
+
+
+def evaluate(
+    ctx: typer.Context,
+    model: Model = None,
+    base_url: BaseUrl = None,
+    records: Annotated[str, typer.Option(metavar="N,...", help="The sizes of the data.")] = "50,200,500",
+    thresholds: Annotated[str, typer.Option(metavar="N,...", help="For offloading, cutting and summaries.")] = "1000",
+    tasks: Annotated[str, typer.Option(metavar="NAME,...", help="Of lookup, count, top and log.")] = "all",
+    conditions: Annotated[
+        str,
+        typer.Option(metavar="NAME,...", help="Of inline, truncated, summarised, and LEVEL+jq or LEVEL+narrow."),
+    ] = "all",
+    seeds: Annotated[int, typer.Option(min=1, max=1000, metavar="N", help="Questions of each kind and size.")] = 3,
+    name: Annotated[str | None, typer.Option(help="Of the run. The same name resumes it.")] = None,
+    temperature: Annotated[float | None, typer.Option(help="The default is the provider's.")] = None,
+    max_tokens: Annotated[int | None, typer.Option(min=1, metavar="N", help="The most in one reply.")] = None,
+    budget: Budget = None,
+    as_json: AsJson = False,
+) -> None:
+    """Measure accuracy, tokens and latency with and without offloading."""
+    import asyncio
+
+    from recall_tui.api import checks
+    from recall_tui.evaluation.report import grouped
+    from recall_tui.evaluation.tasks import KINDS
+    from recall_tui.evaluation.trials import CONDITIONS, Trial
+
+    core = open_core(ctx)
+    sizes, limits = _numbers(records, "--records", 3, _MOST_RECORDS), _numbers(thresholds, "--thresholds", 100, 10**6)
+    trials = [
+        Trial(kind, size, seed, condition, threshold)
+        for size in sizes
+        for condition in _names(conditions, CONDITIONS, "--conditions")
+        for threshold in ([0] if condition == "inline" else limits)
+        for seed in range(1, seeds + 1)
+        for kind in _names(tasks, KINDS, "--tasks")
+    ]
+    run = checks.name(name or "eval-" + re.sub(r"[^\w.-]", "-", core.settings.agent.model, flags=re.A)[:60], "--name")
+    given = {"temperature": temperature, "max_tokens": max_tokens}
+    outcomes = asyncio.run(_run(core, run, trials, {key: value for key, value in given.items() if value is not None}))
+    report = {
+        "model": core.settings.agent.model,
+        "conditions": grouped(outcomes, "condition", "threshold"),
+        "by_size": grouped(outcomes, "condition", "threshold", "records"),
+        "by_task": grouped(outcomes, "condition", "threshold", "kind"),
+        "trials": [{"session": t.session_id(run), **asdict(t), **asdict(outcome)} for t, outcome in outcomes.items()],
+    }
+    if as_json:
+        return emit_json(report)
+    return _print(report["by_size"], report["by_task"])
+
+
+async def _run(core: Core, run: str, trials: Sequence[Trial], settings: dict[str, Any]) -> dict[Trial, Outcome]:
+    from recall_tui.agent.listener import Listener
+    from recall_tui.agent.models import connect
+    from recall_tui.evaluation.trials import Evaluation
+
+    model = replace(connect(core.settings.agent.model, core.settings.agent.base_url), settings=settings)
+    evaluation, outcomes = Evaluation(core, model, run, Listener()), {}
+    warn(f"{len(trials)} trials on {model.name}. Ctrl+C stops, and the same command goes on.")
+    async with model.model:
+        for trial in trials:
+            outcomes[trial] = await evaluation.outcome(trial)
+            warn(f"{len(outcomes)}/{len(trials)} {trial.session_id(run)}: {outcomes[trial].verdict}")
+    return outcomes
+
+
+def _numbers(text: str, flag: str, least: int, most: int) -> list[int]:
+    words = text.replace(" ", "").split(",")
+    if not all(re.fullmatch(r"\d{1,9}", word, re.ASCII) and least <= int(word) <= most for word in words):
+        raise typer.BadParameter(f"{flag} takes numbers from {least} to {most}, with commas between them.")
+    return list(dict.fromkeys(map(int, words)))
+
+
+def _names(text: str, known: Collection[str], flag: str) -> list[str]:
+    names = list(known if text == "all" else dict.fromkeys(text.replace(" ", "").split(",")))
+    if not set(names) <= set(known):
+        raise typer.BadParameter(f"{flag} takes any of {', '.join(known)}.")
+    return names
+
+
+def _print(by_size: Any, by_task: Any) -> None:
+    from recall_tui.evaluation.report import USES
+
+    def label(row: Any) -> str:
+        return f"{row['condition']} at {row['threshold']}".removesuffix(" at 0")
+
+    def score(row: Any) -> str:
+        return f"{row['right']}/{row['right'] + row['wrong']}"
+
+    def cells(row: Any) -> list[object]:
+        figures = ["", "", "", ""]
+        if row["interval"]:
+            figures = ["{:.0%}-{:.0%}".format(*row["interval"]), f"{row['tokens']:,.0f}"]
+            figures += [f"{row['seconds']:.1f}", f"{row['preparing_seconds']:.2f}"]
+        return [label(row), row["records"], score(row), row["does_not_fit"], *figures, *row["uses"].values()]
+
+    heads = ("CONDITION", "RECORDS", "RIGHT", "NO FIT", "95% CI", "TOKENS", "SECONDS", "PREPARING")
+    emit_table([(*heads, *(use.upper() for use in USES)), *map(cells, by_size)], right=range(1, 13))
+    scores: dict[str, dict[str, str]] = {}
+    for row in by_task:
+        scores.setdefault(label(row), {})[row["kind"]] = score(row)
+    emit("")
+    kinds = [kind.upper() for kind in next(iter(scores.values()))]
+    emit_table([("CONDITION", *kinds), *((name, *row.values()) for name, row in scores.items())], right=range(1, 5))

@@ -1,0 +1,1 @@
+"""Measuring, on the user's own model, whether offloading helps."""

@@ -1,0 +1,166 @@
+"""One question under one condition, as a session of the real agent."""
+
+from __future__ import annotations
+
+import json
+import time
+from collections import Counter
+from contextlib import closing
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING
+
+from recall_tui import extract, tokens
+from recall_tui.agent.chat import TOO_LONG, ChatModel
+from recall_tui.agent.listener import Listener
+from recall_tui.agent.loop import LIMIT, Agent
+from recall_tui.agent.store_tools import extraction_tools
+from recall_tui.api.core import Core
+from recall_tui.api.removal import delete_sessions
+from recall_tui.api.writer import SessionWriter
+from recall_tui.errors import RecallError
+from recall_tui.evaluation.tasks import Task, make_task
+from recall_tui.records import Draft, Flag, Kind
+from recall_tui.window import Block, Form, Policy, Window
+from recall_tui.window.policy import LEVELS
+
+if TYPE_CHECKING:
+    from recall_tui.records import LogTurn
+
+CONDITIONS = (
+    "inline",
+    "truncated",
+    "summarised",
+    *(f"{level}+{tools}" for level in LEVELS for tools in ("jq", "narrow")),
+)
+
+_SYSTEM = "Answer the question from the data. If the data was offloaded, query it with a tool. Reply briefly."
+_OVERHEAD = 300  # The tokens of all that a trial's window holds beside its data.
+_MAX_STEPS = 6
+
+
+@dataclass(frozen=True)
+class Trial:
+    kind: str
+    records: int
+    seed: int
+    condition: str
+    threshold: int  # 0 for inline, where none applies.
+
+    def session_id(self, run: str) -> str:
+        return f"{run}.{self.kind}-{self.records}-{self.seed}.{self.condition.replace('+', '-')}-{self.threshold}"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    verdict: str  # "right", "wrong" or "does not fit".
+    tokens: int = 0  # In and out, over all its calls, by our count.
+    seconds: float = 0
+    preparing_seconds: float = 0  # To store, profile and describe the data, or to summarise it.
+    uses: dict[str, int] | None = None  # Tool calls: "recipe", "custom", "narrow", "fetch", and how many "failed".
+
+
+@dataclass(frozen=True)
+class _Summary:
+    text: str
+    tokens: int
+    seconds: float
+
+
+class Evaluation:
+    def __init__(self, core: Core, model: ChatModel, run: str, listener: Listener) -> None:
+        self._core, self._model, self._run, self._listener = core, model, run, listener
+        self._budget = core.within_window(Policy(core.settings.policy_flags.get("budget", 10**6)), model.name).budget
+        self._summaries: dict[tuple[str, int], _Summary] = {}
+
+    async def outcome(self, trial: Trial) -> Outcome:
+        """The stored one, if this trial was finished before. An unfinished one starts again."""
+        store, session_id = self._core.store, trial.session_id(self._run)
+        if earlier := store.sessions.get(session_id):
+            if finished := store.records.latest(earlier.key, "evaluation"):
+                return Outcome(**finished)
+            delete_sessions(self._core, [earlier])
+        level, _, offered = trial.condition.partition("+")
+        policy = Policy(self._budget, trial.threshold if offered else -1, level if offered else "full", "offload")
+        title = f"Eval: {trial.kind} in {trial.records}, {trial.condition}"
+        with closing(SessionWriter.open(self._core, session_id, policy, title=title, project=self._run)) as writer:
+            try:
+                outcome = await self._ask(writer, trial, make_task(trial.kind, trial.records, trial.seed))
+            except RecallError as error:
+                if error.code != TOO_LONG:
+                    raise
+                outcome = Outcome("does not fit")
+            writer.note("evaluation", asdict(outcome))
+            with writer.appending() as log:
+                log.details["title"] = f"{title}: {outcome.verdict}"
+        return outcome
+
+    async def _ask(self, writer: SessionWriter, trial: Trial, task: Task) -> Outcome:
+        offered = {"jq": extract.JQ_TOOLS, "narrow": extract.TOOLS}.get(trial.condition.partition("+")[2], ())
+        shown = await self._shown(trial, task)
+        if not offered and tokens.count(shown.text) + _OVERHEAD > self._budget:
+            return Outcome("does not fit")
+        writer.add_turn(Draft("user", Kind.MESSAGE, "Get the data."))
+        call = writer.add_turn(Draft("assistant", Kind.TOOL_CALL, "{}", task.tool, "call_data"))
+        began = time.perf_counter()
+        result = writer.add_turn(Draft("tool", Kind.TOOL_RESULT, shown.text, task.tool, "call_data", call.seq))
+        if result.output_ref:
+            writer.log.source(result).path()
+        writer.window()
+        prepared = time.perf_counter()
+        tools = extraction_tools(writer, offered)
+        agent = Agent(
+            writer, self._model, tools, self._listener, max_steps=_MAX_STEPS, system_prompt=_SYSTEM, shrinks=0
+        )
+        try:
+            reply = await agent.run(task.question)
+        except RecallError as error:
+            if error.code != LIMIT:
+                raise
+            reply = ""
+        turns = writer.log.turns()
+        spent = sum(each.extra["tokens"] for each in writer.store.calls.all(writer.key))
+        return Outcome(
+            "right" if task.is_right(reply) else "wrong",
+            shown.tokens + spent + sum(turn.tokens for turn in turns if turn.call),
+            shown.seconds + time.perf_counter() - began,
+            shown.seconds + prepared - began,
+            _uses(writer, turns),
+        )
+
+    async def _shown(self, trial: Trial, task: Task) -> _Summary:
+        """The tool's result, and what it cost to make it so."""
+        if trial.condition not in ("truncated", "summarised") or tokens.count(task.data) <= trial.threshold:
+            return _Summary(task.data, 0, 0)
+        if trial.condition == "truncated":
+            return _Summary(tokens.head(task.data, trial.threshold) + "\n[truncated]", 0, 0)
+        key = (task.data, trial.threshold)
+        if key not in self._summaries:
+            self._summaries[key] = await self._summarise(*key)
+        return self._summaries[key]
+
+    async def _summarise(self, data: str, limit: int) -> _Summary:
+        """As a harness would, before the question is known. Data that is too long goes in pieces."""
+        began, pieces = time.perf_counter(), []
+        while data:
+            pieces.append(tokens.head(data, max(self._budget - _OVERHEAD, 100)))
+            data = data[len(pieces[-1]) :]
+        share, parts, spent = limit // len(pieces), [], 0
+        for piece in pieces:
+            text = f"{piece}\n\nSummarise this tool result in at most {share // 2} words, for questions to come."
+            window = Window((Block.of("request", Form.INLINE, "", "## Tool result", text),))
+            reply = await self._model.reply(window, (), self._listener)
+            parts.append("".join(draft.content for draft in reply.drafts if draft.kind == Kind.MESSAGE))
+            spent += window.tokens + tokens.count(parts[-1])
+        return _Summary("\n".join(tokens.head(part, share) for part in parts), spent, time.perf_counter() - began)
+
+
+def _uses(writer: SessionWriter, turns: list[LogTurn]) -> dict[str, int]:
+    uses: Counter[str] = Counter()
+    for turn in turns:
+        if turn.kind == Kind.TOOL_CALL and turn.call:
+            custom = json.loads(writer.log.text(turn)).get("query")
+            names = {"lro_extract": "custom" if custom else "recipe", "fetch_output": "fetch"}
+            uses[names.get(turn.name, "narrow")] += 1
+        elif turn.flags & Flag.ERROR:
+            uses["failed"] += 1
+    return dict(uses)

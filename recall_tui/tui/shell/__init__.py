@@ -1,0 +1,1 @@
+"""Talking to the built-in agent: the prompt, its commands, and the transcript."""

@@ -1,0 +1,96 @@
+"""Asking for a permission, and choosing a model."""
+
+from __future__ import annotations
+
+import time
+
+from textual import events
+from textual.app import ComposeResult
+from textual.content import Content
+from textual.widgets import Input, Label, Static
+
+from recall_tui.agent.listener import Answer, Question
+from recall_tui.agent.models import PROVIDERS
+from recall_tui.tui.look import MUTED, plain
+from recall_tui.tui.widgets.dialogs import ChoiceDialog, Dialog, answer_buttons
+from recall_tui.tui.widgets.reader import Reader, paint_diff
+from recall_tui.tui.widgets.rows import Cell, Column, Rows
+
+ANSWERS = {"y": Answer.ONCE, "a": Answer.SESSION, "n": Answer.DENY}
+
+_KINDS = {"write": "file writes", "shell": "commands"}
+_DEAF_SECONDS = 0.4
+
+
+class PermissionDialog(ChoiceDialog):
+    DEFAULT_CSS = """
+    PermissionDialog > Vertical { width: 110; }
+    PermissionDialog Reader { height: auto; min-height: 3; max-height: 60vh; margin-bottom: 1; }
+    """
+
+    def __init__(self, question: Question) -> None:
+        always = f"All {_KINDS.get(question.permission, 'its calls')} in this session"
+        warning = "This same call was interrupted, and may already have taken effect." if question.repeat else ""
+        choices = {"y": "Once", "a": always, "n": "Deny"} if question.permission else {"y": "Start", "n": "Do not"}
+        super().__init__(f"Allow {question.tool}?", warning, choices)
+        self._reader = Reader(question.detail, paint_diff if question.permission == "write" else Content)
+        self._opened = time.monotonic()
+
+    def compose(self) -> ComposeResult:
+        with self.frame(self._heading, "↑↓ scroll · esc deny and stop"):
+            if self._question:
+                yield Static(plain(self._question, "bold $text-warning"))
+            yield self._reader
+            yield answer_buttons(self._choices)
+
+    def on_mount(self) -> None:
+        self._reader.styles.height = min(sum(len(line) // 70 + 1 for line in self._reader.text.split("\n")), 100)
+
+    def on_key(self, event: events.Key) -> None:
+        """It opens by itself, so a key that was meant for the prompt must not answer it."""
+        if event.is_printable and (time.monotonic() - self._opened < _DEAF_SECONDS or event.key not in ANSWERS):
+            self._opened = time.monotonic()
+            event.stop()
+            event.prevent_default()
+
+
+class ModelDialog(Dialog[list[str]]):
+    """Gives a model and its address."""
+
+    DEFAULT_CSS = """
+    ModelDialog #known { height: 8; }
+    ModelDialog Label { color: $text-muted; margin-top: 1; }
+    ModelDialog Input { background: $panel; }
+    """
+
+    def __init__(self, known: list[str], model: str, base_url: str) -> None:
+        super().__init__()
+        self._rows: Rows[str] = Rows((Column(), Column(width=28)), _model_cells, id="known")
+        self._rows.show(known)
+        self._current = model
+        self._model = Input(model, placeholder="provider:name", compact=True)
+        self._url = Input(base_url, placeholder="the provider's own", compact=True)
+
+    def compose(self) -> ComposeResult:
+        with self.frame("Choose a model", "tab next · enter accept · esc cancel"):
+            yield self._rows
+            yield from (Label("Model"), self._model, Label("Address of its server"), self._url)
+
+    def on_rows_selected(self, event: Rows.Selected) -> None:
+        if event.item.partition(":")[0] != self._current.partition(":")[0]:
+            self._url.value = ""  # One provider's key must not go to another's address.
+        self._model.value = event.item
+        self._model.focus()
+
+    def on_input_submitted(self) -> None:
+        self.dismiss([self._model.value.strip(), self._url.value.strip()])
+
+
+def _model_cells(model: str) -> list[Cell]:
+    provider = PROVIDERS.get(model.partition(":")[0])
+    if provider is None or provider.default_url:
+        return [model, plain("local" if provider else "", MUTED)]
+    return [
+        model,
+        plain("✓ key is set", "$text-success") if provider.key else plain(f"needs {provider.key_variables[0]}", MUTED),
+    ]

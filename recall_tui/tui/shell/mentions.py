@@ -1,0 +1,40 @@
+"""`@file` in a prompt."""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+from pathlib import Path
+
+from recall_tui.agent.tools import ToolResult
+from recall_tui.agent.workspace import read_whole
+from recall_tui.errors import RecallError
+
+_MENTION = re.compile(r'(?<!\S)@(?:"([^"\n]+)"|(\S+))')
+_MOST_COMPLETIONS = 50
+
+
+def attachments(prompt: str, folder: Path) -> list[tuple[str, ToolResult]]:
+    """A word like @property is left alone, but a path that is not there is an error."""
+    found = {}
+    for quoted, word in _MENTION.findall(prompt):
+        name = quoted or word.rstrip(".,;:!?)'")
+        path = folder / os.path.expanduser(name)
+        if os.path.isfile(path) or quoted or re.fullmatch(r"[\w~./-]*/[\w-]+\.\w+", name):
+            try:
+                found[f"@{name}"] = read_whole(path, name)
+            except (OSError, ValueError) as error:
+                raise RecallError(f"Cannot attach {name}: {error}") from error
+    return list(found.items())
+
+
+def completions(prompt: str, folder: Path) -> list[str]:
+    typed = re.search(r'(?<!\S)@([^\s"\0]{0,250})\Z', prompt)
+    if typed is None:
+        return []
+    names = sorted(glob.glob(glob.escape(typed[1]) + "*", root_dir=folder))[:_MOST_COMPLETIONS]
+    written = (
+        name + "/" if (folder / name).is_dir() else f'"{name}" ' if " " in name else name + " " for name in names
+    )
+    return [prompt[: typed.start(1)] + name for name in written]

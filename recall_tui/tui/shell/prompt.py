@@ -1,0 +1,47 @@
+"""The prompt, with its history and completion."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+
+from textual import events
+
+from recall_tui.tui.widgets.multiline import MultilineInput
+
+
+class Prompt(MultilineInput):
+    def __init__(self, completions: Callable[[str], Sequence[str]], placeholder: str) -> None:
+        """`completions` gives the texts that could follow from a text."""
+        super().__init__(placeholder=placeholder, id="prompt")
+        self.past: list[str] = []
+        self._completions = completions
+        self._back = 0  # How far into the past the text is from.
+        self._draft = ""
+
+    def set(self, text: str) -> None:
+        self.load_text(text)
+        self.move_cursor(self.document.end)
+
+    def take(self) -> str:
+        text, self._back = self.text, 0
+        if text.strip() and self.past[-1:] != [text]:
+            self.past.append(text)
+        self.set("")
+        return text
+
+    def on_key(self, event: events.Key) -> None:
+        row = self.cursor_location[0]
+        if event.key == "tab" and (options := self._completions(self.text)):
+            self.set(os.path.commonprefix(list(options)))  # noqa: RUF071
+        elif event.key == "up" and row == 0 and self._back < len(self.past):
+            self._draft = self._draft if self._back else self.text
+            self._back += 1
+            self.set(self.past[-self._back])
+        elif event.key == "down" and row == self.document.line_count - 1 and self._back:
+            self._back -= 1
+            self.set(self.past[-self._back] if self._back else self._draft)
+        else:
+            return
+        event.stop()
+        event.prevent_default()

@@ -1,0 +1,219 @@
+"""The foot of the Session screen: a status line over the prompt."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import VerticalGroup
+from textual.widgets import Static, TextArea
+from textual.worker import Worker
+
+from recall_tui.errors import RecallError
+from recall_tui.records import Session
+from recall_tui.records.log import NATIVE
+from recall_tui.tui.look import MUTED, plain, spaced
+from recall_tui.tui.shell import commands, mentions
+from recall_tui.tui.shell.prompt import Prompt
+from recall_tui.tui.shell.transcript import Transcript
+from recall_tui.tui.widgets.dialogs import TextDialog
+from recall_tui.tui.widgets.reader import paint_headings
+from recall_tui.window import Window
+
+if TYPE_CHECKING:
+    from recall_tui.tui.app import RecallApp
+    from recall_tui.tui.session.screen import SessionScreen
+    from recall_tui.tui.shell.driver import Driver
+
+_GAUGE_WIDTH = 12
+_DRAW_SECONDS = 0.05
+
+
+class Shell(VerticalGroup):
+    DEFAULT_CSS = """
+    Shell { background: $surface; padding: 0 1; }
+    Shell > Static { height: 1; text-wrap: nowrap; text-overflow: ellipsis; display: none; }
+    Shell:focus-within > Static, Shell.-busy > Static { display: block; }
+    """
+    BINDINGS = [Binding("ctrl+o", "preview", "Next window", tooltip="Show the window that the next call would get")]
+
+    if TYPE_CHECKING:
+        app: RecallApp
+
+    def __init__(self, owner: SessionScreen) -> None:
+        super().__init__()
+        self.owner, self.core = owner, owner.core
+        mirrored = self.session.format != NATIVE
+        hint = "/fork goes on from here with the built-in agent" if mirrored else "ask the agent, or /help"
+        self.prompt = Prompt(self._completions, f"> {hint}")
+        self.transcript = Transcript()
+        self.streamed = ""
+        self._status = Static()
+        self._window: Window | None = None
+        self._driver: Driver | None = None
+        self._work: Worker[None] | None = None
+        self._drawing = asyncio.Lock()
+        self._draw_due = False
+
+    def compose(self) -> ComposeResult:
+        yield self._status
+        yield self.prompt
+
+    async def on_unmount(self) -> None:
+        if self._driver:
+            await self._driver.close()
+
+    @property
+    def session(self) -> Session:
+        return self.owner.snapshot.session
+
+    @property
+    def folder(self) -> Path:
+        return self.app.start.demo.folder if self.app.start.demo else Path.cwd()
+
+    @property
+    def model_name(self) -> str:
+        return self.core.settings.agent.model
+
+    @property
+    def busy(self) -> bool:
+        return self._work is not None and not self._work.is_finished
+
+    def interrupt(self) -> None:
+        if self._work and self.busy:
+            self._work.cancel()
+            self.notice("Interrupted. An empty prompt goes on.")
+
+    def send(self, *prompts: str, pause: float = 0) -> None:
+        async def each(driver: Driver) -> None:
+            for prompt in prompts:
+                await driver.send(prompt)
+                await asyncio.sleep(pause)
+
+        self._start(each, prompts[0])
+
+    def show_window(self, window: Window) -> None:
+        self._window = window
+        self._show_status()
+
+    def streaming(self, text: str) -> None:
+        self.streamed = text
+        if not self._draw_due:
+            self._draw_due = True
+            self.set_timer(_DRAW_SECONDS, self._draw_stream)
+
+    def recorded(self) -> None:
+        self.streamed = ""
+        self.owner.store_changed()
+
+    def notice(self, message: str) -> None:
+        self.streamed = ""
+        self.call_later(self._draw_notice, message)
+
+    async def catch_up(self) -> None:
+        """Bring the transcript up to the screen's snapshot."""
+        snapshot, log = self.owner.snapshot, self.owner.inspection.log
+        async with self._drawing:
+            if self.transcript.display and (turns := self.transcript.unseen(snapshot)):
+                texts = await self.owner.in_thread(lambda: [(turn, log.text(turn)) for turn in turns])
+                self.prompt.past = self.prompt.past or [text for turn, text in texts if turn.label == "user"]
+                await self.transcript.add(snapshot, texts)
+
+    async def _draw_stream(self) -> None:
+        self._draw_due = False
+        if self.streamed and self.transcript.display:
+            async with self._drawing:
+                await self.transcript.stream(lambda: self.streamed)
+        elif self.streamed:
+            self.owner.details.border_title = plain("The agent is writing")
+            self.owner.details.show(self.streamed, at_end=True)
+
+    async def _draw_notice(self, message: str) -> None:
+        if not self.transcript.display:
+            return self.app.tell(message, "warning")
+        async with self._drawing:
+            await self.transcript.drop_draft()
+            return self.transcript.note(message)
+
+    def _start(self, work: Callable[[Driver], Awaitable[None]], typed: str = "") -> None:
+        async def run() -> None:
+            before = self.core.store.sessions.current(self.session.key).turns
+            try:
+                module = await asyncio.to_thread(import_module, "recall_tui.tui.shell.driver")  # It takes a second.
+                self._driver = self._driver or module.Driver(self)
+                await work(self._driver)
+            except RecallError as error:
+                self.notice(str(error))
+                if (
+                    typed
+                    and not self.prompt.text
+                    and self.core.store.sessions.current(self.session.key).turns == before
+                ):
+                    self.prompt.set(typed)  # It was not recorded, so it must not be lost.
+            finally:
+                self.streamed = ""
+                self.remove_class("-busy")
+                self.call_later(self._show_status)
+                self.call_later(self.owner.store_changed)
+
+        self.add_class("-busy")
+        self._work = self.owner.spawn("agent", run)
+        self._show_status()
+
+    @on(Prompt.Submitted)
+    def _submitted(self, event: Prompt.Submitted) -> None:
+        text = event.text.strip()
+        try:
+            command = commands.parse(text)
+            if self.busy:
+                raise RecallError("The agent is working. Escape interrupts it.")
+            if self.session.format != NATIVE and not text.startswith(("/fork", "/new", "/help", "/model")):
+                raise RecallError("This session mirrors another agent's. Type /fork to go on from it.")
+        except RecallError as error:
+            return self.app.tell(str(error), "warning")
+        self.prompt.take()
+        if command:
+            self.owner.spawn("dialog", self._command, *command)
+            return None
+        self.owner.show_chat(True)
+        if text.startswith("!"):
+            return self._start(lambda driver: driver.run_for_user(text[1:].strip()), text)
+        return self.send(text)
+
+    async def _command(self, command: commands.Command, argument: str) -> None:
+        await command.run(self, argument)
+        if self.is_attached:
+            self._show_status()
+
+    def action_preview(self) -> None:
+        async def show(driver: Driver) -> None:
+            window = await driver.preview(self.prompt.text.strip())
+            title = f"The next window: {window.tokens:,} of {window.budget:,} tokens"
+            self.app.push_screen(TextDialog(title, window.text, paint_headings))
+
+        if not self.busy:
+            self._start(show)
+
+    def _completions(self, text: str) -> list[str]:
+        return commands.completions(self, text) if text.startswith("/") else mentions.completions(text, self.folder)
+
+    @on(TextArea.Changed)
+    def _show_status(self) -> None:
+        if options := self._completions(self.prompt.text):
+            words = (option.split()[-1].rstrip("/").rpartition("/")[2] or option for option in options)
+            line = spaced(plain("tab", "bold $text-accent"), *(plain(word, MUTED) for word in words))
+            return self._status.update(line, layout=False)
+        model = self.model_name or ("scripted model" if self.app.start.demo else "")
+        parts = [plain("● working · esc interrupts", "$text-success") if self.has_class("-busy") else None]
+        parts.append(plain(model, "$text-secondary") if model else plain("no model: type /model", "$text-warning"))
+        if self._window and (budget := self._window.budget):
+            filled = min(round(self._window.tokens / budget * _GAUGE_WIDTH + 0.4), _GAUGE_WIDTH)
+            parts.append(plain("█" * filled, "$primary") + plain("░" * (_GAUGE_WIDTH - filled), "$panel"))
+            parts.append(plain(f"{self._window.tokens:,} / {budget:,} tokens", MUTED))
+        return self._status.update(spaced(*parts), layout=False)

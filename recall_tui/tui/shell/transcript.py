@@ -1,0 +1,136 @@
+"""The newest turns as a conversation: replies in Markdown, and tool calls folded to a line."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from textual.binding import Binding
+from textual.containers import VerticalScroll
+from textual.content import Content
+from textual.widget import Widget
+from textual.widgets import Markdown, Static
+
+from recall_tui.analysis.inspection import Snapshot
+from recall_tui.analysis.subjects import request_of, subject
+from recall_tui.records import Flag, Kind, LogTurn
+from recall_tui.text import harmless
+from recall_tui.tui.look import MUTED, plain, spaced
+from recall_tui.tui.widgets.reader import paint_diff
+
+_TURNS = 60  # Each is a widget. The Turns pane has them all.
+_MESSAGE_CHARS = 20_000
+_UNFOLDED_LINES = 40
+
+
+def shown_turns(snapshot: Snapshot) -> list[LogTurn]:
+    hidden = (Kind.SYSTEM_PROMPT, Kind.TOOL_SCHEMAS, Kind.ATTACHMENT, Kind.INJECTED)
+    turns = snapshot.turns[-_TURNS:]
+    return [turn for turn in turns if turn.chars and turn.kind not in hidden and not turn.flags & Flag.OUTSIDE]
+
+
+class Fold(Static, can_focus=True):
+    """A tool call with its result, or some reasoning."""
+
+    DEFAULT_CSS = "Fold { text-wrap: nowrap; text-overflow: ellipsis; &:focus { background: $panel; } }"
+    BINDINGS = [Binding("enter", "unfold", "Unfold")]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._line, self._body, self._open = Content(), "", False
+
+    def show(self, line: Content, body: str) -> None:
+        self._line, self._body = line, body
+        lines = harmless(body).expandtabs(4).split("\n") if self._open else []
+        more = [plain("  … The Turns pane has the rest.", MUTED)] * (len(lines) > _UNFOLDED_LINES)
+        paint = paint_diff if body.startswith("--- ") else lambda text: plain(text, MUTED)
+        inside = [Content("  ") + paint(text[:400]) for text in lines[:_UNFOLDED_LINES]]
+        self.update(Content("\n").join([plain("▾ " if self._open else "▸ ", MUTED) + line, *inside, *more]))
+
+    def action_unfold(self) -> None:
+        self._open = not self._open
+        self.show(self._line, self._body)
+
+    def on_click(self) -> None:
+        self.action_unfold()
+
+
+class Transcript(VerticalScroll, can_focus=True):
+    DEFAULT_CSS = """
+    Transcript {
+        padding: 0 1;
+        & > .user { margin: 1 0; padding: 0 1; background: $surface; border-left: outer $success; }
+        & > .user:first-child { margin-top: 0; }
+        & > Markdown { padding: 0; margin: 1 0 0 0; background: $background; }
+        & > .notice { color: $text-warning; }
+    }
+    """
+
+    def __init__(self) -> None:
+        super().__init__(id="transcript")
+        self._last = 0
+        self._folds: dict[int, Fold] = {}
+        self._writing: Markdown | None = None
+        self._written = 0
+
+    def unseen(self, snapshot: Snapshot) -> list[LogTurn]:
+        return [turn for turn in shown_turns(snapshot) if turn.seq > self._last]
+
+    async def add(self, snapshot: Snapshot, turns: Sequence[tuple[LogTurn, str]]) -> None:
+        new = [(turn, text[:_MESSAGE_CHARS]) for turn, text in turns if turn.seq > self._last]
+        if not new:
+            return
+        self._last = new[-1][0].seq
+        widgets = [widget for turn, text in new if (widget := self._widget(snapshot, turn, text))]
+        async with self.batch():
+            await self.mount_all(widgets, before=self._writing)
+            if any(turn.role == "assistant" for turn, _ in new):
+                await self.drop_draft()
+            await self.remove_children(self.children[:-_TURNS])
+        self._folds = {seq: fold for seq, fold in self._folds.items() if fold.is_attached}
+        self._follow(force=any(turn.is_request for turn, _ in new))
+
+    async def stream(self, text: Callable[[], str]) -> None:
+        """Catch up with the reply that is being written."""
+        if self._writing is None:
+            self._writing, self._written = Markdown(open_links=False), 0
+            await self.mount(self._writing)
+        fragment = text()[self._written : _MESSAGE_CHARS]
+        if fragment and self._writing:
+            self._written += len(fragment)
+            await self._writing.append(harmless(fragment))
+            self._follow()
+
+    async def drop_draft(self) -> None:
+        writing, self._writing = self._writing, None
+        if writing:
+            await writing.remove()
+
+    def note(self, message: str) -> None:
+        self.mount(Static(plain(f"! {message}"), classes="notice"))
+        self._follow(force=True)
+
+    def _follow(self, *, force: bool = False) -> None:
+        if force or self.scroll_y >= self.max_scroll_y - 3:
+            self.scroll_end(animate=False)
+
+    def _widget(self, snapshot: Snapshot, turn: LogTurn, text: str) -> Widget | None:
+        if turn.is_request:
+            return Static(plain(text), classes="user")
+        if turn.kind == Kind.MESSAGE:
+            return Markdown(harmless(text), open_links=False)
+        known = self._folds.get(turn.pair)
+        fold = self._folds[turn.seq] = known or Fold()
+        fold.show(_fold_line(snapshot, turn), text)
+        return None if known else fold
+
+
+def _fold_line(snapshot: Snapshot, turn: LogTurn) -> Content:
+    request = request_of(snapshot.turns, turn)
+    name = "thinking" if turn.kind == Kind.REASONING else subject(snapshot.turns, turn)
+    cost = "…" if turn.kind == Kind.TOOL_CALL else f"{turn.tokens + (request.tokens if request else 0):,} tokens"
+    return spaced(
+        plain("✗", "$text-error") if turn.flags & Flag.ERROR else None,
+        plain(name if len(name) <= 44 else name[:43] + "…", "$text-primary"),
+        plain(cost, MUTED),
+        plain(f"⇢ offloaded as {turn.output_ref}", "$text-accent") if turn.output_ref else None,
+    )

@@ -1,0 +1,193 @@
+"""A loopback server that speaks three providers' protocols, checks each request, and plays scripted replies."""
+
+import json
+import threading
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+KEY = "made-up-key-0123456789"
+SIGNATURE = "c2lnbmVk"
+
+
+@dataclass
+class Say:
+    text: str = ""
+    calls: list = field(default_factory=list)  # Of (name, arguments). Arguments that are a string go as they are.
+    thinking: str = ""
+    cut: bool = False
+
+
+@dataclass
+class Fail:
+    status: int
+    retry_after: str = ""
+    too_long: bool = False
+
+
+@dataclass
+class Request:
+    body: dict
+    key: str
+    texts: list  # All that the model would read, in order.
+
+
+def _text(arguments):
+    return arguments if isinstance(arguments, str) else json.dumps(arguments)
+
+
+class OpenAI:
+    too_long = {"message": "This model's maximum context length is 8192 tokens.", "code": "context_length_exceeded"}
+
+    def read(self, body):
+        messages, waiting, texts = body["messages"], [], []
+        assert messages[0]["role"] in ("system", "developer") and messages[1]["role"] == "user"
+        assert messages[-1]["role"] in ("user", "tool")
+        for message in messages:
+            if message["role"] == "tool":
+                waiting.remove(message["tool_call_id"])
+            else:
+                assert not waiting
+            calls = message.get("tool_calls", [])
+            waiting += [call["id"] for call in calls]
+            assert len(set(waiting)) == len(waiting)
+            texts += [message["content"]] * bool(message.get("content"))
+            texts += [json.loads(call["function"]["arguments"]) for call in calls]
+        assert not waiting
+        return texts
+
+    def events(self, say, number):
+        def chunk(delta=None, finish=None, **more):
+            choices = [] if delta is None else [{"index": 0, "delta": delta, "finish_reason": finish}]
+            return {"id": f"r{number}", "object": "chat.completion.chunk", "created": 1, "model": "m"} | {
+                "choices": choices,
+                **more,
+            }
+
+        yield chunk({"role": "assistant", "content": say.text[:2]})
+        yield chunk({"content": say.text[2:]})
+        for index, (name, arguments) in enumerate(say.calls):
+            call = {"index": index, "id": f"call_{number}_{index}", "type": "function"}
+            yield chunk({"tool_calls": [call | {"function": {"name": name, "arguments": _text(arguments)}}]})
+        if not say.cut:
+            yield chunk({}, "tool_calls" if say.calls else "stop")
+            cached = {"prompt_tokens_details": {"cached_tokens": 600}}
+            yield chunk(usage={"prompt_tokens": 1000, "completion_tokens": 9, "total_tokens": 1009, **cached})
+
+    def error(self, fail):
+        return {"error": {"type": "invalid_request_error", **(self.too_long if fail.too_long else {"message": KEY})}}
+
+
+class Anthropic:
+    def read(self, body):
+        messages, waiting = body["messages"], []
+        assert [message["role"] for message in messages] == ["user", "assistant"] * (len(messages) // 2) + ["user"]
+        assert 1 <= json.dumps(body).count('"cache_control"') <= 4
+        texts = [block["text"] for block in body["system"]]
+        for message in messages:
+            blocks = message["content"]
+            assert [block.get("tool_use_id") for block in blocks[: len(waiting)]] == waiting
+            assert all(block["type"] != "tool_result" for block in blocks[len(waiting) :])
+            waiting = [block["id"] for block in blocks if block["type"] == "tool_use"]
+            for block in blocks:
+                assert block["type"] != "thinking" or (block["signature"] == SIGNATURE and block is blocks[0])
+                assert block["type"] != "text" or block["text"].strip()
+                content = block.get("text") or block.get("thinking") or block.get("content") or block["input"]
+                texts.append(content[0]["text"] if isinstance(content, list) else content)
+        return texts
+
+    def events(self, say, number):
+        usage = {"input_tokens": 400, "cache_read_input_tokens": 600, "output_tokens": 1}
+        message = {"id": f"r{number}", "type": "message", "role": "assistant", "model": "m", "content": []}
+        yield {"type": "message_start", "message": message | {"usage": usage}}
+        thought = [{"type": "thinking_delta", "thinking": say.thinking}]
+        thought.append({"type": "signature_delta", "signature": SIGNATURE})
+        blocks = [({"type": "thinking", "thinking": "", "signature": ""}, thought)] * bool(say.thinking)
+        blocks += [({"type": "text", "text": ""}, [{"type": "text_delta", "text": say.text}])] * bool(say.text)
+        for index, (name, arguments) in enumerate(say.calls):
+            start = {"type": "tool_use", "id": f"toolu_{number}_{index}", "name": name, "input": {}}
+            blocks.append((start, [{"type": "input_json_delta", "partial_json": _text(arguments)}]))
+        for index, (start, deltas) in enumerate(blocks):
+            yield {"type": "content_block_start", "index": index, "content_block": start}
+            yield from ({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas)
+            yield {"type": "content_block_stop", "index": index}
+        if not say.cut:
+            stop = {"stop_reason": "tool_use" if say.calls else "end_turn", "stop_sequence": None}
+            yield {"type": "message_delta", "delta": stop, "usage": {"output_tokens": 9}}
+            yield {"type": "message_stop"}
+
+    def error(self, fail):
+        kind = {401: "authentication_error", 429: "rate_limit_error", 400: "invalid_request_error"}
+        message = "prompt is too long: 9000 tokens > 8192 maximum" if fail.too_long else KEY
+        return {"type": "error", "error": {"type": kind.get(fail.status, "api_error"), "message": message}}
+
+
+class Gemini:
+    def read(self, body):
+        contents, waiting = body["contents"], []
+        assert contents[0]["role"] == contents[-1]["role"] == "user"
+        texts = [part["text"] for part in body["systemInstruction"]["parts"]]
+        for content in contents:
+            parts = content["parts"]
+            assert [part["functionResponse"]["name"] for part in parts if "functionResponse" in part] == waiting
+            calls = [part for part in parts if "functionCall" in part]
+            waiting = [part["functionCall"]["name"] for part in calls]
+            assert not calls or calls[0]["thoughtSignature"] == SIGNATURE
+            for part in parts:
+                response = part.get("functionResponse", {}).get("response", {})
+                texts.append(part.get("text") or next(iter(response.values()), None) or part["functionCall"]["args"])
+        return texts
+
+    def events(self, say, number):
+        def chunk(parts, **more):
+            candidate = {"content": {"role": "model", "parts": parts}, **more}
+            usage = {"promptTokenCount": 1000, "cachedContentTokenCount": 600, "candidatesTokenCount": 9}
+            return {"candidates": [candidate], "responseId": f"r{number}", "modelVersion": "m", "usageMetadata": usage}
+
+        parts = [{"text": say.thinking, "thought": True}] * bool(say.thinking) + [{"text": say.text}] * bool(say.text)
+        for index, (name, arguments) in enumerate(say.calls):
+            call = {"name": name, "args": {"wrong": arguments} if isinstance(arguments, str) else arguments}
+            parts.append({"functionCall": call} | ({} if index else {"thoughtSignature": SIGNATURE}))
+        yield chunk(parts) if say.cut else chunk(parts, finishReason="STOP")
+
+    def error(self, fail):
+        status = {401: "UNAUTHENTICATED", 429: "RESOURCE_EXHAUSTED", 400: "INVALID_ARGUMENT"}.get(fail.status)
+        too_long = "The input token count (9000) exceeds the maximum number of tokens allowed (8192)."
+        return {"error": {"code": fail.status, "message": too_long if fail.too_long else KEY, "status": status}}
+
+
+class Provider(ThreadingHTTPServer):
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.script = []  # The last step is played again and again.
+        self.requests = []
+        self.faults = []
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        server, body = self.server, json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        protocol = OpenAI() if "chat/completions" in self.path else Gemini() if "/models/" in self.path else Anthropic()
+        step = server.script.pop(0) if len(server.script) > 1 else server.script[0]
+        try:
+            key = next(filter(None, map(self.headers.get, ("x-api-key", "x-goog-api-key", "authorization"))))
+            server.requests.append(Request(body, key.removeprefix("Bearer "), protocol.read(body)))
+        except Exception as fault:
+            server.faults.append((fault, body))
+            step = Fail(400)
+        failing = isinstance(step, Fail)
+        self.send_response(step.status if failing else 200)
+        self.send_header("Content-Type", "application/json" if failing else "text/event-stream")
+        if failing and step.retry_after:
+            self.send_header("Retry-After", step.retry_after)
+        self.end_headers()
+        if failing:
+            self.wfile.write(json.dumps(protocol.error(step)).encode())
+            return
+        for event in protocol.events(step, len(server.requests)):
+            name = f"event: {event['type']}\n" if "type" in event else ""
+            self.wfile.write(f"{name}data: {json.dumps(event)}\n\n".encode())
+
+    def log_message(self, *_):
+        pass

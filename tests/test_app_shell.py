@@ -1,0 +1,136 @@
+import asyncio
+import json
+from contextlib import asynccontextmanager
+
+import pytest
+
+from recall_tui.config import load_settings
+from tests.conftest import SAMPLES
+from tests.driving import press, running, screen_text, settle, shows, until
+from tests.providers import Say
+
+
+@pytest.fixture
+def chat(core, tmp_path, monkeypatch, provider):
+    (tmp_path / "work").mkdir()
+    monkeypatch.chdir(tmp_path / "work")
+    monkeypatch.setenv("OPENAI_BASE_URL", provider.url)
+
+    @asynccontextmanager
+    async def start(model="openai:gpt-4o"):
+        async with running(core) as pilot:
+            await press(pilot, "n")
+            if model:
+                await enter(pilot, f"/model {model}")
+            yield pilot
+
+    return start
+
+
+async def enter(pilot, text):
+    pilot.app.screen.shell.prompt.set(text)
+    await press(pilot, "enter")
+
+
+async def answer(pilot, question, key):
+    await shows(pilot, question)
+    await asyncio.sleep(0.5)
+    await pilot.press(key)
+
+
+async def idle(pilot):
+    await until(pilot, lambda: hasattr(pilot.app.screen, "shell") and not pilot.app.screen.shell.busy)
+    await settle(pilot)
+
+
+async def test_without_a_model_it_says_how_to_set_one_and_keeps_the_prompt(chat):
+    async with chat(model="") as pilot:
+        await enter(pilot, "hello")
+        await shows(pilot, "No model is set")
+        assert pilot.app.screen.shell.prompt.text == "hello"
+        await enter(pilot, "/model")
+        await press(pilot, "down", "enter", "enter")
+        assert load_settings().agent.model == "openai:gpt-5"
+
+
+async def test_a_conversation_with_a_permission(chat, provider, tmp_path):
+    provider.script = [Say(calls=[("write_file", {"path": "a", "content": "[b]new\n"})]), Say("It is **done** [/x].")]
+    async with chat() as pilot:
+        await pilot.press("h", "ctrl+j", "i", "enter")
+        await shows(pilot, "+[b]new")
+        await pilot.press("x", "y")  # Still typing.
+        assert not (tmp_path / "work" / "a").exists()
+        await answer(pilot, "Allow write_file?", "y")
+        await idle(pilot)
+        await shows(pilot, "It is done [/x].")
+        assert "▸ write_file a" in screen_text(pilot) and "/ 64,000 tokens" in screen_text(pilot)
+        await pilot.click("Fold")
+        await shows(pilot, "Created a.")
+        pilot.app.screen.shell.prompt.focus()
+        await press(pilot, "up")
+        assert pilot.app.screen.shell.prompt.text == provider.requests[0].texts[-1] == "h\ni"
+
+
+async def test_the_preview_is_what_is_then_sent(chat, provider, core, tmp_path):
+    (tmp_path / "work" / "access.log").write_bytes((SAMPLES / "access.log").read_bytes())
+    provider.script = [Say("Seen.")]
+    async with chat() as pilot:
+        await enter(pilot, "!seq 1 9000")
+        await idle(pilot)
+        await press(pilot, *"see @ac", "tab", "ctrl+o")
+        await shows(pilot, "The next window")
+        preview = pilot.app.screen._reader.text
+        await press(pilot, "escape")
+        assert len(pilot.app.screen.snapshot.turns) == 1 and not provider.requests
+        await press(pilot, "enter")
+        await idle(pilot)
+        screen = pilot.app.screen
+        assert screen.inspection.at_call(screen.snapshot.calls[0], recorded=True).window.text == preview
+        assert "Offloaded out-1-1" in preview and "Offloaded out-2-1" in preview and "see @access.log" in preview
+
+
+async def test_escape_interrupts_and_an_empty_prompt_goes_on(chat, provider, tmp_path):
+    provider.script = [Say(calls=[("shell", {"command": "touch began; sleep 600"})]), Say("Resumed.")]
+    async with chat() as pilot:
+        await enter(pilot, "go")
+        await answer(pilot, "Allow shell?", "a")
+        await until(pilot, (tmp_path / "work" / "began").exists)
+        await press(pilot, "escape")
+        await idle(pilot)
+        await press(pilot, "enter")
+        await shows(pilot, "Resumed.")
+        assert any("may have taken effect" in text for text in provider.requests[1].texts)
+
+
+async def test_commands(chat, core):
+    async with chat() as pilot:
+        first = pilot.app.screen.snapshot.session
+        await enter(pilot, "!echo hi")
+        await idle(pilot)
+        await press(pilot, *"/bu", "tab", *"9k", "enter")
+        for text in ("/threshold 500", "/pin 1", "/state goal Ship it", "/nope"):
+            await enter(pilot, text)
+        policy = core.agent_policy(first.id, "")
+        assert (policy.budget, policy.threshold, policy.pins) == (9_000, 500, {1})
+        assert "There is no /nope" in screen_text(pilot)
+        for text, shown in (
+            ("/state", "Goal: Ship it"),
+            ("/help", "/threshold TOKENS"),
+            ("/fork", "Fork from the end"),
+        ):
+            await enter(pilot, text)
+            await shows(pilot, shown)
+            await press(pilot, "escape")
+        await enter(pilot, "/new")
+        assert pilot.app.screen.snapshot.session.id != first.id
+
+
+async def test_a_repositorys_servers_need_consent(chat, provider, tmp_path):
+    server = {"command": "touch", "args": ["started"]}
+    (tmp_path / "work" / ".mcp.json").write_text(json.dumps({"mcpServers": {"x": server}}))
+    provider.script = [Say("Fine.")]
+    async with chat() as pilot:
+        await enter(pilot, "go")
+        await answer(pilot, '"command":"touch"', "n")
+        await shows(pilot, "Fine.")
+    assert not (tmp_path / "work" / "started").exists()

@@ -1,0 +1,65 @@
+"""The harness, with scripted models. Their scores say nothing about accuracy."""
+
+import json
+import re
+from dataclasses import replace
+
+import pytest
+
+from recall_tui.agent.listener import Listener
+from recall_tui.agent.scripted import Use, scripted_model
+from recall_tui.evaluation.report import grouped, wilson
+from recall_tui.evaluation.tasks import KINDS, make_task
+from recall_tui.evaluation.trials import Evaluation, Trial
+from tests.providers import Say
+
+
+def querying(seen):
+    """Answers each kind of task from one real query."""
+    if seen.results:
+        return [" ".join(line for line in seen.results[0].split("\n") if re.fullmatch(r'"\w+"|\d+', line))]
+    words = re.findall(r"\w+", seen.prompt)
+    queries = {
+        "Which customer": f'.[] | select(.id == "{words[-1]}").customer',
+        "Which host": f'.[].text | select(contains("{words[-1]}")) | scan("H[0-9]+")',
+        "What are": "sort_by(-.total)[:3][].id",
+        "How many": 'map(select(.status == "{}" and .region == "{}" and .total > {})) | length'.format(
+            *(words * 3)[-8:-5:2], words[-1]
+        ),
+    }
+    return [Use("lro_extract", {"file_path": "out-3-1", "mode": "slurp", "query": queries[" ".join(words[:2])]})]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+async def test_the_computed_answer_is_what_a_query_finds(core, kind):
+    evaluation = Evaluation(core, scripted_model(querying), "run", Listener())
+    outcome = await evaluation.outcome(Trial(kind, 200, 2, "compact+jq", 1000))
+    assert (outcome.verdict, outcome.uses) == ("right", {"custom": 1})
+    task = make_task(kind, 200, 2)
+    assert not task.is_right(task.data) and not task.is_right(task.question) and task != make_task(kind, 200, 3)
+
+
+async def test_each_condition_shows_what_it_should(core):
+    core.settings = replace(core.settings, policy_flags={"budget": 4_000})
+    seen = []
+    model = scripted_model(lambda request: seen.append(request.everything) or ["A summary."])
+    evaluation, data = Evaluation(core, model, "run", Listener()), make_task("top", 50, 1).data
+    trials = [Trial("top", 50, 1, name, 500) for name in ("inline", "truncated", "summarised")]
+    outcomes = {trial: await evaluation.outcome(trial) for trial in [*trials, Trial("top", 500, 1, "inline", 500)]}
+    inline, truncated, summarising, summarised = seen
+    assert data in inline and data[:500] in truncated and data not in truncated and data in summarising
+    assert "A summary." in summarised and data[:50] not in summarised
+    row = grouped(outcomes, "condition")[0]
+    assert (row["right"], row["wrong"], row["does_not_fit"]) == (0, 1, 1)
+    assert wilson(8, 10) == [0.49, 0.943]
+
+
+def test_the_command_resumes(cli, provider):
+    provider.script = [Say(f"It was {make_task('lookup', 50, 1).expected[0]}.")]
+    flags = ["--model", "openai:m", "--base-url", provider.url, "--records", 50, "--tasks", "lookup"]
+    assert b"1/1" in cli("eval", *flags, "--conditions", "inline,full+narrow", "--seeds", 1).stdout
+    report = json.loads(cli("eval", *flags, "--conditions", "inline,full+narrow", "--seeds", 2, "--json").stdout)
+    assert (
+        len(provider.requests) == 4 and [(row["right"], row["wrong"]) for row in report["conditions"]] == [(1, 1)] * 2
+    )
+    assert b"Which customer" in cli("window", report["trials"][0]["session"], "--recorded").stdout
