@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run setup test lint screenshots bench
+.PHONY: run setup test lint check-wheel screenshots bench
 
 run: setup
 	$(BIN)/recall-tui demo
@@ -21,6 +21,9 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+check-wheel:
+	PYTHON=$(PYTHON) tests/check_wheel.sh
 
 screenshots: setup
 	$(BIN)/python screenshots/capture.py

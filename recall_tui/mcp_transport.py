@@ -32,7 +32,7 @@ def command_transport(words: Sequence[str], environment: Mapping[str, str], fold
 async def url_transport(url: str, headers: Mapping[str, str]) -> AsyncIterator[Any]:
     async with (
         httpx2.AsyncClient(headers=dict(headers), timeout=httpx2.Timeout(30, read=None)) as client,
-        streamable_http_client(url, http_client=client) as streams,
+        streamable_http_client(url, http_client=client, max_sse_event_size=None) as streams,
     ):
         yield streams
 

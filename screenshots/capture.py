@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-HERE = Path(__file__).parent
+HERE = Path(__file__).parent.absolute()
 sys.path.insert(0, str(HERE.parent))
 
 from recall_tui.agent.demo import Demo  # noqa: E402
@@ -18,7 +18,7 @@ from tests.driving import press, running, settle, shows  # noqa: E402
 async def save(pilot, name: str) -> None:
     await settle(pilot)
     pilot.app.clear_notifications()
-    await pilot.pause(0.3)
+    await pilot.pause(0.5)
     (HERE / f"{name}.svg").write_text(pilot.app.export_screenshot(title="recall-tui", simplify=True), encoding="utf-8")
 
 
@@ -27,12 +27,18 @@ async def capture(store: str) -> None:
     with Core(load_settings(store, policy={"budget": 8_000})) as core:
         async with running(core, size=(132, 38), session=demo.prepare(core), demo=demo) as pilot:
             await shows(pilot, "40 times")
-            await save(pilot, "demo")
-            await press(pilot, "escape")
-            pilot.app.open_session(core.store.sessions.resolve("sample-shop"))
-            await shows(pilot, "reconstructed")
-            await press(pilot, *["left"] * 14)
+            await press(pilot, "t", "i")
+            await save(pilot, "shell")
+            await press(pilot, "escape", "1", "down", "enter", "f3", "down", "enter")
+            await save(pilot, "workbench")
+    with Core(load_settings(store)) as core:
+        async with running(core, size=(132, 38)) as pilot:
+            await press(pilot, "end")
+            await save(pilot, "sessions")
+            await press(pilot, "enter", *["left"] * 14, "s", "2")
             await save(pilot, "session")
+            await press(pilot, "r")
+            await save(pilot, "replay")
 
 
 if __name__ == "__main__":

@@ -7,10 +7,11 @@ from recall_tui.tui.app import RecallApp, Start
 
 
 @asynccontextmanager
-async def running(core, size=(120, 36), **start):
+async def running(core, size=(120, 36), wait=True, **start):
     app = RecallApp(core, Start(**start))
     async with app.run_test(size=size, notifications=True) as pilot:
-        await settle(pilot)
+        if wait:
+            await settle(pilot)
         yield pilot
 
 

@@ -1,4 +1,4 @@
-"""A loopback server that speaks three providers' protocols, checks each request, and plays scripted replies."""
+"""A loopback server that speaks the providers' protocols, checks each request, and plays scripted replies."""
 
 import json
 import threading
@@ -75,6 +75,53 @@ class OpenAI:
 
     def error(self, fail):
         return {"error": {"type": "invalid_request_error", **(self.too_long if fail.too_long else {"message": KEY})}}
+
+
+class Responses(OpenAI):
+    def read(self, body):
+        items, waiting, texts, reasoned = body["input"], [], [], False
+        assert body["store"] is False and items[0]["role"] in ("system", "developer")
+        for item in items:
+            kind = item.get("type", "message")
+            if kind == "reasoning":
+                assert item["encrypted_content"] == SIGNATURE
+                texts += [part["text"] for part in item["summary"]]
+            elif kind == "function_call":
+                assert reasoned or not item.get("id")
+                waiting.append(item["call_id"])
+                texts.append(json.loads(item["arguments"]))
+            elif kind == "function_call_output":
+                waiting.remove(item["call_id"])
+                texts.append(item["output"])
+            else:
+                assert not waiting
+                texts.append(item["content"] if isinstance(item["content"], str) else item["content"][0]["text"])
+            reasoned = kind == "reasoning" or (reasoned and kind != "function_call_output")
+        assert not waiting
+        return texts
+
+    def events(self, say, number):
+        def event(kind, **fields):
+            return {"type": f"response.{kind}", "sequence_number": 0, "output_index": 0, **fields}
+
+        response = {"id": f"r{number}", "object": "response", "created_at": 1, "model": "m", "output": []}
+        yield event("created", response=response | {"status": "in_progress"})
+        if say.thinking:
+            item = {"type": "reasoning", "id": f"rs_{number}", "summary": []}
+            yield event("output_item.added", item=item)
+            part = {"type": "summary_text", "text": say.thinking}
+            yield event("reasoning_summary_part.added", item_id=item["id"], summary_index=0, part=part)
+            yield event("output_item.done", item=item | {"summary": [part], "encrypted_content": SIGNATURE})
+        if say.text:
+            yield event("output_text.delta", item_id=f"msg_{number}", content_index=0, delta=say.text, logprobs=[])
+        for index, (name, arguments) in enumerate(say.calls):
+            item = {"type": "function_call", "id": f"fc_{number}_{index}", "call_id": f"call_{number}_{index}"}
+            item |= {"name": name, "arguments": _text(arguments)}
+            yield from (event(f"output_item.{stage}", item=item) for stage in ("added", "done"))
+        if not say.cut:
+            usage = {"input_tokens": 1000, "input_tokens_details": {"cached_tokens": 600}, "output_tokens": 9}
+            usage |= {"output_tokens_details": {"reasoning_tokens": 0}, "total_tokens": 1009}
+            yield event("completed", response=response | {"status": "completed", "usage": usage})
 
 
 class Anthropic:
@@ -168,7 +215,8 @@ class Provider(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         server, body = self.server, json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        protocol = OpenAI() if "chat/completions" in self.path else Gemini() if "/models/" in self.path else Anthropic()
+        protocols = {"chat/completions": OpenAI, "/responses": Responses, "/models/": Gemini, "/messages": Anthropic}
+        protocol = next(kind for path, kind in protocols.items() if path in self.path)()
         step = server.script.pop(0) if len(server.script) > 1 else server.script[0]
         try:
             key = next(filter(None, map(self.headers.get, ("x-api-key", "x-goog-api-key", "authorization"))))

@@ -63,3 +63,12 @@ def test_results_that_the_model_has_not_seen_are_never_aged(core):
     writer.add_turn(Draft("tool", Kind.TOOL_RESULT, "word " * 500, "read", "a", call.seq))
     writer.add_turn(Draft("user", Kind.INJECTED, "A reminder."))
     assert {block.form for block in writer.window().blocks} == {Form.INLINE}
+
+
+async def test_a_filter_on_a_field_works_in_slurp_mode(core):
+    def script(seen):
+        extract = Use("lro_extract", {"file_path": "out-3-1", "query": 'select(.id == "mem-0003").id', "mode": "slurp"})
+        return {0: [Use("read_file", {"path": "memories.json"})], 1: [extract]}.get(len(seen.results), seen.results[1:])
+
+    answer = await standard_agent(SessionWriter.open(core, "s", Policy()), scripted_model(script), SAMPLES).run("go")
+    assert 'no fields):\n"mem-0003"' in answer

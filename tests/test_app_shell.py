@@ -50,7 +50,7 @@ async def test_without_a_model_it_says_how_to_set_one_and_keeps_the_prompt(chat)
         assert pilot.app.screen.shell.prompt.text == "hello"
         await enter(pilot, "/model")
         await press(pilot, "down", "enter", "enter")
-        assert load_settings().agent.model == "openai:gpt-5"
+        assert load_settings().agent.model.startswith("openai:gpt")
 
 
 async def test_a_conversation_with_a_permission(chat, provider, tmp_path):

@@ -27,7 +27,7 @@ def querying(seen):
             *(words * 3)[-8:-5:2], words[-1]
         ),
     }
-    return [Use("lro_extract", {"file_path": "out-3-1", "mode": "slurp", "query": queries[" ".join(words[:2])]})]
+    return [Use("lro_extract", {"file_path": "out-1-1", "mode": "slurp", "query": queries[" ".join(words[:2])]})]
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -13,7 +13,13 @@ from recall_tui.window import Form, Policy, recorded_window
 from tests.conftest import SAMPLES
 from tests.providers import KEY, Fail, Say
 
-MODELS = ["openai:gpt-4o", "anthropic:claude-sonnet-5-5", "gemini:gemini-3-flash-preview", "ollama:qwen3"]
+MODELS = [
+    "openai:gpt-4o",
+    "anthropic:claude-sonnet-5-5",
+    "gemini:gemini-3-flash-preview",
+    "ollama:qwen3",
+    "openai-responses:gpt-6.1-sol",
+]
 
 
 class Notices(Listener, list):

@@ -34,7 +34,8 @@ class Provider:
 
 PROVIDERS = {
     "anthropic": Provider(("ANTHROPIC_API_KEY",), "ANTHROPIC_BASE_URL", "claude-sonnet-5-5"),
-    "openai": Provider(("OPENAI_API_KEY",), "OPENAI_BASE_URL", "gpt-5"),
+    "openai": Provider(("OPENAI_API_KEY",), "OPENAI_BASE_URL", "gpt-6.2-sol"),
+    "openai-responses": Provider(("OPENAI_API_KEY",), "OPENAI_BASE_URL", ""),
     "gemini": Provider(("GEMINI_API_KEY", "GOOGLE_API_KEY"), "GOOGLE_GEMINI_BASE_URL", "gemini-3.8-flash"),
     "ollama": Provider(("OLLAMA_API_KEY",), "OLLAMA_BASE_URL", "qwen3", "http://127.0.0.1:11434/v1"),
 }
@@ -93,7 +94,11 @@ def _model(kind: str, name: str, key: str, url: str | None) -> Model:
         from pydantic_ai.providers.ollama import OllamaProvider
 
         return OllamaModel(name, provider=OllamaProvider(url, key), profile=profile)
-    from pydantic_ai.models.openai import OpenAIChatModel
+    from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel, OpenAIResponsesModelSettings
     from pydantic_ai.providers.openai import OpenAIProvider
 
+    # Some of OpenAI's own models take tools and reason only through Responses, which few other servers speak.
+    if kind == "openai-responses" or url is None:
+        unstored = OpenAIResponsesModelSettings(openai_store=False)
+        return OpenAIResponsesModel(name, provider=OpenAIProvider(url, key), settings=unstored)
     return OpenAIChatModel(name, provider=OpenAIProvider(url, key), profile=profile)

@@ -42,7 +42,8 @@ def _converted(messages: list[Message], marked: list[Part]) -> Iterator[ai.Model
         if message.role == "assistant":
             yield ai.ModelRequest(request)
             request = []
-            yield ai.ModelResponse([_response_part(part) for part in message.parts])
+            reasoned = any(part.kind == "reasoning" for part in message.parts)
+            yield ai.ModelResponse([_response_part(part, reasoned) for part in message.parts])
             continue
         for part in message.parts:
             request.append(_request_part(message.role, part))
@@ -58,8 +59,10 @@ def _request_part(role: str, part: Part) -> ai.ModelRequestPart:
     return ai.SystemPromptPart(part.text) if role == "system" else ai.UserPromptPart(part.text)
 
 
-def _response_part(part: Part) -> ai.ModelResponsePart:
+def _response_part(part: Part, reasoned: bool) -> ai.ModelResponsePart:
     kept: dict[str, Any] = dict(part.turn.extra.get("provider", {})) if part.turn else {}
+    if not reasoned:  # OpenAI refuses an item's id without the reasoning that led to it, which ageing drops.
+        kept.pop("id", None)
     if part.kind == "call":
         return ai.ToolCallPart(part.name, part.text, part.id, **kept)
     return ai.ThinkingPart(part.text, **kept) if part.kind == "reasoning" else ai.TextPart(part.text, **kept)

@@ -37,14 +37,24 @@ def inline(text: str, count: int) -> Offloaded:
 
 
 def offload(
-    core: Core, text: str, *, tool: str, threshold: int, level: str, original: bytes | None = None, how: str = ""
+    core: Core,
+    text: str,
+    *,
+    tool: str,
+    threshold: int,
+    level: str,
+    original: bytes | None = None,
+    how: str = "",
+    session: Session | None = None,
 ) -> Offloaded:
     """`text` itself if it is within the threshold, else its descriptor. A failed write never fails the call."""
     content = Content.of(text, original)
     if threshold < 0 or not (threshold < content.tokens or is_binary(text)):
         return inline(text, content.tokens)
     try:
-        session = core.store.sessions.ensure(SHARED_SESSION, NATIVE, title="Results offloaded outside any session")
+        session = session or core.store.sessions.ensure(
+            SHARED_SESSION, NATIVE, title="Results offloaded outside any session"
+        )
         with appending(core.store, session.key) as log:
             turn = log.turn(Draft("tool", Kind.TOOL_RESULT, text, tool), content, offload=True)
     except RecallError as error:

@@ -140,6 +140,13 @@ def query_values(core: Core, target: Target, jq: str, mode: Mode, params: Mappin
     return values
 
 
+def as_offered(core: Core, target: Target) -> Source:
+    """With the saved recipes that its descriptor offered, whatever has been saved since."""
+    offered = core.store.records.latest(target.session, "recipes", target.ref) or ()
+    target.source.saved = tuple(map(SavedRecipe.from_json, offered))
+    return target.source
+
+
 class ModelOutputs:
     """The outputs that a model's extraction tools can read, and where their queries are logged."""
 
@@ -148,12 +155,8 @@ class ModelOutputs:
         self._session = session
 
     def source(self, ref: str) -> Source:
-        """With the saved recipes that its descriptor offered, whatever has been saved since."""
         self._core.sweep_if_due()
-        target = self._target(ref)
-        offered = self._core.store.records.latest(target.session, "recipes", target.ref) or ()
-        target.source.saved = tuple(map(SavedRecipe.from_json, offered))
-        return target.source
+        return as_offered(self._core, self._target(ref))
 
     def log(self, query: LoggedQuery) -> None:
         target = self._target(query.ref)

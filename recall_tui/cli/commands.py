@@ -9,7 +9,18 @@ import typer
 from typer.core import TyperGroup
 
 from recall_tui import __version__
-from recall_tui.cli import agent, evaluate, findings, library, memories, outputs, replay, screens, sessions
+from recall_tui.cli import (
+    agent,
+    evaluate,
+    findings,
+    integrations,
+    library,
+    memories,
+    outputs,
+    replay,
+    screens,
+    sessions,
+)
 from recall_tui.cli.common import BaseUrl, Budget, McpConfig, Model, Store, Threshold, remember_flags
 
 
@@ -74,6 +85,8 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "memories": memories.memories,
     "run": agent.run,
     "eval": evaluate.evaluate,
+    "mcp": integrations.mcp,
+    "hook": integrations.hook,
 }
 for name, command in COMMANDS.items():
     app.command(name)(command)

@@ -33,6 +33,7 @@ def evaluate(
     name: Annotated[str | None, typer.Option(help="Of the run. The same name resumes it.")] = None,
     temperature: Annotated[float | None, typer.Option(help="The default is the provider's.")] = None,
     max_tokens: Annotated[int | None, typer.Option(min=1, metavar="N", help="The most in one reply.")] = None,
+    max_steps: Annotated[int, typer.Option(min=1, metavar="N", help="The most calls in one trial.")] = 6,
     budget: Budget = None,
     as_json: AsJson = False,
 ) -> None:
@@ -75,7 +76,7 @@ async def _run(core: Core, run: str, trials: Sequence[Trial], settings: dict[str
     from recall_tui.evaluation.trials import Evaluation
 
     model = replace(connect(core.settings.agent.model, core.settings.agent.base_url), settings=settings)
-    evaluation, outcomes = Evaluation(core, model, run, Listener()), {}
+    evaluation, outcomes = Evaluation(core, model, run, Listener(), core.settings.agent.max_steps), {}
     warn(f"{len(trials)} trials on {model.name}. Ctrl+C stops, and the same command goes on.")
     async with model.model:
         for trial in trials:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -45,7 +46,8 @@ def offload(
 def query(
     ctx: typer.Context,
     target: Annotated[str, typer.Argument(metavar="REF|FILE")],
-    jq: Annotated[str, typer.Argument(metavar="FILTER")],
+    jq: Annotated[str | None, typer.Argument(metavar="[FILTER]")] = None,
+    recipe: Annotated[int | None, typer.Option(min=1, max=10, metavar="N", help="Run this recipe instead.")] = None,
     slurp: Annotated[bool, typer.Option("--slurp", "-s", help="Run once, on the array of all records.")] = False,
     document: Annotated[bool, typer.Option("--document", help="Run once, on the original JSON value.")] = False,
     raw: Annotated[bool, typer.Option("--raw", "-r", help="Print strings without quotes.")] = False,
@@ -54,21 +56,28 @@ def query(
     """Run a jq filter on each record of an output or a file."""
     from recall_tui import query as engine
     from recall_tui.api.query_results import gather, parse_params
-    from recall_tui.api.refs import resolve_ref_or_file
+    from recall_tui.api.refs import as_offered, resolve_ref_or_file
     from recall_tui.extract import explain
+    from recall_tui.offload.recipes import recipes_for
 
     if slurp and document:
         raise typer.BadParameter("give --slurp or --document, not both.")
+    if (jq is None) == (recipe is None):
+        raise typer.BadParameter("give a FILTER or --recipe N.")
     core = open_core(ctx)
     found = resolve_ref_or_file(core, target)
     params = {name: value for pair in param or () for name, value in parse_params(pair).items()}
-    wanted = engine.Query(jq, "slurp" if slurp else "document" if document else "records", params)
+    wanted = engine.Query(jq or "", "slurp" if slurp else "document" if document else "records", params)
+    if recipe:
+        chosen = recipes_for(as_offered(core, found))[recipe - 1].query
+        wanted = engine.Query(chosen.filter, chosen.mode, {**chosen.params, **params})
     for note in found.source.notes:
         warn(note)
     results = gather(found.source, wanted, each=lambda result: emit(engine.raw(result) if raw else result))
     sys.stdout.flush()
+    author = "agent" if os.environ.get("CLAUDECODE") else "user"  # Claude Code sets it for the commands that it runs.
     with suppress(RecallError):  # A read-only store can still be queried.
-        core.store.queries.add(found.session, results.logged(found.ref, "user", "query"))
+        core.store.queries.add(found.session, results.logged(found.ref, author, "query"))
     nothing = set(results.kept) <= {"null"}
     if nothing or results.error:
         for line in explain(found.source, wanted, results.count, results.error, all_null=nothing and results.count > 0):

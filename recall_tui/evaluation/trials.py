@@ -35,7 +35,6 @@ CONDITIONS = (
 
 _SYSTEM = "Answer the question from the data. If the data was offloaded, query it with a tool. Reply briefly."
 _OVERHEAD = 300  # The tokens of all that a trial's window holds beside its data.
-_MAX_STEPS = 6
 
 
 @dataclass(frozen=True)
@@ -67,7 +66,8 @@ class _Summary:
 
 
 class Evaluation:
-    def __init__(self, core: Core, model: ChatModel, run: str, listener: Listener) -> None:
+    def __init__(self, core: Core, model: ChatModel, run: str, listener: Listener, steps: int = 6) -> None:
+        self._steps = steps
         self._core, self._model, self._run, self._listener = core, model, run, listener
         self._budget = core.within_window(Policy(core.settings.policy_flags.get("budget", 10**6)), model.name).budget
         self._summaries: dict[tuple[str, int], _Summary] = {}
@@ -99,17 +99,16 @@ class Evaluation:
         shown = await self._shown(trial, task)
         if not offered and tokens.count(shown.text) + _OVERHEAD > self._budget:
             return Outcome("does not fit")
-        writer.add_turn(Draft("user", Kind.MESSAGE, "Get the data."))
-        call = writer.add_turn(Draft("assistant", Kind.TOOL_CALL, "{}", task.tool, "call_data"))
         began = time.perf_counter()
-        result = writer.add_turn(Draft("tool", Kind.TOOL_RESULT, shown.text, task.tool, "call_data", call.seq))
+        # With no call before it, since a made-up call leads small models to make up more.
+        result = writer.add_turn(Draft("tool", Kind.TOOL_RESULT, shown.text, task.tool))
         if result.output_ref:
             writer.log.source(result).path()
         writer.window()
         prepared = time.perf_counter()
         tools = extraction_tools(writer, offered)
         agent = Agent(
-            writer, self._model, tools, self._listener, max_steps=_MAX_STEPS, system_prompt=_SYSTEM, shrinks=0
+            writer, self._model, tools, self._listener, max_steps=self._steps, system_prompt=_SYSTEM, shrinks=0
         )
         try:
             reply = await agent.run(task.question)

@@ -25,6 +25,7 @@ _ON_AN_ARRAY = re.compile(
     r"[\[(\s]*(\.\[[-\d:\s]*\]|(map|(sort|group|unique|min|max)_by)\s*\("
     r"|(length|first|last|reverse|sort|unique|add|min|max)\s*($|[|.])|(limit\s*\([^;]*;|first\s*\()\s*\.\[\])"
 )
+_ON_A_RECORD = re.compile(r"\s*(select\s*\(\s*)?\.[A-Za-z_]")
 _MODES_HINT = 'The filter ran on each record; mode="slurp" gives it the array of records, "document" the whole JSON.'
 
 
@@ -71,6 +72,8 @@ def _chosen_query(arguments: Arguments, source: Source) -> tuple[Query, str]:
     mode = _mode(arguments)
     if mode is None and _ON_AN_ARRAY.match(text) and _first_record_shape(source) != "array":
         return Query(text, "slurp", params), f" (slurp mode){ignored}"
+    if mode == "slurp" and _ON_A_RECORD.match(text):
+        return Query(text, "records", params), f" (run on each record, as an array has no fields){ignored}"
     return Query(text, mode or "records", params), ignored
 
 

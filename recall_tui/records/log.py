@@ -17,6 +17,9 @@ LATEST = 2**62
 NATIVE = "recall"
 """The format of a session that was written here rather than imported."""
 
+PROXIED = "mcp"
+"""The format of a session that holds the tool calls of another agent, through the proxy or the hook."""
+
 
 class Kind(StrEnum):
     MESSAGE = "message"
@@ -67,7 +70,7 @@ class Session:
 
     @property
     def imported(self) -> bool:
-        return self.format not in (NATIVE, "mcp")
+        return self.format not in (NATIVE, PROXIED)
 
 
 @dataclass(frozen=True, slots=True)

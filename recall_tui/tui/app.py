@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from rich.traceback import Traceback
 from textual.app import App, SystemCommand
 from textual.binding import Binding
 from textual.notifications import SeverityLevel
@@ -117,6 +118,10 @@ class RecallApp(App[None]):
             working[-1].interrupt()
         else:
             self.action_help_quit()
+
+    def _fatal_error(self) -> None:
+        """Textual's own report prints each frame's variables, which can hold keys and the text of sessions."""
+        self.panic(Traceback(show_locals=False))
 
     def action_toggle_light(self) -> None:
         self.theme = THEMES[1 if self.current_theme.dark else 0].name

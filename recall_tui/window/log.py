@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from recall_tui.offload import Descriptor, Files, Source
 from recall_tui.offload.saved import offer_saved
 from recall_tui.records import LATEST, Call, LogTurn, Session
+from recall_tui.records.log import PROXIED
 from recall_tui.store import Store
 from recall_tui.text import to_bytes
 from recall_tui.window.history import History, ListedHistory, StoredHistory
@@ -73,6 +74,8 @@ class SessionLog:
         """The descriptor as a writer first used it. It can hold saved recipes, which come from outside the log."""
         if self.session.imported:
             return None
+        if self.session.format == PROXIED:  # It is written just after its turn.
+            size, point = "given", LATEST
         key = f"{turn.seq}:{size}"
         kept = self.store.records.latest(self.session.key, "descriptor", key, point)
         if kept is None and self.append and point == LATEST:

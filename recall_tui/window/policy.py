@@ -51,3 +51,7 @@ class Policy:
     def from_json(cls, data: Mapping[str, Any]) -> Policy:
         values: dict[str, Any] = {**data, "pins": frozenset(data["pins"]), "drops": frozenset(data["drops"])}
         return cls(**values)
+
+
+AS_GIVEN = Policy(1_000_000, -1, strategy="offload", sticky=True)
+"""Each turn as it was recorded: offloaded if it was then, and otherwise whole."""

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from recall_tui import tokens
 from recall_tui.records import Action, Pointer, StoredOutput, WorkingState
+from recall_tui.records.log import NATIVE
 from recall_tui.text import one_line, plural
 from recall_tui.window.blocks import Block, Form, render
 from recall_tui.window.history import History, Notes
@@ -29,7 +30,7 @@ def opening(history: History) -> list[Block]:
     if notes.system or notes.tools:
         parts = (("system", "## System prompt", notes.system), ("tools", "## Tool schemas", notes.tools))
         return [kept(history, *part) for part in parts if part[2]]
-    if session.imported:
+    if session.format != NATIVE:
         return []
     title = f"# Briefing for {tokens.clip(session.id, 10)}"
     return [kept(history, "title", title, "First start." if history.fresh else "Resumed.")]

@@ -28,7 +28,7 @@ def turn_cells(turn: LogTurn, snapshot: Snapshot) -> list[Cell]:
         plain("✗", "$text-error") if turn.flags & Flag.ERROR else None,
         plain(f"⇢ {turn.output_ref}", "bold $text-accent") if turn.output_ref else None,
         plain("↳", "bold $text-accent") if snapshot.subagent_of(turn) else None,
-        plain(one_line(turn.name), "bold") if turn.kind == Kind.TOOL_CALL else None,
+        plain(one_line(turn.name), "bold") if turn.kind in (Kind.TOOL_CALL, Kind.TOOL_SCHEMAS) else None,
         images(turn),
         plain(
             one_line(target(turn) if turn.kind == Kind.TOOL_CALL else turn.head, 160),

@@ -56,7 +56,7 @@ async def _model(shell: Shell, name: str) -> None:
 def known_models(shell: Shell) -> list[str]:
     """Those in the settings and an example for each provider. Nothing is asked of any server."""
     settings = shell.core.settings
-    examples = (f"{kind}:{provider.example}" for kind, provider in PROVIDERS.items())
+    examples = (f"{kind}:{provider.example}" for kind, provider in PROVIDERS.items() if provider.example)
     return [name for name in dict.fromkeys((settings.agent.model, *settings.models, *examples)) if ":" in name]
 
 

@@ -206,7 +206,7 @@ class Shell(VerticalGroup):
     @on(TextArea.Changed)
     def _show_status(self) -> None:
         if options := self._completions(self.prompt.text):
-            words = (option.split()[-1].rstrip("/").rpartition("/")[2] or option for option in options)
+            words = (option.split()[-1] for option in options)
             line = spaced(plain("tab", "bold $text-accent"), *(plain(word, MUTED) for word in words))
             return self._status.update(line, layout=False)
         model = self.model_name or ("scripted model" if self.app.start.demo else "")

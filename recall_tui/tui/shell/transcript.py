@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from markdown_it import MarkdownIt
 from textual.binding import Binding
 from textual.containers import VerticalScroll
 from textual.content import Content
@@ -61,6 +62,8 @@ class Transcript(VerticalScroll, can_focus=True):
         & > .user { margin: 1 0; padding: 0 1; background: $surface; border-left: outer $success; }
         & > .user:first-child { margin-top: 0; }
         & > Markdown { padding: 0; margin: 1 0 0 0; background: $background; }
+        & MarkdownHeader { margin: 0 0 1 0; }
+        & MarkdownFence { margin: 0 0 1 0; background: $surface; & > Label { padding: 0 1; } }
         & > .notice { color: $text-warning; }
     }
     """
@@ -92,7 +95,7 @@ class Transcript(VerticalScroll, can_focus=True):
     async def stream(self, text: Callable[[], str]) -> None:
         """Catch up with the reply that is being written."""
         if self._writing is None:
-            self._writing, self._written = Markdown(open_links=False), 0
+            self._writing, self._written = _markdown(""), 0
             await self.mount(self._writing)
         fragment = text()[self._written : _MESSAGE_CHARS]
         if fragment and self._writing:
@@ -117,11 +120,16 @@ class Transcript(VerticalScroll, can_focus=True):
         if turn.is_request:
             return Static(plain(text), classes="user")
         if turn.kind == Kind.MESSAGE:
-            return Markdown(harmless(text), open_links=False)
+            return _markdown(text)
         known = self._folds.get(turn.pair)
         fold = self._folds[turn.seq] = known or Fold()
         fold.show(_fold_line(snapshot, turn), text)
         return None if known else fold
+
+
+def _markdown(text: str) -> Markdown:
+    """A file name such as a.py is not a link, and no link opens a browser."""
+    return Markdown(harmless(text), open_links=False, parser_factory=lambda: MarkdownIt("gfm-like", {"linkify": False}))
 
 
 def _fold_line(snapshot: Snapshot, turn: LogTurn) -> Content:

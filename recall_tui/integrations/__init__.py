@@ -1,0 +1,1 @@
+"""Offloading and briefings for other agents."""

@@ -1,0 +1,147 @@
+"""LangChain's messages into a session, and its window back out as messages."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from langchain_core.messages import (
+    AIMessage,
+    BaseMessage,
+    HumanMessage,
+    SystemMessage,
+    ToolMessage,
+    convert_to_messages,
+)
+
+from recall_tui import extract
+from recall_tui.api.agent import ResumedAgent
+from recall_tui.api.writer import SessionWriter
+from recall_tui.errors import RecallError
+from recall_tui.records import Call, Draft, Flag, Kind, Usage
+from recall_tui.text import compact_json, to_bytes
+from recall_tui.window import Form, Window
+from recall_tui.window.messages import Message, to_messages
+from recall_tui.window.recorded import append_sent_call
+
+_PAGED = {tool.name for tool in extract.TOOLS}
+
+
+class Bridge:
+    def __init__(self, agent: ResumedAgent) -> None:
+        self._agent = agent
+        self._recorded: set[str] = set()
+
+    def record(self, given: Sequence[Any]) -> dict[str, BaseMessage]:
+        """Append those that the session lacks. Returns them all, by id."""
+        messages = {_identity(index, each): each for index, each in enumerate(convert_to_messages(given))}
+        with self._agent._use() as writer:
+            for identity, message in messages.items():
+                if identity not in self._recorded and not writer.store.turns.with_message_id(
+                    writer.key, f"{identity}#0"
+                ):
+                    _append(writer, identity, message)
+        self._recorded = set(messages)
+        return messages
+
+    def briefing(self, given: Sequence[Any], preamble: dict[str, str] | None = None) -> list[BaseMessage]:
+        originals = self.record(given)
+        with self._agent._use() as writer:
+            writer.note("preamble", preamble)
+            window = writer.window()
+            if any(block.kind in ("system", "tools") and block.form is not Form.INLINE for block in window.blocks):
+                raise RecallError("The system prompt and the tools do not fit the budget. Raise token_budget.")
+            with writer.appending() as log:
+                append_sent_call(writer.log, log, Call(0, 0, 0), window)
+        turns_only = replace(window, blocks=tuple(block for block in window.blocks if block.kind != "system"))
+        return list(_messages(turns_only, originals))
+
+
+def _identity(index: int, message: BaseMessage) -> str:
+    """A graph gives each message an id. One from elsewhere is known by its place and its content."""
+    return message.id or hashlib.sha256(to_bytes(repr((index, message)))).hexdigest()[:32]
+
+
+def _append(writer: SessionWriter, identity: str, message: BaseMessage) -> None:
+    prepared = [writer.prepare_turn(draft) for draft in _drafts(writer, message)]
+    with writer.store.db.transaction():  # A crash must not keep half of a reply.
+        session = writer.store.sessions.current(writer.key)
+        call = next(iter(writer.store.calls.all(writer.key, session.calls)), None)
+        if not (isinstance(message, AIMessage) and call and call.turn_seq == session.turns):
+            call = None
+        else:
+            model = str(message.response_metadata.get("model_name", ""))
+            writer.store.calls.put(writer.key, replace(call, model=model, usage=_usage(message)))
+        for index, (draft, content) in enumerate(prepared):
+            writer.append_turn(
+                replace(draft, message_id=f"{identity}#{index}", call=call.number if call else 0), content
+            )
+
+
+def _drafts(writer: SessionWriter, message: BaseMessage) -> Iterator[Draft]:
+    text = str(message.text)
+    if isinstance(message, ToolMessage):
+        call = writer.store.turns.tool_call(writer.key, message.tool_call_id)
+        name = message.name or (call.name if call else "")
+        flags = Flag.ERROR * (message.status == "error") | Flag.PAGE * (name in _PAGED)
+        text = text or (compact_json(message.content) if _is_data(message.content) else "")
+        yield Draft("tool", Kind.TOOL_RESULT, text, name, message.tool_call_id, call.seq if call else 0, flags=flags)
+    elif isinstance(message, AIMessage):
+        if text or not message.tool_calls:
+            yield Draft("assistant", Kind.MESSAGE, text)
+        for each in message.tool_calls:
+            yield Draft("assistant", Kind.TOOL_CALL, compact_json(each["args"]), each["name"], each["id"] or "")
+    else:
+        yield Draft("system" if isinstance(message, SystemMessage) else "user", Kind.MESSAGE, text or "(no text)")
+
+
+def _is_data(content: Any) -> bool:
+    """Records that a tool returned as a list, rather than blocks such as images."""
+    return isinstance(content, list) and not all(isinstance(item, dict) and "type" in item for item in content)
+
+
+def _usage(message: AIMessage) -> Usage | None:
+    if not (usage := message.usage_metadata):
+        return None
+    details = usage.get("input_token_details", {})
+    read, written = details.get("cache_read") or 0, details.get("cache_creation") or 0
+    return Usage(max(usage["input_tokens"] - read - written, 0), read, written, usage["output_tokens"])
+
+
+def _messages(window: Window, originals: dict[str, BaseMessage]) -> Iterator[BaseMessage]:
+    """Whole messages keep what has no text: images, and the signed reasoning of the latest reply."""
+    whole = {block.turn.seq for block in window.blocks if block.turn and block.form is Form.INLINE}
+
+    def original(message: Message) -> BaseMessage | None:
+        sources = {
+            p.turn.message_id.rpartition("#")[0] if p.turn and p.turn.seq in whole else "" for p in message.parts
+        }
+        return originals.get(sources.pop()) if len(sources) == 1 else None
+
+    messages = to_messages(window)
+    latest = next((message for message in reversed(messages) if message.role == "assistant"), None)
+    for message in messages:
+        if message.role == "assistant":
+            calls = [
+                {"name": p.name, "args": json.loads(p.text), "id": p.id} for p in message.parts if p.kind == "call"
+            ]
+            kept = original(message) if message is latest else None
+            if isinstance(kept, AIMessage) and [each["id"] for each in kept.tool_calls] == [c["id"] for c in calls]:
+                yield kept
+            else:
+                yield AIMessage(
+                    "\n\n".join(part.text for part in message.parts if part.kind == "text"), tool_calls=calls
+                )
+            continue
+        for part in message.parts:
+            source = original(Message(message.role, [part]))
+            content = source.content if source and not _is_data(source.content) and source.content else part.text
+            if part.kind == "result":
+                yield ToolMessage(
+                    content, tool_call_id=part.id, name=part.name, status="error" if part.failed else "success"
+                )
+            else:
+                yield SystemMessage(content) if message.role == "system" else HumanMessage(content)

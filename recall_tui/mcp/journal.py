@@ -1,0 +1,129 @@
+"""One connection as a live session. It is written on its own thread, so a small call never waits for the store."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import Any
+
+from recall_tui import extract, tokens
+from recall_tui.api import model_tools, offloading
+from recall_tui.api.core import Core
+from recall_tui.api.refs import ModelOutputs
+from recall_tui.api.writer import SessionWriter, new_session_id
+from recall_tui.config import Settings
+from recall_tui.errors import RecallError
+from recall_tui.mcp import results
+from recall_tui.records import Draft, Flag, Kind
+from recall_tui.records.log import PROXIED
+from recall_tui.store.appender import Content
+from recall_tui.text import compact_json
+from recall_tui.window.policy import AS_GIVEN
+
+Id = int | str
+
+_REST_SECONDS = 30  # After a failure. A locked store makes each write wait, and a large result would queue behind them.
+
+
+class Journal:
+    def __init__(self, settings: Settings, title: str) -> None:
+        self.rules = settings.offload
+        self._settings, self._title = settings, title
+        self._thread = ThreadPoolExecutor(1)
+        self._core: Core | None = None
+        self._opened: SessionWriter | None = None
+        self._calls: dict[Id, Draft] = {}  # The result turn that each open call will get.
+        self._schemas: set[str] = set()
+        self._resting_until = 0.0
+
+    def schemas(self, tools: list[dict[str, Any]]) -> None:
+        """A turn for each tool, so that each shows its own cost."""
+
+        def write() -> None:
+            for tool in tools:
+                text = compact_json({key: tool.get(key) for key in ("name", "description", "inputSchema")})
+                if text not in self._schemas:
+                    self._writer().add_turn(Draft("system", Kind.TOOL_SCHEMAS, text, tool["name"]))
+                    self._schemas.add(text)
+
+        self._queue(write)
+
+    def call(self, request: Id, tool: str, arguments: Any) -> None:
+        def write() -> None:
+            turn = self._writer().add_turn(Draft("assistant", Kind.TOOL_CALL, compact_json(arguments), tool))
+            self._calls[request] = Draft("tool", Kind.TOOL_RESULT, "", tool, pair=turn.seq)
+
+        self._queue(write)
+
+    def result(self, request: Id, text: str, *, error: bool = False, page: bool = False) -> None:
+        def write() -> None:
+            if draft := self._calls.pop(request, None):
+                self._writer().add_turn(replace(draft, content=text, flags=Flag.ERROR * error | Flag.PAGE * page))
+
+        self._queue(write)
+
+    def passed(self, request: Id, result: results.Result) -> None:
+        self.result(request, results.text_of(result), error=bool(result.get("isError")))
+
+    async def offloaded(self, request: Id, tool: str, result: results.Result, note: str) -> results.Result:
+        threshold = self.rules.threshold_for(tool)
+
+        def offload(text: str) -> str:
+            draft = replace(self._calls.pop(request, Draft("tool", Kind.TOOL_RESULT, "", tool)), content=text)
+            try:
+                writer, content = self._writer(), Content.of(text)
+                with writer.appending() as log:
+                    turn = log.turn(draft, content, offload=True)
+            except RecallError as error:
+                self._failed(error)
+                return offloading.cut(text, tokens.count(text), threshold, error).text
+            rules: dict[str, Any] = {"threshold": threshold, "level": self.rules.level}
+            return offloading.describe_turn(writer.core, writer.session, turn, text, **rules).text + note
+
+        changed = await asyncio.wrap_future(self._thread.submit(results.with_descriptors, result, threshold, offload))
+        if changed is None:
+            self.passed(request, result)
+        return changed or result
+
+    async def extract(self, request: Id, tool: str, arguments: Any) -> extract.Page:
+        try:
+            writer = await asyncio.wrap_future(self._thread.submit(self._writer))
+            outputs, limit = ModelOutputs(writer.core, writer.session), model_tools.page_limit(writer.core.policy())
+            page = await asyncio.to_thread(model_tools.call, outputs, tool, arguments, limit)
+        except RecallError as error:
+            page = extract.Page(f"Error: {error}", error=True)
+        self.result(request, page.text, error=page.error, page=True)
+        return page
+
+    def close(self) -> None:
+        self._thread.shutdown()
+        if self._core:
+            self._core.close()
+
+    def _queue(self, write: Callable[[], None]) -> None:
+        def attempt() -> None:
+            try:
+                if time.monotonic() >= self._resting_until:
+                    write()
+            except RecallError as error:
+                self._failed(error)
+
+        self._thread.submit(attempt)
+
+    def _failed(self, error: RecallError) -> None:
+        print(f"recall-tui: not recorded: {error}", file=sys.stderr)
+        if self._core and not self._resting_until:
+            self._core.note_event("write_failed", ref="", error=str(error))
+        self._resting_until = time.monotonic() + _REST_SECONDS
+
+    def _writer(self) -> SessionWriter:
+        if self._opened is None:
+            self._core = self._core or Core(self._settings)
+            details = {"title": self._title, "project": os.getcwd()}
+            self._opened = SessionWriter.open(self._core, new_session_id("mcp"), AS_GIVEN, PROXIED, **details)
+        return self._opened

@@ -1,0 +1,97 @@
+"""The store itself, as an MCP server."""
+
+from __future__ import annotations
+
+import asyncio
+from contextlib import closing
+from dataclasses import replace
+from typing import Any
+
+from mcp import types
+from mcp.server import Server
+from mcp.server.stdio import stdio_server
+
+from recall_tui import __version__
+from recall_tui.agent.store_tools import extraction_tools, state_tools
+from recall_tui.agent.tools import AgentTool, Arguments, ToolResult, function_tool
+from recall_tui.api import offloading
+from recall_tui.api.core import Core
+from recall_tui.api.search import search_all
+from recall_tui.api.writer import SessionWriter
+from recall_tui.errors import RecallError
+from recall_tui.mcp.catalog import definition
+from recall_tui.records import Session
+from recall_tui.text import one_line, well_formed
+from recall_tui.window import build_window
+
+_WRITING = ("remember", "update_working_state")
+_BRIEFING_TOKENS = 4_000
+_INSTRUCTIONS = "Call briefing when you start, and keep your goal and progress in update_working_state as you work."
+
+
+def store_tools(core: Core, home: Session) -> list[AgentTool]:
+    """`home` holds the working state. Its lease is taken for each write, so that several clients can share it."""
+    writer, writing = SessionWriter(core, home, core.policy()), asyncio.Lock()
+
+    def briefing(session: str = home.id, budget: int = _BRIEFING_TOKENS) -> ToolResult:
+        found = core.store.sessions.resolve(session)
+        policy = replace(core.policy_at(found), budget=budget)
+        history = core.log(found).now() if found.imported else SessionWriter(core, found, policy).history()[0]
+        elsewhere = "" if found.key == home.key else f"Write its refs as {found.id}/REF."
+        return ToolResult(build_window(history, policy).text + elsewhere, page=True)
+
+    def search(query: str) -> str:
+        hits = (f"{hit.session.id}/{hit.turn.ref}: {hit.snippet}" for hit in search_all(core, query, 20))
+        return "\n".join(hits) or "No turn has all of those words."
+
+    def list_sessions() -> str:
+        sessions = core.store.sessions.all()
+        return "\n".join(f"{each.id} {each.updated_at[:10]} {one_line(each.title, 80)}" for each in sessions)
+
+    def leased(tool: AgentTool) -> AgentTool:
+        async def run(arguments: Arguments) -> ToolResult:
+            async with writing:
+                with closing(writer):
+                    writer.lease.require()
+                    return await tool.run(arguments)
+
+        return replace(tool, run=run) if tool.name == "update_working_state" else tool
+
+    where = {"session": "string", "budget": "integer"}
+    return [
+        function_tool(briefing, "Working state, memories and recent turns, within a budget of tokens.", {}, where),
+        function_tool(search, "Find turns with all of these words, in any stored session.", {"query": "string"}),
+        function_tool(list_sessions, "List the stored sessions, newest first.", {}),
+        *(leased(tool) for tool in state_tools(writer) if tool.name != "search_turns"),
+        *extraction_tools(writer),
+    ]
+
+
+async def serve(core: Core, home: Session) -> None:
+    tools, rules = {tool.name: tool for tool in store_tools(core, home)}, core.settings.offload
+
+    async def list_tools(*_: Any) -> types.ListToolsResult:
+        listed = (
+            definition(t.name, t.description, t.parameters, read_only=t.name not in _WRITING) for t in tools.values()
+        )
+        return types.ListToolsResult(tools=[types.Tool.model_validate(tool) for tool in listed])
+
+    async def call_tool(_: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
+        try:
+            if params.name not in tools:
+                raise RecallError(f"There is no such tool. Call one of {', '.join(tools)}.")
+            result = await tools[params.name].run(params.arguments or {})
+            threshold = -1 if result.page else rules.threshold_for(params.name)
+            given = await asyncio.to_thread(
+                offloading.offload, core, result.text, tool=params.name, threshold=threshold, level=rules.level
+            )
+            result = replace(result, text=given.text)
+        except (RecallError, ValueError) as error:
+            result = ToolResult(f"Error: {error}", error=True)
+        return types.CallToolResult(content=[types.TextContent(text=well_formed(result.text))], is_error=result.error)
+
+    server: Server[Any] = Server(
+        "recall-tui", version=__version__, instructions=_INSTRUCTIONS, on_list_tools=list_tools, on_call_tool=call_tool
+    )
+    async with stdio_server() as (requests, answers):
+        await server.run(requests, answers, server.create_initialization_options())
