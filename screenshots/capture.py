@@ -29,7 +29,7 @@ async def capture(store: str) -> None:
             await shows(pilot, "40 times")
             await press(pilot, "t", "i")
             await save(pilot, "shell")
-            await press(pilot, "escape", "1", "down", "enter", "f3", "down", "enter")
+            await press(pilot, "escape", "1", "down", "enter", "f3", "down", "enter", *" | {id, title}")
             await save(pilot, "workbench")
     with Core(load_settings(store)) as core:
         async with running(core, size=(132, 38)) as pilot:

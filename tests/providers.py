@@ -73,6 +73,11 @@ class OpenAI:
             cached = {"prompt_tokens_details": {"cached_tokens": 600}}
             yield chunk(usage={"prompt_tokens": 1000, "completion_tokens": 9, "total_tokens": 1009, **cached})
 
+    def whole(self, say, number):
+        deltas = [event["choices"][0]["delta"] for event in self.events(say, number) if event["choices"]]
+        calls = [call for delta in deltas for call in delta.get("tool_calls", [])]
+        return {"choices": [{"message": {"role": "assistant", "content": say.text, "tool_calls": calls}}]}
+
     def error(self, fail):
         return {"error": {"type": "invalid_request_error", **(self.too_long if fail.too_long else {"message": KEY})}}
 
@@ -225,13 +230,15 @@ class _Handler(BaseHTTPRequestHandler):
             server.faults.append((fault, body))
             step = Fail(400)
         failing = isinstance(step, Fail)
+        whole = failing or not (body.get("stream") or "stream" in self.path)
         self.send_response(step.status if failing else 200)
-        self.send_header("Content-Type", "application/json" if failing else "text/event-stream")
+        self.send_header("Content-Type", "application/json" if whole else "text/event-stream")
         if failing and step.retry_after:
             self.send_header("Retry-After", step.retry_after)
         self.end_headers()
-        if failing:
-            self.wfile.write(json.dumps(protocol.error(step)).encode())
+        if whole:
+            answer = protocol.error(step) if failing else protocol.whole(step, len(server.requests))
+            self.wfile.write(json.dumps(answer).encode())
             return
         for event in protocol.events(step, len(server.requests)):
             name = f"event: {event['type']}\n" if "type" in event else ""

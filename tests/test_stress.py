@@ -17,7 +17,7 @@ from recall_tui.agent.demo import Demo
 from recall_tui.api.refs import resolve
 from recall_tui.importers import import_log
 from tests.conftest import SAMPLES, alive, eventually
-from tests.driving import running, screen_text, settle
+from tests.driving import press, running, screen_text, settle
 
 KEYS = [*"abcdefgijklmnoprstvwyBGLST1234567/?.@[", "space", "tab", "shift+tab", "home", "end", "pagedown", "backspace"]
 KEYS += ["up", "down", "left", "right", "enter", "escape"] * 3
@@ -80,6 +80,12 @@ async def test_random_keys(core, tmp_path, monkeypatch, start, seed):
                 )
             await pilot.press(chance.choice(KEYS))
             assert app.return_code is None and not {"\x1b", "\x00", "\u202e", "\ud83d"} & set(screen_text(pilot))
+
+
+async def test_recalled_prompts_are_harmless(core, tmp_path):
+    async with running(core, path=nasty_log(tmp_path / "nasty.jsonl")) as pilot:
+        await press(pilot, "t", "i", "up")
+        assert pilot.app.screen.shell.prompt.text.startswith("[/]") and "\x1b" not in screen_text(pilot)
 
 
 async def test_hostile_text_is_shown_as_it_is(core, tmp_path):

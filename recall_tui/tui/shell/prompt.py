@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 
 from textual import events
 
+from recall_tui.text import harmless
 from recall_tui.tui.widgets.multiline import MultilineInput
 
 
@@ -20,7 +21,7 @@ class Prompt(MultilineInput):
         self._draft = ""
 
     def set(self, text: str) -> None:
-        self.load_text(text)
+        self.load_text(harmless(text))
         self.move_cursor(self.document.end)
 
     def take(self) -> str:

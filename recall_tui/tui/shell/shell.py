@@ -8,7 +8,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from textual import on
+from textual import events, on
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import VerticalGroup
@@ -39,7 +39,7 @@ class Shell(VerticalGroup):
     DEFAULT_CSS = """
     Shell { background: $surface; padding: 0 1; }
     Shell > Static { height: 1; text-wrap: nowrap; text-overflow: ellipsis; display: none; }
-    Shell:focus-within > Static, Shell.-busy > Static { display: block; }
+    Shell.-typing > Static, Shell.-busy > Static { display: block; }
     """
     BINDINGS = [Binding("ctrl+o", "preview", "Next window", tooltip="Show the window that the next call would get")]
 
@@ -64,6 +64,12 @@ class Shell(VerticalGroup):
     def compose(self) -> ComposeResult:
         yield self._status
         yield self.prompt
+
+    @on(events.DescendantFocus)
+    @on(events.DescendantBlur)
+    def _focus_moved(self, event: events.Event) -> None:
+        self.set_class(isinstance(event, events.DescendantFocus), "-typing")
+        self._show_status()
 
     async def on_unmount(self) -> None:
         if self._driver:
