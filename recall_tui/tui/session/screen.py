@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 
 from textual import on
 from textual.app import ComposeResult
@@ -17,14 +17,13 @@ from recall_tui.analysis.outputs import OutputUse, output_uses
 from recall_tui.api.core import Core
 from recall_tui.api.memory_views import with_corrections
 from recall_tui.api.refs import resolve
-from recall_tui.api.working_state import LIST_FIELDS, update_state
-from recall_tui.api.writer import SessionWriter
-from recall_tui.records import Call, Kind, LogTurn, Session, WorkingState
+from recall_tui.records import Call, Kind, LogTurn, Session
 from recall_tui.tui.look import plain
 from recall_tui.tui.session import chart, state, turns
 from recall_tui.tui.session.details import DetailPane
 from recall_tui.tui.session.forking import ask_and_fork
 from recall_tui.tui.session.panels import TABS, Panels
+from recall_tui.tui.session.playback import Playback
 from recall_tui.tui.shell.shell import Shell
 from recall_tui.tui.widgets.dialogs import TextDialog
 from recall_tui.tui.widgets.reader import paint_headings
@@ -79,8 +78,7 @@ class SessionScreen(MainScreen):
         self.measure = "tokens"
         self._first_turn = turn
         self._chat = chat
-        self._uses: list[OutputUse] = []
-        self._playback = False  # While it is on, nothing later than the selected call is shown.
+        self.playback = Playback(self)
         self.turns: Rows[LogTurn] = Rows(
             turns.COLUMNS, lambda turn: turns.turn_cells(turn, self.snapshot), empty="Reading…", id="turns"
         )
@@ -120,9 +118,9 @@ class SessionScreen(MainScreen):
         await self.shell.catch_up()
 
     def _show_snapshot(self, snapshot: Snapshot, uses: list[OutputUse]) -> None:
-        old, self.snapshot, self._uses = self.snapshot, snapshot, uses
+        old, self.snapshot = self.snapshot, snapshot
         chart.draw(self.timeline, snapshot, self.measure)
-        if self._playback:
+        if self.playback.on:
             return
         self.panels.outputs.show(uses)
         self.panels.show_log(snapshot)
@@ -175,9 +173,7 @@ class SessionScreen(MainScreen):
     def _show_figures(self) -> None:
         session = self.snapshot.session
         progress = self.app.imports.progress(session)
-        live = "● live" if self.shell.busy or self.snapshot.live else ""
-        if self._playback:
-            live = "▶ playing" if self.timeline.playing else "‖ paused"
+        live = self.playback.status or ("● live" if self.shell.busy or self.snapshot.live else "")
         status = plain(live if progress is None else f"importing {progress:.0%}", "$text-success")
         figures = chart.figures(self.snapshot, self.moment) if self.moment else []
         self.query_one(TopBar).show(session.title or session.id, status, *figures)
@@ -244,19 +240,9 @@ class SessionScreen(MainScreen):
         if event.item.session:
             self.app.open_session(event.item.session)
         elif event.item.field:
-            self.spawn("dialog", self._edit_state, event.item.field)
+            self.spawn("dialog", state.edit, self, event.item.field)
         else:
             self.spawn("dialog", self.details.view, event.item)
-
-    async def _edit_state(self, name: str) -> None:
-        """It is always the newest state that is edited, whichever moment is on show."""
-        newest = (await self.in_thread(self.inspection.log.now)).notes.state or WorkingState()
-        title = f"Working state: {name}" + (", one to a line" if name in LIST_FIELDS else "")
-        text = await self.app.push_screen_wait(state.EditDialog(title, state.field_text(newest, name)))
-        if text is not None:
-            with closing(SessionWriter.open(self.core, self.snapshot.session.id, self.core.policy())) as writer:
-                update_state(writer, {name: state.field_value(name, text)})
-            self.turns.move_to(len(self.turns.items))
 
     @on(Timeline.Scrubbed)
     def _scrubbed(self, event: Timeline.Scrubbed) -> None:
@@ -265,23 +251,14 @@ class SessionScreen(MainScreen):
     def action_step(self, calls: int) -> None:
         if self.snapshot.calls:
             call = self.snapshot.calls[max(0, min(self.timeline.cursor + calls, len(self.snapshot.calls) - 1))]
-            if self._playback:
-                self._show_up_to(call)
+            if self.playback.on:
+                self.playback.show(call)
             elif turn := self.snapshot.turn_at(call):
                 self.turns.move_to(turn.seq - 1)
             self._inspect(call)
 
-    def _show_up_to(self, call: Call) -> None:
-        past = self.snapshot.up_to(call)
-        self.turns.show(past.turns, len(past.turns))
-        self.panels.outputs.show(output_uses(past))
-
     def action_play(self) -> None:
-        if self.timeline.playing:
-            self.timeline.pause()
-        elif self.snapshot.calls:
-            self._playback = True
-            self.timeline.play()
+        self.playback.toggle()
         self._show_figures()
 
     def action_replay(self) -> None:
@@ -332,16 +309,9 @@ class SessionScreen(MainScreen):
         self.set_class(shown, "-chat")
         self.shell.transcript.display = shown
         if shown:
-            self._end_playback()
+            self.playback.end()
             self.turns.move_to(len(self.turns.items))
             self.store_changed()
-
-    def _end_playback(self) -> None:
-        if self._playback:
-            self.timeline.pause()
-            self._playback = False
-            self.turns.show(self.snapshot.turns)
-            self._show_snapshot(self.snapshot, self._uses)
 
     def action_back(self) -> None:
         if self.shell.busy:
@@ -349,7 +319,7 @@ class SessionScreen(MainScreen):
         elif self.shell.prompt.has_focus or self.has_class("-chat"):
             self.show_chat(False)
             self.turns.focus()
-        elif self._playback:
-            self._end_playback()
+        elif self.playback.on:
+            self.playback.end()
         else:
             self.app.pop_screen()

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from contextlib import closing
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widgets import TextArea
 
 from recall_tui.api.beliefs import sentence
-from recall_tui.api.working_state import FIELDS, LIST_FIELDS
+from recall_tui.api.working_state import FIELDS, LIST_FIELDS, update_state
+from recall_tui.api.writer import SessionWriter
 from recall_tui.errors import RecallError
 from recall_tui.records import Session, WorkingState
 from recall_tui.records.memory import Belief, Event
@@ -18,6 +21,9 @@ from recall_tui.tui.look import MUTED, plain, when
 from recall_tui.tui.widgets.dialogs import Dialog
 from recall_tui.tui.widgets.rows import Cell, Column, Rows
 from recall_tui.window.history import Notes
+
+if TYPE_CHECKING:
+    from recall_tui.tui.session.screen import SessionScreen
 
 
 @dataclass(frozen=True)
@@ -100,3 +106,17 @@ class EditDialog(Dialog[str]):
 
     def action_save(self) -> None:
         self.dismiss(self._editor.text)
+
+
+async def edit(screen: SessionScreen, name: str) -> None:
+    """It is always the newest state that is edited, whichever moment is on show."""
+    newest = (await screen.in_thread(screen.inspection.log.now)).notes.state or WorkingState()
+    title = f"Working state: {name}" + (", one to a line" if name in LIST_FIELDS else "")
+    if (text := await screen.app.push_screen_wait(EditDialog(title, field_text(newest, name)))) is not None:
+        set_field(screen, name, text)
+        screen.turns.move_to(len(screen.turns.items))
+
+
+def set_field(screen: SessionScreen, name: str, text: str) -> None:
+    with closing(SessionWriter.open(screen.core, screen.snapshot.session.id, screen.core.policy())) as writer:
+        update_state(writer, {name: field_value(name, text)})

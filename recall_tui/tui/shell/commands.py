@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from recall_tui.agent.models import PROVIDERS, connect
-from recall_tui.api.working_state import FIELDS, update_state
+from recall_tui.api.working_state import FIELDS
 from recall_tui.api.writer import SessionWriter, new_session
 from recall_tui.config import save_settings
 from recall_tui.errors import RecallError
 from recall_tui.tui.session.forking import ask_and_fork
-from recall_tui.tui.session.state import field_value
+from recall_tui.tui.session.state import set_field
 from recall_tui.tui.shell.dialogs import ModelDialog
 from recall_tui.tui.widgets.dialogs import TextDialog
 from recall_tui.tui.widgets.reader import paint_headings
@@ -97,8 +97,7 @@ async def _pin(shell: Shell, text: str) -> None:
 async def _state(shell: Shell, text: str) -> None:
     name, _, value = text.partition(" ")
     if name:
-        with closing(SessionWriter.open(shell.core, shell.session.id, shell.core.policy())) as writer:
-            update_state(writer, {name: field_value(name, value)})
+        set_field(shell.owner, name, value)
         shell.app.tell(f"Set the {name}.")
     else:
         state = (await shell.owner.in_thread(shell.owner.inspection.log.now)).notes.state

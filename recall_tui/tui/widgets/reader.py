@@ -39,10 +39,6 @@ def paint_diff(line: str) -> Content:
     return Content.styled(line, {"+": "$text-success", "-": "$text-error", "@": "$text-accent"}.get(line[:1], MUTED))
 
 
-def paint_muted(line: str) -> Content:
-    return Content.styled(line, MUTED)
-
-
 class Reader(Lines, can_focus=True):
     DEFAULT_CSS = "Reader { overflow-x: hidden; overflow-y: scroll; text-wrap: nowrap; padding-left: 1; }"
 
