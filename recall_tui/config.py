@@ -85,13 +85,16 @@ def load_settings(store: str | os.PathLike[str] | None = None, **flags: Mapping[
     offload |= data.get("offload", {})
     if "threshold" in overrides.get("policy", {}):
         offload["threshold_tokens"] = policy["threshold"]
+    agent, given = data.get("agent", {}), overrides.get("agent", {})
+    if len({each["model"].partition(":")[0] for each in (agent, given) if each.get("model")}) > 1:
+        agent.pop("base_url", None)  # One provider's key must not go to another's address.
     return Settings(
         store=Path(store or top.get("store") or platformdirs.user_data_dir("recall-tui")).expanduser().absolute(),
         theme=top.get("theme", ""),
         policy=policy,
         policy_flags=overrides.get("policy", {}),
         offload=OffloadSettings(**offload),
-        agent=AgentSettings(**data.get("agent", {}) | overrides.get("agent", {})),
+        agent=AgentSettings(**agent | given),
         models=data.get("models", {}),
     )
 

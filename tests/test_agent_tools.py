@@ -13,6 +13,8 @@ from recall_tui.agent.scripted import Use, scripted_model
 from recall_tui.agent.setup import standard_agent
 from recall_tui.agent.tools import AgentTool, ToolResult
 from recall_tui.api.writer import SessionWriter
+from recall_tui.config import load_settings, save_settings
+from recall_tui.pricing import Catalog
 from recall_tui.window import Policy
 from tests.conftest import ROOT, alive, eventually
 from tests.providers import KEY, Say
@@ -152,13 +154,16 @@ def test_a_headless_run_denies_and_a_repository_configures_nothing(cli, provider
     assert not (folder / "ran").exists() and not (folder / "started").exists()
 
 
-def test_mcp_tools_are_offered_and_offloaded(cli, provider, flags, folder):
-    servers = {"mcpServers": SERVERS["mcpServers"] | {"broken": {"command": "no-such-command"}}}
+def test_mcp_tools_are_offered_and_offloaded(cli, provider, flags, folder, monkeypatch):
+    monkeypatch.setenv("SHOP_API_KEY", "its-own")
+    shop = SERVERS["mcpServers"]["shop"] | {"env": {"OWN": "${SHOP_API_KEY}"}}
+    servers = {"mcpServers": {"shop": shop, "broken": {"command": "no-such-command"}}}
     (folder / "servers.json").write_bytes(json.dumps(servers).encode("utf-8-sig"))
     calls = [("shop__orders", {"count": 900}), ("shop__environment", {"name": "OPENAI_API_KEY"}), ("shop__pid", {})]
-    provider.script = [Say(calls=calls), Say("ok")]
+    provider.script = [Say(calls=[("shop__environment", {"name": "OWN"}), *calls]), Say("ok")]
     done = cli("run", "go", *flags, "--mcp-config", "servers.json", "--allow", "mcp", cwd=folder)
-    orders, key, pid = provider.requests[1].texts[-3:]
+    own, orders, key, pid = provider.requests[1].texts[-4:]
+    assert own == "its-own"
     assert "900 records" in orders and key == "unset" and b"broken did not start" in done.stderr
     eventually(lambda: not alive(pid))
 
@@ -182,3 +187,48 @@ def test_a_command_that_may_have_run_is_not_silently_run_again(cli, provider, fl
     provider.script = [Say(calls=[command]), Say("ok")]
     cli("run", "Do repeat it.", *flags, "--allow", "shell", "--allow", "repeat", cwd=folder)
     assert len((folder / "runs").read_text().split()) == 2
+
+
+async def test_globs_and_a_tools_own_failure(use, folder):
+    (folder / "src/a/b").mkdir(parents=True)
+    for name in ("src/x.py", "src/a/b/z.py", "top.py"):
+        (folder / name).touch()
+    found, failed = await use(
+        ("list_files", {"glob": "src/**/*.py"}), ("search_files", {"pattern": "(" * 900 + ")" * 900})
+    )
+    assert found.split() == ["src/x.py", "src/a/b/z.py"] and failed.startswith("Error")
+
+
+async def test_masking_never_changes_a_file(use, folder, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "lm-studio")
+    monkeypatch.setenv("GEMINI_API_KEY", KEY)
+    (folder / ".env").write_text(KEY)
+    files = {"a": "lm-studio", "b": KEY, ".env": "[REDACTED] and more"}
+    await use(*(("write_file", {"path": name, "content": text}) for name, text in files.items()))
+    assert {file.name: file.read_text() for file in folder.iterdir()} == {"a": "lm-studio", ".env": KEY}
+
+
+async def test_a_call_with_no_answer_is_asked_about_again(use):
+    async def lost(_):
+        return ToolResult("no answer", error=True, in_doubt=True)
+
+    user = User(Answer.SESSION, Answer.DENY)
+    await use(("pay", {}), ("pay", {}), user=user, more=[AgentTool("pay", "", {"type": "object"}, lost, "mcp:pay")])
+    assert [question.repeat for question in user.questions] == [False, True]
+
+
+async def test_a_cost_limit_holds_without_reported_usage(core, folder):
+    core.catalog = Catalog({"scripted": {"input": 1000}})
+    model = scripted_model(lambda seen: [Use("list_files", {"glob": str(len(seen.results))})])
+    agent = standard_agent(SessionWriter.open(core, "s", Policy()), model, folder)
+    agent.max_cost = 0.01
+    with pytest.raises(RecallError, match="past the limit"):
+        await agent.run("go")
+
+
+def test_an_address_belongs_to_its_provider():
+    save_settings("agent", {"model": "openai:local", "base_url": "http://127.0.0.1:9"})
+    assert [bool(load_settings(agent={"model": m}).agent.base_url) for m in ("openai:b", "anthropic:c")] == [
+        True,
+        False,
+    ]

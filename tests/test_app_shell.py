@@ -1,11 +1,12 @@
 import asyncio
 import json
+import sys
 from contextlib import asynccontextmanager
 
 import pytest
 
 from recall_tui.config import load_settings
-from tests.conftest import SAMPLES
+from tests.conftest import ROOT, SAMPLES
 from tests.driving import press, running, screen_text, settle, shows, until
 from tests.providers import Say
 
@@ -134,3 +135,25 @@ async def test_a_repositorys_servers_need_consent(chat, provider, tmp_path):
         await answer(pilot, '"command":"touch"', "n")
         await shows(pilot, "Fine.")
     assert not (tmp_path / "work" / "started").exists()
+
+
+async def test_servers_that_were_interrupted_start_with_the_next_prompt(chat, provider, home, tmp_path):
+    words = [
+        "-c",
+        '[ -e began ] || { touch began; sleep 600; }; exec "$@"',
+        "sh",
+        sys.executable,
+        str(ROOT / "tests/mcp_server.py"),
+    ]
+    provider.script = [Say("Fine.")]
+    async with chat() as pilot:
+        (home / "config" / "mcp.json").write_text(
+            json.dumps({"mcpServers": {"shop": {"command": "sh", "args": words}}})
+        )
+        await enter(pilot, "go")
+        await until(pilot, (tmp_path / "work" / "began").exists)
+        await press(pilot, "escape")
+        await idle(pilot)
+        await press(pilot, "enter")
+        await shows(pilot, "Fine.")
+    assert "shop__orders" in str(provider.requests[0].body["tools"]) and provider.requests[0].texts[-1] == "go"

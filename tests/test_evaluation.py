@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 
+from recall_tui import RecallError
 from recall_tui.agent.listener import Listener
 from recall_tui.agent.scripted import Use, scripted_model
 from recall_tui.evaluation.report import grouped, wilson
@@ -63,3 +64,18 @@ def test_the_command_resumes(cli, provider):
         len(provider.requests) == 4 and [(row["right"], row["wrong"]) for row in report["conditions"]] == [(1, 1)] * 2
     )
     assert b"Which customer" in cli("window", report["trials"][0]["session"], "--recorded").stdout
+
+
+def test_numbers_from_the_question_are_not_the_answer():
+    task = make_task("count", 50, 1)
+    count, floor = task.expected[0], int(task.question.split()[-1].rstrip("?"))
+    assert all(map(task.is_right, (f"{count} of the 50 orders.", f"{count} have a total > **{floor:,}**.")))
+    assert not task.is_right(f"{int(count) + 1} are over {floor}.")
+
+
+async def test_a_run_is_not_resumed_with_other_settings(core):
+    model, trial = scripted_model(lambda _: ["No idea."]), Trial("top", 50, 1, "inline", 0)
+    await Evaluation(core, model, "run", Listener()).outcome(trial)
+    with pytest.raises(RecallError, match="other settings"):
+        await Evaluation(core, model, "run", Listener(), steps=2).outcome(trial)
+    assert trial.applies and not Trial("top", 50, 1, "full+jq", 6400).applies

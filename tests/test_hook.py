@@ -36,6 +36,7 @@ def test_the_descriptors_command_works_and_its_result_is_left_alone(hook):
     line = subprocess.check_output(f"{program} query {ref} --recipe 1 --param first=7 --param last=7", shell=True)
     assert json.loads(line) == {"n": 7, "text": LOG.split("\n")[6]}
     assert hook("Bash", BASH, command=f"cd x && {program} query {ref} .text") is None
+    assert hook("Bash", BASH, command="cd src/recall-tui && cat big.log")
 
 
 def test_read_is_covered_on_request(hook):

@@ -80,3 +80,11 @@ async def test_a_graph_keeps_its_budget_across_restarts(client, core, build, sav
     replay = Replay(core, core.store.sessions.get("graph"))
     assert [turn.label for turn in replay.snapshot.turns] == ["user", "call", "tool", "call", "tool", "agent"] * 8
     assert len(replay.recorded.calls) == 24
+
+
+def test_an_offloaded_result_keeps_its_image(client):
+    image = {"type": "image", "base64": "AAAA", "mime_type": "image/png"}
+    call = AIMessage("", tool_calls=[{"name": "orders", "args": {}, "id": "c"}])
+    messages = [HumanMessage("Go."), call, ToolMessage([{"type": "text", "text": orders()}, image], tool_call_id="c")]
+    text, kept = pre_model_hook(client.resume("a"))({"messages": messages})["llm_input_messages"][-1].content
+    assert text["text"].startswith("Offloaded") and kept == image

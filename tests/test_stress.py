@@ -5,10 +5,12 @@ import os
 import pty
 import random
 import signal
+import sqlite3
 import subprocess
 import sys
 import termios
 import threading
+from contextlib import closing
 
 import pytest
 
@@ -17,7 +19,7 @@ from recall_tui.agent.demo import Demo
 from recall_tui.api.refs import resolve
 from recall_tui.importers import import_log
 from tests.conftest import SAMPLES, alive, eventually
-from tests.driving import press, running, screen_text, settle
+from tests.driving import press, running, screen_text, settle, until
 
 KEYS = [*"abcdefgijklmnoprstvwyBGLST1234567/?.@[", "space", "tab", "shift+tab", "home", "end", "pagedown", "backspace"]
 KEYS += ["up", "down", "left", "right", "enter", "escape"] * 3
@@ -127,3 +129,28 @@ def test_no_worker_outlives_the_app_and_quitting_restores_the_terminal(tmp_path,
     eventually(lambda: not any(map(alive, workers)))
     if ending == "quit":
         assert eventually(lambda: b"?1049l" in shown) and termios.tcgetattr(its) == before
+
+
+@pytest.mark.parametrize("fault", ["locked", "read-only", "full", "damaged"])
+async def test_the_app_outlives_a_failing_store(core, tmp_path, monkeypatch, fault):
+    monkeypatch.chdir(tmp_path)
+    demo, db = Demo(pause=0), core.store.db
+    live = demo.prepare(core)
+    with closing(sqlite3.connect(db.path, isolation_level=None)) as other:
+        async with running(core, session=core.store.sessions.resolve("sample-shop"), demo=demo) as pilot:
+            if fault == "damaged":
+                db.rows("PRAGMA wal_checkpoint(TRUNCATE)")
+                with db.path.open("r+b") as file:
+                    file.write(b"\xff" * db.path.stat().st_size)
+                db.rows("PRAGMA shrink_memory")
+            elif fault == "locked":
+                db.rows("PRAGMA busy_timeout = 10")
+                other.execute("BEGIN IMMEDIATE")
+            else:
+                db.rows("PRAGMA query_only = ON" if fault == "read-only" else "PRAGMA max_page_count = 1")
+            await press(pilot, "left", "c", "f", "enter", "escape", "r", "escape", "escape", "n", "escape", "/", "a")
+            pilot.app.open_session(live)
+            await settle(pilot)
+            pilot.app.screen.shell.send(demo.prompts[0])
+            await until(pilot, lambda: not pilot.app.screen.shell.busy)
+            await until(pilot, lambda: any("The store" in note.message for note in pilot.app._notifications))

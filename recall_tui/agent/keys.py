@@ -8,7 +8,8 @@ import re
 from recall_tui.api.redaction import MASK
 
 _KEY_VARIABLE = re.compile(r".*_API_KEY|(ANTHROPIC|OPENAI)_\w*(TOKEN|KEY)")
-_LEAST_KEY = 8  # Local servers take words like "none" or "ollama", which also occur in ordinary text.
+# Local servers take words like "none" or "lm-studio", which also occur in ordinary text.
+_LIKE_A_KEY = re.compile(r"(?=.*\d).{8,}|sk-.{5,}|.{16,}")
 
 
 def tool_environment() -> dict[str, str]:
@@ -24,4 +25,4 @@ def without_keys(text: str) -> str:
 
 def _keys() -> list[str]:
     values = (value.strip() for name, value in os.environ.items() if _KEY_VARIABLE.fullmatch(name))
-    return sorted((value for value in values if len(value) >= _LEAST_KEY), key=len, reverse=True)
+    return sorted((value for value in values if _LIKE_A_KEY.fullmatch(value)), key=len, reverse=True)

@@ -14,7 +14,7 @@ from recall_tui.agent.runner import Runner, result_draft
 from recall_tui.agent.tools import AgentTool, ToolResult, uninterrupted
 from recall_tui.api.writer import SessionWriter
 from recall_tui.errors import RecallError
-from recall_tui.records import Call, Draft, Kind, LogTurn
+from recall_tui.records import Call, Draft, Kind, LogTurn, Usage
 from recall_tui.store.appender import Content
 from recall_tui.window import Window
 from recall_tui.window.policy import MIN_BUDGET
@@ -69,7 +69,8 @@ class Agent:
                 return "".join(self.writer.log.text(turn) for turn in turns if turn.kind == Kind.MESSAGE)
             exchange = [(turn.name, turn.head, turn.blob) for turn in calls + await runner.run(calls)]
             repeats, previous = repeats + 1 if exchange == previous else 1, exchange
-            spent += self.writer.core.catalog.cost(call) or 0
+            counted = Usage(call.extra["tokens"], output=sum(turn.tokens for turn in turns))  # If none is reported.
+            spent += self.writer.core.catalog.cost(replace(call, usage=call.usage or counted)) or 0
             if repeats == _MOST_REPEATS:
                 raise RecallError(f"Stopped: the same call got the same result {repeats} times.", code=LIMIT)
             if self.max_cost is not None and spent >= self.max_cost:

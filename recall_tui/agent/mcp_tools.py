@@ -9,10 +9,9 @@ import re
 from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack
 from pathlib import Path
-from string import Template
 from typing import TYPE_CHECKING, Any
 
-from recall_tui.agent.keys import tool_environment
+from recall_tui.agent.models import PROVIDERS
 from recall_tui.agent.tools import AgentTool, Arguments, ToolResult
 from recall_tui.config import AgentSettings, config_dir
 from recall_tui.errors import RecallError
@@ -68,7 +67,7 @@ class McpTools:
             try:
                 self.tools += await asyncio.wait_for(tools, _START_SECONDS)
             except (RecallError, TimeoutError) as error:
-                notice(f"The MCP server {name} did not start: {error or 'it gave no answer'}")
+                notice(f"The MCP server {name} did not start: {str(error) or 'it gave no answer'}")
 
     async def close(self) -> None:
         for task in self._tasks:
@@ -103,7 +102,16 @@ class McpTools:
 
 
 def _expanded(text: str) -> str:
-    return Template(text).safe_substitute(tool_environment()) if "${" in text else text
+    """A server may be given any variable by name, except a model's key."""
+
+    def value(found: re.Match[str]) -> str:
+        if any(found[1] in provider.key_variables for provider in PROVIDERS.values()):
+            raise RecallError(f"{found[1]} is a model's key, which no tool gets. Give it under another name.")
+        if (text := os.environ.get(found[1], found[2])) is None:
+            raise RecallError(f"The variable {found[1]} is not set.")
+        return text
+
+    return re.sub(r"\$\{(\w+)(?::-([^}]*))?\}", value, text)
 
 
 def _adapted(server: str, client: Client, tool: Tool) -> AgentTool:
@@ -113,9 +121,8 @@ def _adapted(server: str, client: Client, tool: Tool) -> AgentTool:
         try:
             result = await client.call_tool(tool.name, dict(arguments), read_timeout_seconds=_CALL_SECONDS)
         except Exception as error:
-            raise RecallError(
-                f"{server} gave no result, so the call may or may not have run: {reason(error)}"
-            ) from None
+            problem = f"Error: {server} gave no result, so the call may or may not have run: {reason(error)}"
+            return ToolResult(problem, error=True, in_doubt=True)
         texts = [
             getattr(getattr(block, "resource", block), "text", None) or f"[{block.type} {getattr(block, 'uri', '')}]"
             for block in result.content

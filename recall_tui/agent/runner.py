@@ -84,14 +84,16 @@ class Runner:
                 raise RecallError(f"There is no such tool. Call one of {', '.join(each.name for each in self.tools)}.")
             if MALFORMED in arguments:
                 raise RecallError("The arguments were not a JSON object, so nothing was run.")
+            if call.extra.get("masked"):
+                raise RecallError("The arguments held an API key, so nothing was run.")
             if tool.permission:
                 await self._require(tool, call, await uninterrupted(tool.preview, arguments))
             action = await uninterrupted(self._begin, call, bool(tool.permission))
             return action, await tool.run(arguments)
         except StoreError:
             raise
-        except (RecallError, OSError, ValueError) as error:
-            return action, ToolResult(f"Error: {error}", error=True)
+        except Exception as error:  # Even a tool's own bug, or each resume would run it and fail again.
+            return action, ToolResult(f"Error: {str(error) or type(error).__name__}", error=True)
 
     async def _require(self, tool: AgentTool, call: LogTurn, detail: str) -> None:
         repeat = bool(self.writer.store.records.latest(self.writer.key, "in_doubt", self._identity(call)))
@@ -122,7 +124,7 @@ class Runner:
             turn = self.writer.append_turn(*prepared)
             if action:
                 actions.end(self.writer, action.seq, "failed" if result.error else "done", turn.ref)
-                if action.class_ == "external":
+                if action.class_ == "external" and not result.in_doubt:
                     self.writer.note("in_doubt", None, self._identity(call))
         return turn
 

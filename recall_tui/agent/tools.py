@@ -24,6 +24,7 @@ class ToolResult:
     error: bool = False
     page: bool = False  # Already bounded, so never offloaded.
     original: bytes | None = None
+    in_doubt: bool = False  # It gave no answer, so it may or may not have taken effect.
 
 
 @dataclass(frozen=True)

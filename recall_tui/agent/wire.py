@@ -71,10 +71,12 @@ def _response_part(part: Part, reasoned: bool) -> ai.ModelResponsePart:
 def drafts(response: ai.ModelResponse) -> Iterator[Draft]:
     for part in response.parts:
         kept = {name: value for name in _PROVIDER_FIELDS if (value := getattr(part, name, None))}
-        extra = {"provider": kept} if kept else None
+        extra: dict[str, Any] | None = {"provider": kept} if kept else None
         if isinstance(part, ai.ToolCallPart):
             given = part.args if isinstance(part.args, str) else part.args_as_json_str()
             arguments = json_object(without_keys(well_formed(given)), MALFORMED)
+            if without_keys(given) != given:
+                extra = (extra or {}) | {"masked": True}
             yield Draft("assistant", Kind.TOOL_CALL, arguments, part.tool_name, part.tool_call_id, extra=extra)
         elif isinstance(part, ai.ThinkingPart):
             yield Draft("assistant", Kind.REASONING, part.content, extra=extra)

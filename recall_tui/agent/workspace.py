@@ -8,11 +8,14 @@ import secrets
 import shutil
 import time
 from collections.abc import Callable, Iterator
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 import regex
 
+from recall_tui.agent.keys import without_keys
 from recall_tui.agent.tools import AgentTool, ToolResult, function_tool
+from recall_tui.api.redaction import MASK
 from recall_tui.errors import RecallError
 from recall_tui.store.blobs import check_size
 from recall_tui.text import decode
@@ -100,6 +103,8 @@ class Workspace:
     def _diff(self, path: str, content: str) -> str:
         file = self._inside(path)
         before, name = self._exact_text(path) if file.exists() else "", self._name(file)
+        if MASK in content and without_keys(before) != before and content.count(MASK) > before.count(MASK):
+            raise RecallError(f"{name} holds a key that you saw as {MASK}, and would lose it. Edit around it.")
         lines = difflib.unified_diff(before.splitlines(True), content.splitlines(True), f"a/{name}", f"b/{name}")
         return "".join(line if line.endswith("\n") else line + "\n" for line in lines) or f"{name} is unchanged."
 
@@ -125,8 +130,7 @@ class Workspace:
         for folder, folders, names in os.walk(top):
             folders[:] = sorted(set(folders) - _SKIPPED)
             for file in (Path(folder, name) for name in sorted(names)):
-                wanted = file.match(glob or "*") or file.match(glob.replace("**/", ""))
-                if wanted and file.is_file() and file.resolve().is_relative_to(self.root):
+                if _matches(self._name(file), glob) and file.is_file() and file.resolve().is_relative_to(self.root):
                     yield file
 
 
@@ -137,6 +141,12 @@ def read_whole(file: Path, name: str) -> ToolResult:
     check_size(file.stat().st_size, name)
     data = file.read_bytes()
     return ToolResult(decode(data), original=data)
+
+
+def _matches(name: str, glob: str) -> bool:
+    """From any folder down. `Path.match` would read ** as one folder."""
+    pattern = (glob or "*").removeprefix("./").replace("**/", "*")
+    return fnmatchcase(name, pattern) or fnmatchcase(name, f"*/{pattern}")
 
 
 def _bounded(lines: Iterator[str]) -> str:

@@ -9,12 +9,17 @@ from recall_tui.errors import RecallError
 
 
 def main() -> None:
-    from recall_tui.cli.commands import app
+    from recall_tui.cli import quick
     from recall_tui.text import harmless
 
     try:
-        app(prog_name="recall-tui")
+        if not quick.handled(sys.argv[1:]):
+            from recall_tui.cli.commands import app
+
+            app(prog_name="recall-tui")
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python would complain again at exit.
+    except KeyboardInterrupt:
+        sys.exit(130)
     except (RecallError, OSError) as error:
         sys.exit(f"recall-tui: {harmless(str(error))}")

@@ -55,6 +55,10 @@ def evaluate(
         for seed in range(1, seeds + 1)
         for kind in _names(tasks, KINDS, "--tasks")
     ]
+    if len(applicable := [trial for trial in trials if trial.applies]) < len(trials):
+        warn(f"Leaving out {len(trials) - len(applicable)} trials whose data is within the threshold.")
+    if not (trials := applicable):
+        raise typer.BadParameter("give more --records or lower --thresholds.")
     run = checks.name(name or "eval-" + re.sub(r"[^\w.-]", "-", core.settings.agent.model, flags=re.A)[:60], "--name")
     given = {"temperature": temperature, "max_tokens": max_tokens}
     outcomes = asyncio.run(_run(core, run, trials, {key: value for key, value in given.items() if value is not None}))

@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 import os
-import sys
 import tempfile
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from recall_tui.cli.common import BaseUrl, Budget, McpConfig, Model, Store, Threshold, open_core, settings
+from recall_tui.cli.quick import run_app
 from recall_tui.errors import RecallError
-
-if TYPE_CHECKING:
-    from recall_tui.api.core import Core
-    from recall_tui.tui.app import Start
 
 
 def open_app(
@@ -34,14 +30,14 @@ def open_app(
 
     core = open_core(ctx)
     if path is None or os.path.exists(path):
-        return _run(core, Start(path=Path(path) if path else None))
+        run_app(core, Start(path=Path(path) if path else None))
     try:
         session = core.store.sessions.resolve(path)
     except RecallError as error:
         if error.code != "not_found":
             raise
         raise typer.BadParameter(f"there is no command, file or session {path!r}.") from None
-    return _run(core, Start(session=session))
+    run_app(core, Start(session=session))
 
 
 def demo(ctx: typer.Context, budget: Budget = None, threshold: Threshold = None) -> None:
@@ -61,14 +57,4 @@ def demo(ctx: typer.Context, budget: Budget = None, threshold: Threshold = None)
             replace(own, store=Path(folder), policy=policy, offload=OffloadSettings(), agent=AgentSettings())
         ) as core:
             script = Demo()
-            _run(core, Start(session=script.prepare(core), demo=script))
-
-
-def _run(core: Core, start: Start) -> None:
-    from recall_tui.tui.app import RecallApp
-
-    if not (sys.stdin.isatty() and sys.stdout.isatty()):
-        raise RecallError("The app needs a terminal. `recall-tui --help` lists the commands that do not.")
-    app = RecallApp(core, start)
-    app.run()
-    raise typer.Exit(app.return_code or 0)
+            run_app(core, Start(session=script.prepare(core), demo=script))

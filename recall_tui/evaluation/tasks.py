@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import random
 import re
+from collections.abc import Set
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,11 +25,14 @@ class Task:
     question: str
     expected: tuple[str, ...]
     pattern: str  # What an answer's parts look like.
+    given: Set[str] = frozenset()  # Values that a reply may repeat without giving them as its answer.
 
     def is_right(self, reply: str) -> bool:
         """The reply must name the expected values in order, and no other of their kind. For a count, it ends on it."""
         final = re.split(r"(?i)\banswer\W{0,3}:", reply)[-1]
-        found = re.findall(self.pattern, final)
+        found = [
+            each for each in re.findall(self.pattern, re.sub(r"(?<=\d),(?=\d{3})", "", final)) if each not in self.given
+        ]
         return tuple(found[-1:] if self.expected[0].isdigit() else dict.fromkeys(found)) == self.expected
 
 
@@ -46,8 +50,7 @@ def make_task(kind: str, records: int, seed: int) -> Task:
         floor = one["total"] // 200 * 100
         count = sum((o["status"], o["region"]) == (one["status"], one["region"]) and o["total"] > floor for o in orders)
         question = f"How many orders have status {one['status']}, region {one['region']} and a total over {floor}?"
-        # Numbers that the question gave are not an answer.
-        return Task("list_orders", data, question, (str(count),), r"(?<![\w.,$])(?<!over )\d+\b(?![.,]\d)")
+        return Task("list_orders", data, question, (str(count),), r"\b\d+\b", {str(floor), str(records)} - {str(count)})
     top = tuple(order["id"] for order in sorted(orders, key=lambda order: -order["total"])[:_TOP])
     question = f"What are the ids of the {_TOP} orders with the highest total, highest first?"
     return Task("list_orders", data, question, top, r"\bA\d{5}\b")

@@ -45,6 +45,11 @@ class Trial:
     condition: str
     threshold: int  # 0 for inline, where none applies.
 
+    @property
+    def applies(self) -> bool:
+        """Data within the threshold would go inline under any condition."""
+        return tokens.count(make_task(self.kind, self.records, self.seed).data) > self.threshold
+
     def session_id(self, run: str) -> str:
         return f"{run}.{self.kind}-{self.records}-{self.seed}.{self.condition.replace('+', '-')}-{self.threshold}"
 
@@ -70,6 +75,7 @@ class Evaluation:
         self._steps = steps
         self._core, self._model, self._run, self._listener = core, model, run, listener
         self._budget = core.within_window(Policy(core.settings.policy_flags.get("budget", 10**6)), model.name).budget
+        self._settings = {"model": model.name, "budget": self._budget, "steps": steps, **model.settings}
         self._summaries: dict[tuple[str, int], _Summary] = {}
 
     async def outcome(self, trial: Trial) -> Outcome:
@@ -77,6 +83,8 @@ class Evaluation:
         store, session_id = self._core.store, trial.session_id(self._run)
         if earlier := store.sessions.get(session_id):
             if finished := store.records.latest(earlier.key, "evaluation"):
+                if store.records.latest(earlier.key, "evaluation", "settings") not in (None, self._settings):
+                    raise RecallError(f"The run {self._run} was made with other settings. Give another --name.")
                 return Outcome(**finished)
             delete_sessions(self._core, [earlier])
         level, _, offered = trial.condition.partition("+")
@@ -89,6 +97,7 @@ class Evaluation:
                 if error.code != TOO_LONG:
                     raise
                 outcome = Outcome("does not fit")
+            writer.note("evaluation", self._settings, "settings")
             writer.note("evaluation", asdict(outcome))
             with writer.appending() as log:
                 log.details["title"] = f"{title}: {outcome.verdict}"
@@ -128,7 +137,7 @@ class Evaluation:
 
     async def _shown(self, trial: Trial, task: Task) -> _Summary:
         """The tool's result, and what it cost to make it so."""
-        if trial.condition not in ("truncated", "summarised") or tokens.count(task.data) <= trial.threshold:
+        if trial.condition not in ("truncated", "summarised"):
             return _Summary(task.data, 0, 0)
         if trial.condition == "truncated":
             return _Summary(tokens.head(task.data, trial.threshold) + "\n[truncated]", 0, 0)
@@ -159,7 +168,8 @@ def _uses(writer: SessionWriter, turns: list[LogTurn]) -> dict[str, int]:
         if turn.kind == Kind.TOOL_CALL and turn.call:
             custom = json.loads(writer.log.text(turn)).get("query")
             names = {"lro_extract": "custom" if custom else "recipe", "fetch_output": "fetch"}
-            uses[names.get(turn.name, "narrow")] += 1
+            names |= {tool.name: "narrow" for tool in extract.NARROW_TOOLS}
+            uses.update([names[turn.name]] if turn.name in names else [])
         elif turn.flags & Flag.ERROR:
             uses["failed"] += 1
     return dict(uses)

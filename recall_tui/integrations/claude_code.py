@@ -12,7 +12,7 @@ from recall_tui.text import decode, to_bytes
 
 Json = dict[str, Any]
 
-_OUR_READ = re.compile(r"recall[-_]tui\b.*\s(query|cat)\s|[0-9a-f]{20}[\w.-]*\.jsonl?\b", re.DOTALL)
+_OUR_READ = re.compile(r"recall[-_]tui\b[^;&|\n]*\s(query|cat)\s|/[0-9a-f]{20}[\w.-]*\.jsonl?\b")
 
 
 def hook_settings(command: str, tools: Collection[str]) -> Json:

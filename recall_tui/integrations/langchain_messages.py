@@ -111,6 +111,14 @@ def _usage(message: AIMessage) -> Usage | None:
     return Usage(max(usage["input_tokens"] - read - written, 0), read, written, usage["output_tokens"])
 
 
+def _with_media(text: str, original: BaseMessage | None, recent: bool) -> Any:
+    blocks = original.content if recent and original and isinstance(original.content, list) else []
+    media = (
+        [] if _is_data(blocks) else [block for block in blocks if isinstance(block, dict) and block["type"] != "text"]
+    )
+    return [{"type": "text", "text": text}, *media] if media else text
+
+
 def _messages(window: Window, originals: dict[str, BaseMessage]) -> Iterator[BaseMessage]:
     """Whole messages keep what has no text: images, and the signed reasoning of the latest reply."""
     whole = {block.turn.seq for block in window.blocks if block.turn and block.form is Form.INLINE}
@@ -124,6 +132,7 @@ def _messages(window: Window, originals: dict[str, BaseMessage]) -> Iterator[Bas
     messages = to_messages(window)
     latest = next((message for message in reversed(messages) if message.role == "assistant"), None)
     for message in messages:
+        recent = message is messages[-1]
         if message.role == "assistant":
             calls = [
                 {"name": p.name, "args": json.loads(p.text), "id": p.id} for p in message.parts if p.kind == "call"
@@ -139,6 +148,8 @@ def _messages(window: Window, originals: dict[str, BaseMessage]) -> Iterator[Bas
         for part in message.parts:
             source = original(Message(message.role, [part]))
             content = source.content if source and not _is_data(source.content) and source.content else part.text
+            if part.turn and source is None:  # A descriptor or a stub stands only for the text.
+                content = _with_media(part.text, originals.get(part.turn.message_id.rpartition("#")[0]), recent)
             if part.kind == "result":
                 yield ToolMessage(
                     content, tool_call_id=part.id, name=part.name, status="error" if part.failed else "success"

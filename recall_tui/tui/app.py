@@ -9,7 +9,6 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rich.traceback import Traceback
 from textual.app import App, SystemCommand
 from textual.binding import Binding
 from textual.notifications import SeverityLevel
@@ -121,6 +120,8 @@ class RecallApp(App[None]):
 
     def _fatal_error(self) -> None:
         """Textual's own report prints each frame's variables, which can hold keys and the text of sessions."""
+        from rich.traceback import Traceback
+
         self.panic(Traceback(show_locals=False))
 
     def action_toggle_light(self) -> None:

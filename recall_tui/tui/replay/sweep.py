@@ -79,7 +79,13 @@ class SweepScreen(MainScreen):
         self._cancel = threading.Event()
         self.scatter = Scatter()
         figures = (Column(name, 8, right=True) for name in ("cost", "evidence", "tokens", "peak"))
-        self.rows: Rows[Trial] = Rows((Column(width=1), Column("policy"), *figures), self._cells, id="trials")
+        settings = (
+            Column("strategy", 8),
+            Column("budget", 6, right=True),
+            Column("threshold", 9, right=True),
+            Column("level", 8),
+        )
+        self.rows: Rows[Trial] = Rows((Column(width=1), *settings, *figures), self._cells, id="trials")
 
     def compose(self) -> ComposeResult:
         yield TopBar("Sweep")
@@ -112,7 +118,9 @@ class SweepScreen(MainScreen):
         mark = plain("★", "$success") if best else plain(*_MARKS[trial.policy.strategy])
         return [
             mark,
-            trial.policy.summary,
+            trial.policy.strategy,
+            short(trial.policy.budget),
+            *(("", "") if trial.policy.strategy == "mask" else (short(trial.policy.threshold), trial.policy.level)),
             f"×{trial.cost:.2f}",
             f"{trial.evidence:.1%}",
             f"×{trial.tokens:.2f}",

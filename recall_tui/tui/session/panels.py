@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from textual.content import Content
 
 from recall_tui.analysis.breakdown import by_category, by_tool
@@ -57,7 +59,7 @@ class Panels(TabbedPane):
     def __init__(self) -> None:
         number = Column(width=7, right=True)
         self.outputs: Rows[OutputUse] = Rows(
-            (Column(), Column(width=10, right=True, needs=56), number, Column(width=11, right=True)),
+            (Column(), Column(width=10, right=True, needs=66), replace(number, needs=46), Column(width=11, right=True)),
             _output_cells,
             empty="Large tool results will be listed here.",
             id="outputs",

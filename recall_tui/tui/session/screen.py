@@ -51,7 +51,13 @@ class SessionScreen(MainScreen):
         Binding("escape", "back", "Back"),
         Binding("left", "step(-1)", "Previous call", show=False),
         Binding("right", "step(1)", "Call", key_display="←→", tooltip="Step through the model calls"),
-        Binding("b", "toggle_briefing", "Briefing", tooltip="Switch between the recorded window and our briefing"),
+        Binding(
+            "b",
+            "toggle_briefing",
+            "Briefing",
+            show=False,
+            tooltip="Switch between the recorded window and our briefing",
+        ),
         Binding("space", "play", "Play", tooltip="Play or pause; Escape ends the playback"),
         Binding("r", "replay", "Replay", tooltip="Replay the session under another policy"),
         Binding("f", "fork", "Fork", show=False, tooltip="Go on from this call with the built-in agent"),
@@ -64,7 +70,7 @@ class SessionScreen(MainScreen):
         Binding("t", "toggle_chat", "Conversation", show=False, tooltip="Show the turns as a conversation, or a list"),
         Binding("i", "focus_prompt", "Ask", tooltip="Type to the agent"),
         *(
-            Binding(str(n), f"tab('{name}')", name, show=False, tooltip=tip)
+            Binding(str(n), f"tab('{name}')", name, show=name == "Findings", tooltip=tip)
             for n, (name, tip) in enumerate(TABS.items(), 1)
         ),
     ]

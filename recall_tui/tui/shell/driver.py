@@ -99,6 +99,11 @@ class Driver(Listener):
                 detail = "\n".join(f"{name}: {compact_json(server)}" for name, server in new.items())
                 answer = await self.ask(Question(f"the servers in this folder's {PROJECT_FILE}", "", detail))
                 servers |= {} if answer is Answer.DENY else new
-            self._mcp = McpTools(shell.folder)
-            await self._mcp.start(servers, self.notice)
+            starting = McpTools(shell.folder)
+            try:
+                await starting.start(servers, self.notice)
+            except asyncio.CancelledError:  # The next prompt starts them again.
+                await starting.close()
+                raise
+            self._mcp = starting
         return self._mcp

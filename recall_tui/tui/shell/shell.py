@@ -60,6 +60,7 @@ class Shell(VerticalGroup):
         self._work: Worker[None] | None = None
         self._drawing = asyncio.Lock()
         self._draw_due = False
+        self._unrecorded = ""  # What was typed goes back into the prompt if it never reaches the log.
 
     def compose(self) -> ComposeResult:
         yield self._status
@@ -115,7 +116,7 @@ class Shell(VerticalGroup):
             self.set_timer(_DRAW_SECONDS, self._draw_stream)
 
     def recorded(self) -> None:
-        self.streamed = ""
+        self.streamed = self._unrecorded = ""
         self.owner.store_changed()
 
     def notice(self, message: str) -> None:
@@ -149,25 +150,21 @@ class Shell(VerticalGroup):
 
     def _start(self, work: Callable[[Driver], Awaitable[None]], typed: str = "") -> None:
         async def run() -> None:
-            before = self.core.store.sessions.current(self.session.key).turns
             try:
                 module = await asyncio.to_thread(import_module, "recall_tui.tui.shell.driver")  # It takes a second.
                 self._driver = self._driver or module.Driver(self)
                 await work(self._driver)
             except RecallError as error:
                 self.notice(str(error))
-                if (
-                    typed
-                    and not self.prompt.text
-                    and self.core.store.sessions.current(self.session.key).turns == before
-                ):
-                    self.prompt.set(typed)  # It was not recorded, so it must not be lost.
             finally:
+                if self._unrecorded and not self.prompt.text and self.prompt.is_running:
+                    self.prompt.set(self._unrecorded)
                 self.streamed = ""
                 self.remove_class("-busy")
                 self.call_later(self._show_status)
                 self.call_later(self.owner.store_changed)
 
+        self._unrecorded = typed
         self.add_class("-busy")
         self._work = self.owner.spawn("agent", run)
         self._show_status()

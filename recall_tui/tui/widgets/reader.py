@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 
 from rich.cells import cell_len, chop_cells
 from textual.cache import LRUCache
@@ -16,7 +17,7 @@ from recall_tui.tui.look import MUTED
 from recall_tui.tui.widgets.lines import Lines
 
 MAX_CHARS = 1_000_000
-_PAINTED_WHOLE = 1_500  # Painting a whole line keeps a wrapped string's colour, but a huge line would be slow.
+_PAINTED_WHOLE = 20_000  # Painting a whole line keeps a wrapped string's colour, but a huge line would be slow.
 
 _JSON = re.compile(r'("(?:[^"\\]|\\.)*")(\s*:)?|(?<![\w.])(-?\d[\d.eE+-]*|true|false|null)(?![\w"])')
 
@@ -37,6 +38,11 @@ def paint_headings(line: str) -> Content:
 
 def paint_diff(line: str) -> Content:
     return Content.styled(line, {"+": "$text-success", "-": "$text-error", "@": "$text-accent"}.get(line[:1], MUTED))
+
+
+@lru_cache(16)
+def _painted(paint: Painter, line: str) -> Content:
+    return paint(line)
 
 
 class Reader(Lines, can_focus=True):
@@ -73,7 +79,7 @@ class Reader(Lines, can_focus=True):
             line, start, end = line[start:end], 0, end - start
         key = (line, start, end, width, self._paint)
         if (strip := self._strips.get(key)) is None:
-            content = (self._paint(line)[start:end] if line else Content()).truncate(width, pad=True)
+            content = (_painted(self._paint, line)[start:end] if line else Content()).truncate(width, pad=True)
             strip = self._strips[key] = Visual.to_strips(self, content, width, 1, self.visual_style)[0]
         return strip
 

@@ -14,6 +14,7 @@ from recall_tui.analysis.changes import BlockChange
 from recall_tui.analysis.lifetimes import Lifetimes
 from recall_tui.analysis.subjects import subject
 from recall_tui.records import Kind, LogTurn
+from recall_tui.text import plural
 from recall_tui.tui.look import CATEGORY_LOOK, MUTED, count, plain, short, spaced
 from recall_tui.tui.widgets.rows import Cell, Column, Rows
 from recall_tui.window import Block, Form, Window
@@ -89,7 +90,7 @@ class WindowPane(Vertical):
         self.window, self._turn, self._lifetimes = window, turn, lifetimes
         self.border_title = plain(title)
         self.query_one(Gauge).show(window)
-        facts = [window.note, f"{window.omitted['turns']:,} turns left out" if window.omitted["turns"] else ""]
+        facts = [window.note, f"{plural(window.omitted['turns'], 'turn')} left out" if window.omitted["turns"] else ""]
         facts.append("" if window.provider_tokens is None else f"provider {window.provider_tokens:,}")
         self.border_subtitle = plain(" · ".join(filter(None, [f"o200k {window.tokens:,}", *reversed(facts)])))
         self._list()

@@ -1,0 +1,54 @@
+"""The two starts that must feel instant, and so go without the argument parser, which takes 0.15 s to load."""
+
+from __future__ import annotations
+
+import gc
+import io
+import sys
+from contextlib import suppress
+from typing import TYPE_CHECKING, NoReturn
+
+from recall_tui.errors import RecallError
+
+if TYPE_CHECKING:
+    from recall_tui.api.core import Core
+    from recall_tui.tui.app import Start
+
+
+def handled(arguments: list[str]) -> bool:
+    if not arguments:
+        from recall_tui.api.core import Core
+        from recall_tui.config import load_settings
+
+        with Core(load_settings()) as core:
+            core.policy()  # Refuses a bad budget or level.
+            run_app(core, None)
+    plain = arguments[2:] if arguments[0] == "--store" else arguments
+    return plain in (["hook", "claude-code"], ["hook", "claude-code", "--read"]) and _is_small_hook_payload()
+
+
+def run_app(core: Core, start: Start | None) -> NoReturn:
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise RecallError("The app needs a terminal. `recall-tui --help` lists the commands that do not.")
+    gc.disable()  # Modules are never garbage, and looking through them again and again slows the start.
+    from recall_tui.tui.app import RecallApp
+
+    gc.freeze()
+    gc.enable()
+    app = RecallApp(core, start)
+    app.run()
+    sys.exit(app.return_code)
+
+
+def _is_small_hook_payload() -> bool:
+    """No text has more tokens than bytes. Any other payload is put back for the command to read."""
+    from recall_tui.config import load_settings
+
+    if sys.stdin.isatty():
+        return False
+    data = sys.stdin.buffer.read()
+    sys.stdin = io.TextIOWrapper(io.BytesIO(data))
+    with suppress(RecallError):
+        least = min(map(load_settings().offload.threshold_for, ("Bash", "Read")))
+        return len(data) <= least and b"persistedOutputPath" not in data
+    return False
