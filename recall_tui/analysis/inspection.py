@@ -14,6 +14,7 @@ from recall_tui.analysis.lifetimes import Lifetimes
 from recall_tui.api.core import Core
 from recall_tui.errors import RecallError
 from recall_tui.records import Call, Kind, LoggedQuery, LogTurn, Record, Session, StoredOutput
+from recall_tui.records.log import PROXIED
 from recall_tui.text import timestamp
 from recall_tui.window import History, Window, build_window, recorded_window
 from recall_tui.window.history import ListedHistory, Notes
@@ -202,7 +203,8 @@ class Inspection:
         return self._moment(window, None, history, turn.seq if turn else count)
 
     def _briefing(self, history: History) -> Window:
-        return build_window(history, self.core.policy_at(self.log.session, history.point))
+        window = build_window(history, self.core.policy_at(self.log.session, history.point))
+        return replace(window, budget=None) if self.log.session.format == PROXIED else window
 
     def _moment(self, window: Window, call: Call | None, history: History, last: int) -> Moment:
         context = history.turns if isinstance(history, ListedHistory) else self.snapshot.turns[:last]

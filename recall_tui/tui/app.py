@@ -111,6 +111,13 @@ class RecallApp(App[None]):
     def tell(self, message: str, severity: SeverityLevel = "information") -> None:
         self.notify(harmless(message[:600]), severity=severity, markup=False, timeout=10 if severity == "error" else 4)
 
+    async def run_action(self, *args: Any, **kwargs: Any) -> bool:
+        try:
+            return await super().run_action(*args, **kwargs)
+        except RecallError as error:
+            self.tell(str(error), "error")
+            return True
+
     def action_interrupt(self) -> None:
         shells = (getattr(screen, "shell", None) for screen in self.screen_stack)
         if working := [shell for shell in shells if shell and shell.busy]:

@@ -43,9 +43,9 @@ class _Side:
         sizes = [snapshot.sizes[index] for index in since]
         facts = (
             plural(len(since), "call"),
+            cost,
             f"{short(sum(sizes))} tokens",
             f"peak {short(max(sizes, default=0))}",
-            cost,
         )
         self.rows.border_subtitle = plain(" · ".join(facts))
         self.rows.show([turn for turn in snapshot.turns[shared:] if not turn.flags & Flag.OUTSIDE])
