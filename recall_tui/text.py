@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from itertools import takewhile
 from typing import Any
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -41,6 +42,10 @@ def one_line(text: str, width: int = 200) -> str:
     start = text[: width * 8]
     folded = " ".join(start.split())
     return folded if len(folded) <= width and start == text else folded[: width - 1] + "…"
+
+
+def common_start(texts: Iterable[str]) -> str:
+    return "".join(column[0] for column in takewhile(lambda column: len(set(column)) == 1, zip(*texts, strict=False)))
 
 
 def compact_json(value: Any) -> str:

@@ -1,12 +1,12 @@
 """The agent-state API, as docs/python.md describes it."""
 
 import hashlib
-import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from recall_tui import ActionEnd, Client, RecallError, tokens
+from recall_tui.text import common_start
 from tests.conftest import CASES, SAMPLES
 
 LONG = "word " * 3000
@@ -189,7 +189,7 @@ def test_consecutive_briefings_share_a_prefix(client):
         agent.update_working_state(progress=f"at {n}", step=n)
         if n >= 400:
             briefing = agent.refresh().briefing
-            shares.append(len(os.path.commonprefix([previous, briefing])) / len(briefing))  # noqa: RUF071
+            shares.append(len(common_start([previous, briefing])) / len(briefing))
             previous = briefing
     assert agent.context.omitted["turns"] and agent.context.tokens > 6000 and sum(shares) / len(shares) > 0.9
 

@@ -26,7 +26,7 @@ KEYS += ["up", "down", "left", "right", "enter", "escape"] * 3
 KEYS += [*(f"f{n}" for n in range(2, 9)), *(f"ctrl+{key}" for key in "sotgjc")]
 SIZES = [(80, 24), (160, 45), (100, 30), (40, 12), (8, 4), (250, 70)]
 NASTY = "[/][bold red]x[@click=app.quit]y[/b] \x1b[2J\x1b]0;t\x07 \x00 \ud83d \u202e 漢字 {0} %s $(x) '\"\\"
-SEEDS = range(*map(int, os.environ.get("STRESS_SEEDS", "0,1").split(",")))
+SEEDS = range(*map(int, os.environ.get("STRESS_SEEDS", "0,1").split(",")))  # For a longer run, try 0,20.
 
 
 def nasty_log(path):

@@ -114,7 +114,9 @@ def _serve(lifeline: int) -> None:
     system.die_with_pipe(lifeline)
     if select.select([lifeline], [], [], 0)[0]:  # The parent ended before the line above took effect.
         return
-    os.environ.clear()  # Python adds LC_CTYPE to an empty environment.
+    # Not clear(), which from Python 3.15 leaves a null environment that crashes jq.
+    for name in list(os.environ):  # Python adds LC_CTYPE to an empty environment.
+        del os.environ[name]
     _compile(".", ".", "{}")
     for line in sys.stdin.buffer:
         job = json.loads(line)

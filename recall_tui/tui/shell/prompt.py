@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Sequence
 
 from textual import events
 
-from recall_tui.text import harmless
+from recall_tui.text import common_start, harmless
 from recall_tui.tui.widgets.multiline import MultilineInput
 
 
@@ -34,7 +33,7 @@ class Prompt(MultilineInput):
     def on_key(self, event: events.Key) -> None:
         row = self.cursor_location[0]
         if event.key == "tab" and (options := self._completions(self.text)):
-            self.set(os.path.commonprefix(list(options)))  # noqa: RUF071
+            self.set(common_start(options))
         elif event.key == "up" and row == 0 and self._back < len(self.past):
             self._draft = self._draft if self._back else self.text
             self._back += 1

@@ -51,7 +51,7 @@ class MainScreen(Screen[None]):
         super().__init__()
         self.core = core
         self._thread = ThreadPoolExecutor(1)
-        self._stale = self._reloading = False
+        self._stale = self._reloading = self._gone = False
 
     def store_changed(self) -> None:
         """Some process wrote to the store. A reload is never cancelled for a newer one, which could starve it."""
@@ -74,6 +74,8 @@ class MainScreen(Screen[None]):
 
     async def in_thread(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Run on this screen's one background thread. A call that is cancelled before its turn never runs."""
+        if self._gone:  # A worker can take one more step after its screen has closed.
+            raise asyncio.CancelledError
         return await asyncio.get_running_loop().run_in_executor(self._thread, partial(function, *args, **kwargs))
 
     def hold_frame(self) -> ExitStack:
@@ -105,6 +107,7 @@ class MainScreen(Screen[None]):
         return self.run_worker(guarded, group=group, exclusive=True)
 
     def on_unmount(self) -> None:
+        self._gone = True
         self._thread.shutdown(wait=False, cancel_futures=True)
 
     def action_help(self) -> None:
