@@ -8,7 +8,7 @@ cd "$scratch"
 "${PYTHON:-python3}" -m venv venv
 pip="venv/bin/pip --quiet --disable-pip-version-check"
 [ $# -gt 0 ] || $pip wheel --no-deps "$root"
-$pip install "${1:-$(ls ./*.whl)}"
+$pip install --no-compile "${1:-$(ls ./*.whl)}"
 
 offline=()
 if unshare -rn true 2>/dev/null; then offline=(unshare -rn); fi

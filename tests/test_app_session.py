@@ -64,3 +64,14 @@ async def test_state_is_shown_and_edited_and_memories_keep_their_corrections(cor
         await press(pilot, "6")
         assert "timezone: CET" in screen_text(pilot) and "was      UTC" in screen_text(pilot)
     assert client.resume("a").context.working_state.goal == "ship [it]"
+
+
+async def test_turns_arrive_when_the_store_cannot_be_watched(core, client, monkeypatch):
+    def exhausted(*_, **__):
+        raise OSError("OS file watch limit reached")
+
+    monkeypatch.setattr("watchfiles.awatch", exhausted)
+    agent = client.resume("live")
+    async with running(core, session=core.store.sessions.get("live")) as pilot:
+        agent.record_turn("user", "by polling")
+        await shows(pilot, "by polling")

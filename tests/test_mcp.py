@@ -41,7 +41,7 @@ def ref_in(descriptor):
 
 
 @pytest.mark.parametrize("mode", ["legacy", "auto"])
-async def test_small_things_pass_and_large_results_are_offloaded(command, core, mode):
+async def test_small_things_pass_and_large_results_are_offloaded(command, core, client, mode):
     async def everything(client):
         calls = [("orders", {"count": 3}), ("fail", {}), ("fetch_output", {}), ("nonesuch", {})]
         answers = [await client.call_tool(*call) for call in calls]
@@ -66,6 +66,8 @@ async def test_small_things_pass_and_large_results_are_offloaded(command, core, 
     blocks = inspection.at_turn(None, recorded=True).window.blocks
     assert [block.turn.name for block in blocks if block.turn.kind == "tool_schemas"] == names
     assert any(descriptor.startswith(block.text) for block in blocks if block.form == "descriptor")
+    briefing = client.resume(client.fork(inspection.snapshot.session.id)).context.briefing
+    assert "900 records" in briefing and "inputSchema" not in briefing
 
 
 async def test_the_servers_requests_progress_and_cancellation(command, tmp_path):

@@ -18,6 +18,7 @@ from recall_tui.records.log import PROXIED
 from recall_tui.text import timestamp
 from recall_tui.window import History, Window, build_window, recorded_window
 from recall_tui.window.history import ListedHistory, Notes
+from recall_tui.window.policy import AS_GIVEN
 from recall_tui.window.recorded import reconstructed_window
 
 _RECORDS = ("compaction", "subagent", "descriptor", "skipped", "unknown")
@@ -203,8 +204,9 @@ class Inspection:
         return self._moment(window, None, history, turn.seq if turn else count)
 
     def _briefing(self, history: History) -> Window:
-        window = build_window(history, self.core.policy_at(self.log.session, history.point))
-        return replace(window, budget=None) if self.log.session.format == PROXIED else window
+        if self.log.session.format == PROXIED:  # Its window is just what the other agent was given.
+            return replace(build_window(history, AS_GIVEN), budget=None)
+        return build_window(history, self.core.policy_at(self.log.session, history.point))
 
     def _moment(self, window: Window, call: Call | None, history: History, last: int) -> Moment:
         context = history.turns if isinstance(history, ListedHistory) else self.snapshot.turns[:last]

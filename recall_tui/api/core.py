@@ -13,10 +13,9 @@ from recall_tui.errors import RecallError
 from recall_tui.offload import Files
 from recall_tui.pricing import Catalog
 from recall_tui.records import LATEST, Session
-from recall_tui.records.log import PROXIED
 from recall_tui.store import Store
 from recall_tui.window import Policy, SessionLog
-from recall_tui.window.policy import AS_GIVEN, MIN_BUDGET
+from recall_tui.window.policy import MIN_BUDGET
 
 _SWEEP_SECONDS = 60
 _PROMPT_SHARE = 0.75  # Of a model's window. The rest is for its reply, and for a tokenizer that differs from ours.
@@ -69,8 +68,6 @@ class Core:
     def policy_at(self, session: Session, point: int = LATEST) -> Policy:
         """The policy that a session's writer had at `point`, or else the user's. Flags override either."""
         stored = self.store.records.latest(session.key, "policy", point=point)
-        if session.format == PROXIED:  # Its window is just what the other agent was given.
-            return AS_GIVEN
         return Policy.from_json({**stored, **self.settings.policy_flags}) if stored else self.policy(session.model)
 
     def save_policy(self, policy: Policy) -> Path:

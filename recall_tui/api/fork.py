@@ -12,6 +12,7 @@ from recall_tui.api.working_state import update_state
 from recall_tui.api.writer import SessionWriter, new_session_id
 from recall_tui.errors import RecallError
 from recall_tui.records import Call, Draft, Flag, Kind, LogTurn, Session
+from recall_tui.records.log import NATIVE
 from recall_tui.store.forks import copy_prefix
 from recall_tui.window import History, Policy
 
@@ -42,7 +43,7 @@ def fork(
         at = _call(core, parent, call)
         history = log.before(at) if at else log.now()
         turns = log.turns()[: at.turn_seq if at else None]
-        imported = parent.imported or bool(at and at.context is not None)
+        imported = parent.format != NATIVE or bool(at and at.context is not None)
         inside = {
             turn.seq
             for turn in (history.newest_first() if imported else turns)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -142,20 +143,9 @@ class RecallApp(App[None]):
         yield from super().get_system_commands(screen)
 
     async def _watch_store(self) -> None:
-        from watchfiles import awatch
-
         database = self.core.store.db
         seen = None
-        # The timeout catches a commit that became visible only after its last change to the file.
-        async for _ in awatch(
-            self.core.store.directory,
-            watch_filter=lambda _, path: path.endswith("-wal"),
-            recursive=False,
-            debounce=150,
-            step=25,
-            rust_timeout=500,
-            yield_on_timeout=True,
-        ):
+        async for _ in _possible_changes(self.core.store.directory):
             try:
                 version = await asyncio.to_thread(database.version)
             except RecallError:
@@ -165,3 +155,23 @@ class RecallApp(App[None]):
             if screens and version != seen:
                 seen = version
                 screens[-1].store_changed()
+
+
+async def _possible_changes(store: Path) -> AsyncIterator[None]:
+    from watchfiles import awatch
+
+    with suppress(OSError, RuntimeError):  # Editors often use up the system's watches.
+        # The timeout catches a commit that became visible only after its last change to the file.
+        async for _ in awatch(
+            store,
+            watch_filter=lambda _, path: path.endswith("-wal"),
+            recursive=False,
+            debounce=150,
+            step=25,
+            rust_timeout=500,
+            yield_on_timeout=True,
+        ):
+            yield
+    while True:
+        await asyncio.sleep(0.5)
+        yield
