@@ -36,7 +36,7 @@ def _text(arguments):
 
 
 class OpenAI:
-    too_long = {"message": "This model's maximum context length is 8192 tokens.", "code": "context_length_exceeded"}
+    too_long = {"message": "request (9000 tokens) exceeds the available context size (8192 tokens)"}  # As llama.cpp.
 
     def read(self, body):
         messages, waiting, texts = body["messages"], [], []
@@ -83,6 +83,8 @@ class OpenAI:
 
 
 class Responses(OpenAI):
+    too_long = {"message": "Your input is too long for this model.", "code": "context_length_exceeded"}
+
     def read(self, body):
         items, waiting, texts, reasoned = body["input"], [], [], False
         assert body["store"] is False and items[0]["role"] in ("system", "developer")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import itertools
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, cast
@@ -27,6 +28,8 @@ from recall_tui.window import Window
 TOO_LONG = "context_length"
 """The code of the error for a request that the model's window cannot hold."""
 
+# Local servers, llama.cpp among them, have no error code for it that pydantic-ai knows.
+_TOO_LONG_WORDS = re.compile(r"^HTTP 4\d\d, .*\bcontext (size|length|window)", re.IGNORECASE)
 _ATTEMPTS = 4
 _LONGEST_WAIT = 60
 _PASSING = (
@@ -99,13 +102,14 @@ class ChatModel:
         remedies: dict[type[Exception], str] = {
             failures.ModelAuthenticationError: f"Check {self.key_variable}.",
             failures.ModelNotFoundError: "Check the model's name and address.",
-            failures.ModelContextWindowExceededError: "Lower the budget, or set this model's window in config.toml.",
             failures.ModelConnectionError: "Check the model's address, and go on when it answers.",
         }
         remedy = next((text for kind, text in remedies.items() if isinstance(error, kind)), "The session is intact.")
         if wait := getattr(error, "retry_after", None):
             remedy = f"The provider asks for a wait of {wait:g} s. {remedy}"
-        code = TOO_LONG if isinstance(error, failures.ModelContextWindowExceededError) else "transport_error"
+        code = "transport_error"
+        if isinstance(error, failures.ModelContextWindowExceededError) or _TOO_LONG_WORDS.search(_cause(error)):
+            code, remedy = TOO_LONG, "Lower the budget, or set this model's window in config.toml."
         return RecallError(f"The request to {self.name} failed: {_cause(error)}. {remedy}", code=code)
 
 

@@ -164,9 +164,10 @@ class Evaluation:
 
 def _uses(writer: SessionWriter, turns: list[LogTurn]) -> dict[str, int]:
     uses: Counter[str] = Counter()
+    by_recipe = {turn.pair for turn in turns if "`query` was ignored" in turn.head}
     for turn in turns:
         if turn.kind == Kind.TOOL_CALL and turn.call:
-            custom = json.loads(writer.log.text(turn)).get("query")
+            custom = json.loads(writer.log.text(turn)).get("query") and turn.seq not in by_recipe
             names = {"lro_extract": "custom" if custom else "recipe", "fetch_output": "fetch"}
             names |= {tool.name: "narrow" for tool in extract.NARROW_TOOLS}
             uses.update([names[turn.name]] if turn.name in names else [])
