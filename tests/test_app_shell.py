@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 
+from recall_tui import Client
 from recall_tui.config import load_settings
 from tests.conftest import ROOT, SAMPLES
 from tests.driving import press, running, screen_text, settle, shows, until
@@ -157,3 +158,19 @@ async def test_servers_that_were_interrupted_start_with_the_next_prompt(chat, pr
         await press(pilot, "enter")
         await shows(pilot, "Fine.")
     assert "shop__orders" in str(provider.requests[0].body["tools"]) and provider.requests[0].texts[-1] == "go"
+
+
+async def test_the_conversation_follows_a_long_reply_until_you_scroll_up(chat, provider, core):
+    provider.script = [Say("\n\n".join(f"Paragraph {n}." for n in range(60)))]
+    async with chat() as pilot:
+        await enter(pilot, "go")
+        await shows(pilot, "Paragraph 59.")
+        await idle(pilot)
+        transcript = pilot.app.screen.shell.transcript
+        transcript.scroll_home(animate=False)
+        await shows(pilot, "Paragraph 1.")
+        with Client(local_dir=core.settings.store, agent=True) as client:
+            client.resume(pilot.app.screen.snapshot.session.id).record_turn("assistant", "More.")
+        await until(pilot, lambda: len(transcript.children) == 3)
+        await settle(pilot)
+        assert "Paragraph 1." in screen_text(pilot)

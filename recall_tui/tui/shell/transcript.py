@@ -74,6 +74,7 @@ class Transcript(VerticalScroll, can_focus=True):
         self._folds: dict[int, Fold] = {}
         self._writing: Markdown | None = None
         self._written = 0
+        self._following = True
 
     def unseen(self, snapshot: Snapshot) -> list[LogTurn]:
         return [turn for turn in shown_turns(snapshot) if turn.seq > self._last]
@@ -90,7 +91,8 @@ class Transcript(VerticalScroll, can_focus=True):
                 await self.drop_draft()
             await self.remove_children(self.children[:-_TURNS])
         self._folds = {seq: fold for seq, fold in self._folds.items() if fold.is_attached}
-        self._follow(force=any(turn.is_request for turn, _ in new))
+        if any(turn.is_request for turn, _ in new):
+            self._follow()
 
     async def stream(self, text: Callable[[], str]) -> None:
         """Catch up with the reply that is being written."""
@@ -101,7 +103,6 @@ class Transcript(VerticalScroll, can_focus=True):
         if fragment and self._writing:
             self._written += len(fragment)
             await self._writing.append(harmless(fragment))
-            self._follow()
 
     async def drop_draft(self) -> None:
         writing, self._writing = self._writing, None
@@ -110,11 +111,20 @@ class Transcript(VerticalScroll, can_focus=True):
 
     def note(self, message: str) -> None:
         self.mount(Static(plain(f"! {message}"), classes="notice"))
-        self._follow(force=True)
+        self._follow()
 
-    def _follow(self, *, force: bool = False) -> None:
-        if force or self.scroll_y >= self.max_scroll_y - 3:
+    def _follow(self) -> None:
+        self._following = True
+        self.scroll_end(animate=False)
+
+    def watch_virtual_size(self) -> None:
+        """Markdown is laid out some time after it is mounted, so it is growth that is followed."""
+        if self._following:
             self.scroll_end(animate=False)
+
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        super().watch_scroll_y(old_value, new_value)
+        self._following = new_value >= self.max_scroll_y or (self._following and new_value >= old_value)
 
     def _widget(self, snapshot: Snapshot, turn: LogTurn, text: str) -> Widget | None:
         if turn.is_request:
