@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -56,11 +56,15 @@ class Catalog:
 
     def total(self, calls: Iterable[Call]) -> float | None:
         """The cost of the calls that report usage; None if there are none, or if any of them has no price."""
-        costs = [self.cost(call) for call in calls if call.usage]
-        return sum(cost for cost in costs if cost) if costs and None not in costs else None
+        return known_total([self.cost(call) for call in calls if call.usage])
 
     def _settings(self, model: str) -> Mapping[str, float]:
         return self._configured.get(model) or self._configured.get(_bare(model), {})
+
+
+def known_total(costs: Sequence[float | None]) -> float | None:
+    """None if there are none, or if any is unknown."""
+    return sum(filter(None, costs)) if costs and None not in costs else None
 
 
 def _bare(model: str) -> str:

@@ -13,6 +13,7 @@ from recall_tui.analysis.changes import BlockChange, difference
 from recall_tui.analysis.lifetimes import Lifetimes
 from recall_tui.api.core import Core
 from recall_tui.errors import RecallError
+from recall_tui.pricing import known_total
 from recall_tui.records import Call, Kind, LoggedQuery, LogTurn, Record, Session, StoredOutput
 from recall_tui.records.log import PROXIED
 from recall_tui.text import timestamp
@@ -81,8 +82,7 @@ class Snapshot:
     @cached_property
     def cost(self) -> float | None:
         """Of the calls that report usage; None if there are none, or if any of them has no price."""
-        paid = [cost for call, cost in zip(self.calls, self.costs, strict=True) if call.usage]
-        return sum(filter(None, paid)) if paid and None not in paid else None
+        return known_total([cost for call, cost in zip(self.calls, self.costs, strict=True) if call.usage])
 
     def call_at(self, turn: LogTurn) -> Call | None:
         """The call that produced this turn, or else the first that carried it."""

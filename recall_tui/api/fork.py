@@ -43,13 +43,10 @@ def fork(
         at = _call(core, parent, call)
         history = log.before(at) if at else log.now()
         turns = log.turns()[: at.turn_seq if at else None]
-        imported = parent.format != NATIVE or bool(at and at.context is not None)
-        inside = {
-            turn.seq
-            for turn in (history.newest_first() if imported else turns)
-            if not (imported and turn.kind in _FOREIGN)
-        }
-        inside -= set() if imported else {turn.seq for turn in turns if turn.flags & Flag.OUTSIDE}
+        if parent.format != NATIVE or (at and at.context is not None):
+            inside = {turn.seq for turn in history.newest_first() if turn.kind not in _FOREIGN}
+        else:
+            inside = {turn.seq for turn in turns if not turn.flags & Flag.OUTSIDE}
         if prompt is not None and (replaced := pending_prompt(history)):
             inside.discard(replaced.seq)
         if stray := sorted((policy.pins | policy.drops) - inside):

@@ -12,6 +12,7 @@ from textual.widgets import Footer
 
 from recall_tui.analysis.inspection import Inspection, Snapshot
 from recall_tui.api.core import Core
+from recall_tui.pricing import known_total
 from recall_tui.records import Flag, LogTurn, Session
 from recall_tui.text import one_line, plural
 from recall_tui.tui.look import money, plain, short
@@ -38,8 +39,7 @@ class _Side:
 
     def show(self, snapshot: Snapshot, shared: int) -> None:
         since = [index for index, call in enumerate(snapshot.calls) if call.turn_seq >= shared and not call.copied]
-        costs = [snapshot.costs[index] for index in since]
-        cost = money(None if None in costs or not costs else sum(filter(None, costs)))
+        cost = money(known_total([snapshot.costs[index] for index in since]))
         sizes = [snapshot.sizes[index] for index in since]
         facts = (
             plural(len(since), "call"),
