@@ -13,6 +13,7 @@ from pathlib import Path
 
 import regex
 
+from recall_tui.agent.confinement import confined, is_confined
 from recall_tui.agent.keys import without_keys
 from recall_tui.agent.tools import AgentTool, ToolResult, function_tool
 from recall_tui.api.redaction import MASK
@@ -64,7 +65,7 @@ class Workspace:
             for file in self._files(path, glob):
                 if file.stat().st_size > _LARGEST_SEARCHED or not os.access(file, os.R_OK):
                     yield f"{self._name(file)}: not searched, as it is too large or unreadable"
-                elif "\0" not in (text := decode(file.read_bytes())):
+                elif "\0" not in (text := decode(self._inside(file).read_bytes())):
                     for number, line in enumerate(text.split("\n"), 1):
                         if search(line, timeout=max(deadline - time.monotonic(), 0), concurrent=True):
                             yield f"{self._name(file)}:{number}:{line[:500].rstrip()}"
@@ -112,11 +113,8 @@ class Workspace:
         """An edit must give back every byte that it did not touch."""
         return (self.read_file(path).original or b"").decode("utf-8", "surrogateescape")
 
-    def _inside(self, name: str) -> Path:
-        path = Path(os.path.realpath(self.root / name))
-        if not path.is_relative_to(self.root):
-            raise RecallError(f"{name} is outside the workspace.")
-        return path
+    def _inside(self, name: str | Path) -> Path:
+        return confined(self.root, name)
 
     def _name(self, path: Path) -> str:
         return str(path.relative_to(self.root))
@@ -130,7 +128,8 @@ class Workspace:
         for folder, folders, names in os.walk(top):
             folders[:] = sorted(set(folders) - _SKIPPED)
             for file in (Path(folder, name) for name in sorted(names)):
-                if _matches(self._name(file), glob) and file.is_file() and file.resolve().is_relative_to(self.root):
+                wanted = _matches(self._name(file), glob) and os.path.isfile(file)
+                if wanted and (not file.is_symlink() or is_confined(self.root, file)):  # The walk follows no link.
                     yield file
 
 
@@ -151,4 +150,6 @@ def _matches(name: str, glob: str) -> bool:
 
 def _bounded(lines: Iterator[str]) -> str:
     kept = [line for _, line in zip(range(_MOST_LINES), lines, strict=False)]
-    return "\n".join(kept + [f"[Stopped at {_MOST_LINES:,} lines. Narrow the search.]"] * (len(kept) == _MOST_LINES))
+    if len(kept) == _MOST_LINES:
+        kept.append(f"[Stopped at {_MOST_LINES:,} lines. Narrow the search.]")
+    return "\n".join(kept)

@@ -5,8 +5,10 @@ from __future__ import annotations
 import glob
 import os
 import re
+from itertools import islice
 from pathlib import Path
 
+from recall_tui.agent.confinement import confined, is_confined
 from recall_tui.agent.tools import ToolResult
 from recall_tui.agent.workspace import read_whole
 from recall_tui.errors import RecallError
@@ -16,14 +18,14 @@ _MOST_COMPLETIONS = 50
 
 
 def attachments(prompt: str, folder: Path) -> list[tuple[str, ToolResult]]:
-    """A word like @property is left alone, but a path that is not there is an error."""
+    """A word like @property is left alone, but a path that is not there, or not in `folder`, is an error."""
     found = {}
     for quoted, word in _MENTION.findall(prompt):
         name = quoted or word.rstrip(".,;:!?)'")
-        path = folder / os.path.expanduser(name)
-        if os.path.isfile(path) or quoted or re.fullmatch(r"[\w~./-]*/[\w-]+\.\w+", name):
+        path = os.path.expanduser(name)
+        if os.path.isfile(folder / path) or quoted or re.fullmatch(r"[\w~./-]*/[\w-]+\.\w+", name):
             try:
-                found[f"@{name}"] = read_whole(path, name)
+                found[f"@{name}"] = read_whole(confined(folder, path), name)
             except (OSError, ValueError) as error:
                 raise RecallError(f"Cannot attach {name}: {error}") from error
     return list(found.items())
@@ -33,7 +35,8 @@ def completions(prompt: str, folder: Path) -> list[str]:
     typed = re.search(r'(?<!\S)@([^\s"\0]{0,250})\Z', prompt)
     if typed is None:
         return []
-    names = sorted(glob.glob(glob.escape(typed[1]) + "*", root_dir=folder))[:_MOST_COMPLETIONS]
+    matching = sorted(glob.glob(glob.escape(typed[1]) + "*", root_dir=folder))
+    names = islice((name for name in matching if is_confined(folder, name)), _MOST_COMPLETIONS)
     written = (
         name + "/" if (folder / name).is_dir() else f'"{name}" ' if " " in name else name + " " for name in names
     )
