@@ -6,13 +6,14 @@ import json
 import os
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from recall_tui.errors import RecallError
-from recall_tui.text import harmless, plural, well_formed
+from recall_tui.text import decode, harmless, plural, well_formed
 
 if TYPE_CHECKING:
     from recall_tui.api.core import Core
@@ -63,7 +64,7 @@ def open_core(ctx: typer.Context) -> Core:
 
 def find_session(core: Core, name: str) -> Session:
     if not os.path.isfile(name):
-        return core.store.sessions.resolve(name)
+        return _completed(core, core.store.sessions.resolve(name))
     sessions = import_file(core, Path(name)).sessions
     ids = {session.id for session in sessions}
     roots = [session for session in sessions if session.parent not in ids]
@@ -71,6 +72,19 @@ def find_session(core: Core, name: str) -> Session:
         listed = ", ".join(session.id for session in roots)
         raise RecallError(f"{name} holds {plural(len(roots), 'session')}, now imported. Name one of them: {listed}")
     return roots[0]
+
+
+def _completed(core: Core, session: Session) -> Session:
+    """Finish the session's import if that was interrupted, or else say that its figures are too low."""
+    if session.incomplete and os.path.isfile(session.source):
+        from recall_tui.importers import import_log
+
+        with suppress(RecallError):
+            import_log(core.store, Path(session.source), asked=False)
+        session = core.store.sessions.current(session.key)
+    if session.incomplete:
+        warn(f"{session.id} is incomplete: its import was interrupted and cannot be finished. Its figures are too low.")
+    return session
 
 
 def import_file(core: Core, path: Path) -> ImportReport:
@@ -89,8 +103,20 @@ def import_file(core: Core, path: Path) -> ImportReport:
 
 def emit(text: str, end: str = "\n") -> None:
     """Data for a pipe goes as it is. A terminal gets control sequences made harmless."""
-    shown = harmless(text) if sys.stdout.isatty() else well_formed(text)
-    sys.stdout.buffer.write((shown + end).encode())
+    if sys.stdout.isatty():
+        sys.stdout.buffer.write((harmless(text) + end).encode())
+        sys.stdout.buffer.flush()  # Or it would show after the warnings that follow it.
+    else:
+        sys.stdout.buffer.write((well_formed(text) + end).encode())
+
+
+def emit_content(data: bytes) -> None:
+    """A pipe or a file gets the exact bytes. A terminal gets harmless text that ends its last line."""
+    if sys.stdout.isatty():
+        text = decode(data)
+        emit(text, end="" if text.endswith("\n") else "\n")
+    else:
+        sys.stdout.buffer.write(data)
 
 
 def emit_json(value: Any) -> None:

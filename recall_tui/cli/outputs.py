@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from recall_tui.cli.common import AsJson, Level, Threshold, emit, emit_json, emit_table, open_core, warn
+from recall_tui.cli.common import AsJson, Level, Threshold, emit, emit_content, emit_json, emit_table, open_core, warn
 from recall_tui.errors import RecallError
 from recall_tui.text import decode
 
@@ -87,10 +87,10 @@ def query(
 
 
 def cat(ctx: typer.Context, ref: Ref) -> None:
-    """Print an output or a turn, byte for byte."""
+    """Print an output or a turn: byte for byte, except to a terminal."""
     from recall_tui.api.refs import resolve
 
-    sys.stdout.buffer.write(resolve(open_core(ctx), ref).original())
+    emit_content(resolve(open_core(ctx), ref).original())
 
 
 def events(ctx: typer.Context, as_json: AsJson = False) -> None:
