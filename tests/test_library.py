@@ -12,13 +12,13 @@ from recall_tui.analysis.inspection import Inspection
 from recall_tui.analysis.stats import session_stats
 from recall_tui.api.core import Core
 from recall_tui.api.export import export_session
-from recall_tui.api.redaction import redact
 from recall_tui.api.refs import resolve
 from recall_tui.api.removal import delete_sessions, older_than
 from recall_tui.api.writer import SessionWriter
 from recall_tui.config import load_settings
 from recall_tui.errors import RecallError
 from recall_tui.importers import import_log
+from recall_tui.redaction import Redactor
 from recall_tui.window import Policy
 from tests.conftest import CASES, SAMPLES
 from tests.driving import press, running, screen_text, shows, until
@@ -80,6 +80,7 @@ def test_redaction_reaches_every_copy(client, cli, elsewhere, tmp_path, file):
 
 
 def test_redaction_leaves_ordinary_code_alone():
+    redact = Redactor().text
     assert redact("DB_PASSWORD=hunter2hunter postgres://u:pw@h") == "DB_PASSWORD=[REDACTED] postgres://u:[REDACTED]@h"
     assert redact(code := "token = read_token(); task-runner-configuration-file max_tokens: 12345678") == code
 

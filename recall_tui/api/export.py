@@ -2,33 +2,37 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from recall_tui.api import redaction
 from recall_tui.api.core import Core
 from recall_tui.api.removal import with_subagents
 from recall_tui.errors import RecallError
 from recall_tui.records import Session
+from recall_tui.redaction import Redactor
 from recall_tui.store import transfer
 from recall_tui.store.appender import Content, start_of
 from recall_tui.store.transfer import Row
-from recall_tui.text import decode, from_bytes, harmless, one_line
+from recall_tui.text import decode, from_bytes, harmless, one_line, to_bytes
 
 _JSON_COLUMNS = ("data", "extra", "params")
-_TEXT_COLUMNS = ("title", "project", "head", "name", "brief", "summary", "tool", "filter", "error")
+_TEXT_COLUMNS = ("title", "project", "key", "name", "brief", "summary", "tool", "filter", "error")
 
 
-def export_session(core: Core, session: Session, path: Path, *, markdown: bool = False, redact: bool = False) -> None:
-    """With its subagents. An existing file is never replaced."""
+def export_session(
+    core: Core, session: Session, path: Path, *, markdown: bool = False, redact: bool = False
+) -> dict[str, int]:
+    """Writes a session and its subagents to a new file. Returns how many values of each kind were masked."""
+    redactor = Redactor()
     sessions = with_subagents(core, [session])
     if markdown:
-        lines: Iterable[str] = map(redaction.redact if redact else str, _markdown(core, sessions))
+        lines: Iterable[str] = _markdown(core, sessions, redactor.text if redact else str)
     else:
         rows = transfer.dump(core.store, sessions)
-        lines = map(json.dumps, transfer.sealed(_redacted(rows) if redact else rows))
+        lines = map(json.dumps, transfer.sealed(_redacted(rows, redactor) if redact else rows))
     try:
         with path.open("x", encoding="utf-8") as file, core.store.db.reading():
             try:
@@ -39,45 +43,49 @@ def export_session(core: Core, session: Session, path: Path, *, markdown: bool =
                 raise
     except OSError as error:
         raise RecallError(f"Cannot write {path}: {error.strerror}. Choose another name.") from error
+    return redactor.counts
 
 
-def _redacted(rows: Iterable[Row]) -> Iterator[Row]:
-    """A head or a summary can end in the middle of a secret, so those of changed content are made again."""
+def _redacted(rows: Iterable[Row], redactor: Redactor) -> Iterator[Row]:
+    """Masks each row. A head or a summary can end inside a secret, so those of changed content are made again."""
     changed: dict[str, Content] = {}
+    new_ids: dict[str, str] = {}  # The old hash would let a guess at a masked password be checked.
     for row in rows:
         if row["type"] == "blob":
             text = row["text"] if "text" in row else decode(transfer.blob_data(row))
-            if (masked := redaction.redact(text)) != text:
+            if (masked := redactor.text(text)) != text:
                 changed[row["id"]] = Content.of(masked)
-                row = {"type": "blob", "id": row["id"], "text": masked}
+                new_ids[row["id"]] = hashlib.sha256(to_bytes(masked)).hexdigest()
+                row = {"type": "blob", "id": new_ids[row["id"]], "text": masked}
             yield row
             continue
-        new = {name: redaction.redact_json(row[name]) for name in _JSON_COLUMNS if row.get(name)}
-        new |= {name: redaction.redact(row[name]) for name in _TEXT_COLUMNS if name in row}
+        new: Row = {name: new_ids[row[name]] for name in ("blob", "original") if row.get(name) in new_ids}
         content = changed.get(row.get("blob") or "")
-        if row["type"] == "turns" and not row["blob"] and new["head"] != row["head"]:
-            content = Content.of(new["head"])
+        if row["type"] == "turns" and not row["blob"] and (masked := redactor.text(row["head"])) != row["head"]:
+            content = Content.of(masked)
+            new["head"] = masked  # With no blob the head is the whole text, even if masking made it longer.
         if content and row["type"] == "turns":
-            yield row | new | {"head": from_bytes(content.head), "tokens": content.tokens, "chars": content.chars}
+            new = {"head": from_bytes(content.head), "tokens": content.tokens, "chars": content.chars} | new
         elif content:
-            yield row | new | {"summary": start_of(from_bytes(content.head), 200), "tokens": content.tokens}
-        else:
-            yield row | new
+            new |= {"summary": start_of(from_bytes(content.head), 200), "tokens": content.tokens}
+        new |= {name: redactor.json(row[name]) for name in _JSON_COLUMNS if row.get(name)}
+        new |= {name: redactor.text(row[name]) for name in _TEXT_COLUMNS if row.get(name) and name not in new}
+        yield row | new
 
 
-def _markdown(core: Core, sessions: Iterable[Session]) -> Iterator[str]:
+def _markdown(core: Core, sessions: Iterable[Session], mask: Callable[[str], str]) -> Iterator[str]:
     for session in sessions:
-        yield f"# {_code(session.id)}\n\n{_code(session.title or 'Untitled')}\n"
+        yield f"# {_code(mask(session.id))}\n\n{_code(mask(session.title) or 'Untitled')}\n"
         log = core.log(session)
         for turn in log.turns():
-            name = f" {_code(turn.name)}" if turn.name else ""
+            name = f" {_code(mask(turn.name))}" if turn.name else ""
             yield f"## {turn.seq}. {turn.label}{name} ({turn.tokens:,} tokens, {turn.ref})\n"
-            yield _block(log.text(turn))
+            yield _block(mask(log.text(turn)))
         shown = {turn.output_ref for turn in log.turns()}
         for output in reversed(list(core.store.outputs.newest_first(session.key))):
             if output.ref not in shown:
                 yield f"## Output {_code(output.ref)} ({output.tokens:,} tokens)\n"
-                yield _block(core.store.blobs.text(output.blob))
+                yield _block(mask(core.store.blobs.text(output.blob)))
 
 
 def _fence(text: str, least: int) -> str:

@@ -51,13 +51,17 @@ def export(
     session: SessionName,
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A new file. One that ends in .md is Markdown.")],
     markdown: Annotated[bool, typer.Option("--markdown", help="Write Markdown, whatever the name.")] = False,
-    redact: Annotated[bool, typer.Option("--redact", help="Mask common key and token patterns.")] = False,
+    redact: Annotated[bool, typer.Option("--redact", help="Mask secrets, and user names in paths.")] = False,
 ) -> None:
     """Write a session and its outputs to one file."""
     from recall_tui.api.export import export_session
+    from recall_tui.redaction import describe
 
     core = open_core(ctx)
-    export_session(core, find_session(core, session), file, markdown=markdown or file.suffix == ".md", redact=redact)
+    markdown = markdown or file.suffix == ".md"
+    masked = export_session(core, find_session(core, session), file, markdown=markdown, redact=redact)
+    if redact:
+        warn(describe(masked))
 
 
 def delete(

@@ -21,6 +21,7 @@ async def open_file(screen: MainScreen) -> None:
 
 async def export(screen: MainScreen, session: Session) -> None:
     from recall_tui.api.export import export_session
+    from recall_tui.redaction import describe
 
     form = FormDialog(
         "Export", {"A new file: .md to read, or else one that imports elsewhere": f"{session.id}.recall.jsonl"}
@@ -28,14 +29,14 @@ async def export(screen: MainScreen, session: Session) -> None:
     if not (answers := await screen.app.push_screen_wait(form)):
         return
     question = ChoiceDialog(
-        "Export", "Mask common key and token patterns?", {"y": "Yes, redact", "n": "No, keep it exact"}
+        "Export", "Mask secrets, and user names in paths?", {"y": "Yes, redact", "n": "No, keep it exact"}
     )
     if choice := await screen.app.push_screen_wait(question):
         path = Path(answers[0]).expanduser().absolute()
-        await screen.in_thread(
+        masked = await screen.in_thread(
             export_session, screen.core, session, path, markdown=path.suffix == ".md", redact=choice == "y"
         )
-        screen.app.tell(f"Wrote {path}.")
+        screen.app.tell(f"Wrote {path}. {describe(masked)}" if choice == "y" else f"Wrote {path}.")
 
 
 async def delete(screen: MainScreen, sessions: list[Session]) -> None:
