@@ -15,7 +15,6 @@ from recall_tui.errors import RecallError
 from recall_tui.importers.discovery import FoundLog
 from recall_tui.importers.target import source_name
 from recall_tui.records import Session
-from recall_tui.store import removal
 
 ORDERS = ("updated", "project", "model", "peak", "cost")
 
@@ -88,13 +87,15 @@ class Listing:
         ]
 
     def due(self, found: Sequence[FoundLog]) -> list[FoundLog]:
-        """The logs to import unasked: the newest, and those that have changed; but none whose session was deleted."""
-        sizes, dismissed = removal.imported_sizes(self._core.store), removal.dismissed_sources(self._core.store)
+        """The logs to import unasked: the newest, the changed and the unfinished, but none that was deleted."""
+        sources = self._core.store.sources
+        sizes = sources.sizes() | {s.source: -1 for s in self._core.store.sessions.all() if s.incomplete}
         named = ((place, log, source_name(log.path)) for place, log in enumerate(found))
         return [
             log
             for place, log, name in named
-            if name not in dismissed and sizes.get(name, 0 if place < _AUTO_IMPORTED else log.size) != log.size
+            if sizes.get(name, 0 if place < _AUTO_IMPORTED else log.size) != log.size
+            if name in sizes or not sources.is_dismissed(name)
         ]
 
     def _totals_of(self, session: Session) -> Totals:

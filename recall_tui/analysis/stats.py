@@ -32,4 +32,5 @@ def session_stats(store: Store, session: Session, catalog: Catalog) -> dict[str,
         "microcompactions": compactions.count(True),
         "skipped_lines": store.records.count(session.key, "skipped"),
         "cost": catalog.total(calls),
+        "incomplete": bool(store.sessions.current(session.key).incomplete),
     }

@@ -59,7 +59,8 @@ class _Entry:
 class BulkLog:
     """One session's log, emitted from its start."""
 
-    def __init__(self, writer: BulkWriter, session: Session) -> None:
+    def __init__(self, writer: BulkWriter | None, session: Session) -> None:
+        """Without a writer, all that is emitted is discarded."""
         self.session = session
         """As it was stored before this import."""
         self.details: dict[str, str] = {}
@@ -105,12 +106,14 @@ class BulkLog:
     def _emit(self, item: _Item, facts: tuple[Any, ...], data: bytes = b"") -> None:
         self._pos += 1
         self._digest = zlib.crc32(data, zlib.crc32(ascii(facts).encode(), self._digest))
+        if self._writer is None:
+            return
         if self._pos > self.session.pos:
             self._writer._add(_Entry(self, item, self._pos, self._digest), len(data))
         elif self._pos == self.session.pos and self._digest != self.session.digest:
             raise Diverged
 
-    def _write(self, store: Store, entries: list[_Entry], threshold: int) -> None:
+    def _write(self, store: Store, entries: list[_Entry], threshold: int, *, complete: bool) -> None:
         with appending(store, self.session.key) as log:
             if entries and log.pos != entries[0].pos - 1:
                 raise Diverged
@@ -118,7 +121,7 @@ class BulkLog:
             for entry in entries:
                 self._append(log, entry, threshold)
                 log.details["digest"] = entry.digest
-            log.details |= self.details
+            log.details |= self.details | {"incomplete": not complete}
 
     def _append(self, log: Appender, entry: _Entry, threshold: int) -> None:
         match entry.item, entry.content:
@@ -149,12 +152,13 @@ class BulkWriter:
         self._batch_size = _FIRST_BATCH_SIZE
         self._preparing: list[_Entry] = []
         self._work: list[Future[None]] = []
+        self._finishing = False
 
     def open(self, session: Session) -> BulkLog:
         if self._rebuild:
             with self._store.db.transaction():
                 self._store.sessions.clear(session.key)
-                self._store.sessions.update(session.key, title="", project="", model="")
+                self._store.sessions.update(session.key, title="", project="", model="", incomplete=True)
         self._logs.append(BulkLog(self, self._store.sessions.current(session.key)))
         return self._logs[-1]
 
@@ -177,15 +181,17 @@ class BulkWriter:
         for entry in ready:
             by_log.setdefault(entry.log, []).append(entry)
         for log, entries in by_log.items():
-            log._write(self._store, entries, self._threshold)
+            complete = self._finishing and entries[-1].pos == log._pos
+            log._write(self._store, entries, self._threshold, complete=complete)
 
     def _finish(self) -> None:
         if any(log._pos < log.session.pos for log in self._logs):
             raise Diverged
+        self._finishing = True
         while self._filling or self._preparing:
             self._advance()
         for log in self._logs:
-            log._write(self._store, [], self._threshold)
+            log._write(self._store, [], self._threshold, complete=True)
 
 
 @contextmanager

@@ -65,11 +65,16 @@ def export(
 
 
 def delete(
-    ctx: typer.Context, sessions: Annotated[list[str], typer.Argument(metavar="SESSION...")], yes: Yes = False
+    ctx: typer.Context,
+    sessions: Annotated[list[str] | None, typer.Argument(metavar="SESSION...")] = None,
+    yes: Yes = False,
+    rewrite: Annotated[bool, typer.Option("--rewrite", help="Write the store anew, however large it is.")] = False,
 ) -> None:
     """Delete sessions from the store. Their source logs stay."""
+    if not (sessions or rewrite):
+        raise typer.BadParameter("name a session to delete.")
     core = open_core(ctx)
-    _delete(core, [core.store.sessions.resolve(name) for name in sessions], yes)
+    _delete(core, [core.store.sessions.resolve(name) for name in sessions or ()], yes, rewrite=rewrite)
 
 
 def prune(
@@ -84,7 +89,7 @@ def prune(
     _delete(core, removal.older_than(core, older_than), yes)
 
 
-def _delete(core: Core, sessions: list[Session], yes: bool) -> None:
+def _delete(core: Core, sessions: list[Session], yes: bool, *, rewrite: bool = False) -> None:
     from recall_tui.api.removal import delete_sessions
 
     for session in sessions:
@@ -94,4 +99,4 @@ def _delete(core: Core, sessions: list[Session], yes: bool) -> None:
         if not sys.stdin.isatty():
             raise RecallError(f"That would delete {what}. Pass --yes to do it.")
         typer.confirm(f"Delete {what}, with any subagents?", abort=True, err=True)
-    warn(f"Deleted {what}, and freed {delete_sessions(core, sessions) / 1e6:,.1f} MB.")
+    warn(delete_sessions(core, sessions, rewrite=rewrite).summary(what))

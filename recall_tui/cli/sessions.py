@@ -111,6 +111,7 @@ def print_sessions(described: list[dict[str, Any]]) -> None:
         totals = session["stats"]
         cost = None if totals["cost"] is None else f"${totals['cost']:,.2f}"
         figures = (totals["model_calls"], totals["peak_context_tokens"], cost)
-        return [session["id"], session["format"], session["updated_at"][:10], *figures, one_line(session["title"], 50)]
+        title = ("(incomplete) " if totals["incomplete"] else "") + one_line(session["title"], 50)
+        return [session["id"], session["format"], session["updated_at"][:10], *figures, title]
 
     emit_table([("ID", "FORMAT", "UPDATED", "CALLS", "PEAK", "COST", "TITLE"), *map(row, described)], right=(3, 4, 5))

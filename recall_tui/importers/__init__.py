@@ -5,7 +5,8 @@ from __future__ import annotations
 import hashlib
 import os
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -77,10 +78,12 @@ def import_log(
     *,
     threshold: int = DEFAULT_THRESHOLD,
     on_progress: Callable[[int, int], None] | None = None,
+    asked: bool = True,
 ) -> ImportReport:
     """Bring the store up to date with a log and its subagents. `on_progress` is given bytes read and bytes in all.
 
-    `threshold` applies to the turns that this import adds, so the refs of earlier ones stay as they are.
+    `threshold` applies to the turns that this import adds, so the refs of earlier ones stay as they are. A deleted
+    session comes back only if the user `asked` for this file.
     """
     try:
         path = Path(os.path.realpath(path))
@@ -101,16 +104,34 @@ def import_log(
             if on_progress:
                 on_progress(min(before + done, total), total)
 
-        reports: list[ImportReport] = []
-        for file, size in zip(files, sizes, strict=True):
-            parent = reports[0].sessions[0].id if reports else ""
-            reports.append(_import_file(store, format, LogFile(file, progress), threshold, parent))
-            progress(size)
-            before += size
+        for file in files if asked else ():
+            store.sources.readmit(source_name(file))
+        reports = [_import_file(store, format, LogFile(path, progress), threshold, "")]
+        progress(sizes[0])
+        for main in reports[0].sessions[:1] if files[1:] else ():
+            with _incomplete_meanwhile(store, main, files[1:]):
+                for file, size_before, size in zip(files[1:], sizes, sizes[1:], strict=False):
+                    before += size_before
+                    reports.append(_import_file(store, format, LogFile(file, progress), threshold, main.id))
+                    progress(size)
     except OSError as error:
         name = error.filename or path
         raise RecallError(f"{name} cannot be read ({error.strerror}). Check the path and its permissions.") from error
-    return ImportReport(tuple(session for report in reports for session in report.sessions), reports[0].skipped_lines)
+    sessions = tuple(store.sessions.current(session.key) for report in reports for session in report.sessions)
+    return ImportReport(sessions, reports[0].skipped_lines)
+
+
+@contextmanager
+def _incomplete_meanwhile(store: Store, session: Session, subagent_files: list[Path]) -> Iterator[None]:
+    """Mark a session until its new subagents are in too. After a failure the mark stays."""
+    names = map(source_name, subagent_files)
+    children = (store.sessions.from_source(name, "") for name in names if not store.sources.is_dismissed(name))
+    new = any(child is None or child.incomplete for child in children)
+    if new:
+        store.sessions.update(session.key, incomplete=True)
+    yield
+    if new:
+        store.sessions.update(session.key, incomplete=False)
 
 
 def _format_of(file: LogFile) -> Format | None:
@@ -123,15 +144,17 @@ def _import_file(store: Store, format: Format, file: LogFile, threshold: int, pa
         # Taken before reading, so that a file which grows meanwhile is read again next time.
         status = file.path.stat()
         version = (source, status.st_size, status.st_mtime_ns)
-        if saved := store.sessions.source_report(*version):
+        if saved := store.sources.report(*version):
             report = _report(store, source, saved["threads"], saved["skipped"])
-            if len(report.sessions) == len(saved["threads"]) and parent in ("", report.sessions[0].parent):
+            whole = [session for session in report.sessions if not session.incomplete]
+            if len(whole) == len(saved["threads"]) and parent in ("", whole[0].parent):
                 return report
         try:
             threads = _read(store, format, file, threshold, rebuild=False)
         except Diverged:
             threads = _read(store, format, file, threshold, rebuild=True)
-        store.sessions.save_source_report(*version, {"threads": threads, "skipped": file.skipped})
+        if threads:
+            store.sources.save_report(*version, {"threads": threads, "skipped": file.skipped})
         return _report(store, source, threads, file.skipped)
 
 
@@ -139,7 +162,7 @@ def _read(store: Store, format: Format, file: LogFile, threshold: int, *, rebuil
     with bulk_writing(store, threshold, rebuild=rebuild) as writer:
         target = Target(store, writer, format.NAME, file.path)
         format.read(file, target)
-        if not target.threads:
+        if not (target.threads or target.dismissed):
             raise RecallError(f"{file.path} has no session in it any more.")
     target.clear_vanished()
     return target.threads

@@ -8,6 +8,7 @@ import os
 from pathlib import Path
 
 from recall_tui.api.bulk import BulkLog, BulkWriter
+from recall_tui.records import Session
 from recall_tui.store import Store
 from recall_tui.text import well_formed
 
@@ -22,6 +23,8 @@ class Target:
         self._store, self._writer, self._format, self._path = store, writer, format, path
         self._source = source_name(path)
         self._opened: dict[str, str] = {}
+        self.dismissed: set[str] = set()
+        """The ids of the file's sessions that were deleted, and stay so."""
 
     @property
     def threads(self) -> list[str]:
@@ -32,8 +35,12 @@ class Target:
         sessions = self._store.sessions
         with self._store.db.transaction():
             session_id = self.id_for(log_id, self._path, thread)
-            session = sessions.from_source(self._source, thread) or sessions.ensure(
-                session_id, self._format, source=self._source, thread=thread, parent=parent
+            session = sessions.from_source(self._source, thread)
+            if session is None and (parent in self.dismissed or self._store.sources.is_dismissed(self._source, thread)):
+                self.dismissed.add(session_id)
+                return BulkLog(None, Session.unsaved(session_id, self._format))
+            session = session or sessions.ensure(
+                session_id, self._format, source=self._source, thread=thread, parent=parent, incomplete=True
             )
             if (session.id, session.format, session.parent) != (session_id, self._format, parent):
                 for child in sessions.children(session.id):

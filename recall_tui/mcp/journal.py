@@ -22,7 +22,7 @@ from recall_tui.mcp import results
 from recall_tui.records import Draft, Flag, Kind
 from recall_tui.records.log import PROXIED
 from recall_tui.store.appender import Content
-from recall_tui.text import compact_json
+from recall_tui.text import compact_json, harmless
 from recall_tui.window.policy import AS_GIVEN
 
 Id = int | str
@@ -116,7 +116,7 @@ class Journal:
         self._thread.submit(attempt)
 
     def _failed(self, error: RecallError) -> None:
-        print(f"recall-tui: not recorded: {error}", file=sys.stderr)
+        print(harmless(f"recall-tui: not recorded: {error}"), file=sys.stderr)
         if self._core and not self._resting_until:
             self._core.note_event("write_failed", ref="", error=str(error))
         self._resting_until = time.monotonic() + _REST_SECONDS

@@ -18,6 +18,7 @@ FORMAT_VERSION = 3
 
 # The directory may be one that the user chose, so a sweep takes only what is named as we name things.
 _OURS = re.compile(r"\w{1,20}-v\d+\.(jsonl|json|profile)(\.\w+\.tmp)?")
+_DIGEST = re.compile("[0-9a-f]{20}")
 
 
 @dataclass(frozen=True)
@@ -54,11 +55,10 @@ class Files:
                     removed.append(path)
         return removed
 
-    def discard(self, digests: Iterable[str]) -> None:
-        """Remove the files that were made from this content."""
-        starts = {digest[:20] for digest in digests}
+    def discard(self, keep: Callable[[str], bool]) -> None:
+        """Remove every file but those whose content `keep` accepts, given the start of its digest."""
         for path in self.directory.glob("*"):
-            if _OURS.fullmatch(path.name) and path.name[:20] in starts:
+            if _OURS.fullmatch(path.name) and not (_DIGEST.match(path.name) and keep(path.name[:20])):
                 path.unlink(missing_ok=True)
 
     def _path(self, digest: str, extension: str) -> Path:

@@ -7,7 +7,7 @@ point" means all that has a `pos` at or below that point.
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from enum import StrEnum
 from typing import Any
 
@@ -67,6 +67,13 @@ class Session:
     epoch: int
     holder: str
     digest: int  # A checksum of all that was imported, to tell a grown log from a replaced one.
+    incomplete: bool  # Its import is under way or was interrupted, so its figures are too low.
+
+    @classmethod
+    def unsaved(cls, id: str, format: str) -> Session:
+        """An empty session that is in no store."""
+        blank: dict[str, Any] = {each.name: "" if each.type == "str" else 0 for each in fields(cls)}
+        return cls(**blank | {"id": id, "format": format})
 
     @property
     def imported(self) -> bool:

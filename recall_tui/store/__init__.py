@@ -13,6 +13,7 @@ from recall_tui.store.queries import Queries
 from recall_tui.store.records import Records
 from recall_tui.store.search import Search
 from recall_tui.store.sessions import Sessions
+from recall_tui.store.sources import Sources
 from recall_tui.store.turns import Turns
 
 
@@ -31,6 +32,7 @@ class Store:
         self.search = Search(self.db, self.turns)
         self.memories = Memories(self.db)
         self.sessions = Sessions(self.db, self.search)
+        self.sources = Sources(self.db)
 
     def close(self) -> None:
         self.db.close()

@@ -53,6 +53,10 @@ class Blobs:
     def digest(self, blob: int) -> str:
         return self._column("sha256", blob).hex()
 
+    def has_digest(self, prefix: str) -> bool:
+        start = bytes.fromhex(prefix)
+        return bool(self._db.row("SELECT 1 FROM blobs WHERE sha256 BETWEEN ? AND ?", (start, start + b"\xff" * 32)))
+
     def _column(self, column: str, blob: int) -> bytes:
         row = self._db.row(f"SELECT {column} FROM blobs WHERE id = ?", (blob,))
         if row is None:

@@ -4,16 +4,22 @@ from __future__ import annotations
 
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from recall_tui.errors import RecallError, StoreError
+from recall_tui.store import disk
 from recall_tui.system import FileLock
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 BUSY_SECONDS = 30.0
+
+_WAL_BYTES = 4 * 2**20
+_HOLD_SECONDS = 0.5
+_PAUSE_SECONDS = 0.12  # A waiting writer tries again every 0.1 s.
 
 _ADVICE = {
     sqlite3.SQLITE_BUSY: "is locked by another process. Try again when that process has finished",
@@ -29,12 +35,14 @@ _ADVICE = {
 class Database:
     def __init__(self, directory: Path) -> None:
         self.path = directory / "recall.db"
+        self._wal = directory / "recall.db-wal"
         self._locks = directory / "locks"
         self._mutex = threading.RLock()
         self._closed = False
         try:
             directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-            if self.path.exists() and Path(f"{self.path}-wal").exists():
+            disk.spend_reserve_if_full(directory)
+            if self.path.exists() and self._wal.exists():
                 self._check_format_read_only()
             self._connection = sqlite3.connect(
                 self.path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
@@ -42,7 +50,9 @@ class Database:
         except (OSError, sqlite3.Error) as error:
             raise self._explain(error) from error
         try:
+            disk.make_private(directory)  # Before anything is written. SQLite gives its other files the same mode.
             self._prepare()
+            disk.keep_reserve(directory)
         except BaseException:
             self.close()
             raise
@@ -75,6 +85,9 @@ class Database:
                 self.rows("BEGIN IMMEDIATE")
                 yield
                 self.rows("COMMIT")
+                if self._wal_bytes() > _WAL_BYTES:
+                    with suppress(StoreError):  # The commit stands, and the next one tries again.
+                        self._checkpoint()
             finally:
                 if not self._closed:
                     self._connection.rollback()
@@ -92,13 +105,35 @@ class Database:
                 if self._connection.in_transaction:  # Some failures end it, and releasing would hide their cause.
                     self.rows("RELEASE reading")
 
-    def give_back_free_pages(self) -> None:
+    @contextmanager
+    def zeroing(self, wanted: bool) -> Iterator[None]:
+        """Choose, for a block, whether whole pages that are freed are overwritten. Parts of pages always are."""
+        with self._mutex:
+            self.rows(f"PRAGMA secure_delete = {'ON' if wanted else 'FAST'}")
+            try:
+                yield
+            finally:
+                self.rows("PRAGMA secure_delete = ON")
+
+    def shrink(self, pages: int) -> None:
+        """Cut up to so many free pages off the file."""
         with self._mutex:
             try:
                 # As a script, because a plain execute takes one step, which frees one page.
-                self._connection.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)")
+                self._connection.executescript(f"PRAGMA incremental_vacuum({pages})")
             except sqlite3.Error as error:
                 raise self._explain(error) from error
+
+    def empty_wal(self) -> bool:
+        """Fold the write-ahead log into the file and truncate it. Returns False if a reader still needs it."""
+        with self._mutex:
+            if not self._checkpoint():
+                return False
+            self.rows("PRAGMA busy_timeout = 2000")  # It keeps writers out for as long as it waits for readers.
+            try:
+                return not self.row("PRAGMA wal_checkpoint(TRUNCATE)")[0]
+            finally:
+                self.rows(f"PRAGMA busy_timeout = {int(BUSY_SECONDS * 1000)}")
 
     def version(self) -> tuple[int, int]:
         """A value that changes whenever any process has written."""
@@ -108,7 +143,7 @@ class Database:
     def lock(self, name: str) -> FileLock:
         """A lock shared by every process that uses this store."""
         try:
-            self._locks.mkdir(exist_ok=True)
+            self._locks.mkdir(mode=0o700, exist_ok=True)
         except OSError as error:
             raise self._explain(error) from error
         return FileLock(self._locks / name)
@@ -117,6 +152,29 @@ class Database:
         with self._mutex:
             self._closed = True
             self._connection.close()
+
+    def _wal_bytes(self) -> int:
+        try:
+            return self._wal.stat().st_size
+        except OSError:
+            return 0
+
+    def _checkpoint(self) -> bool:
+        """Copy the write-ahead log into the file, and say whether all of it could be.
+
+        Up to SQLite 3.51.2, a checkpoint that starts while another process resets the log can lose a commit. So
+        SQLite's own checkpoints are off, and ours hold the write lock, which takes a second connection.
+        """
+        self.rows("BEGIN IMMEDIATE")
+        try:
+            with closing(sqlite3.connect(self.path)) as second:
+                second.execute("PRAGMA checkpoint_fullfsync = ON")
+                busy, frames, copied = second.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()
+            return not busy and frames == copied
+        except sqlite3.Error as error:
+            raise self._explain(error) from error
+        finally:
+            self._connection.rollback()
 
     def _check_format_read_only(self) -> None:
         """Closing a writable connection would fold the write-ahead log of a newer store into its file."""
@@ -135,11 +193,13 @@ class Database:
     def _prepare(self) -> None:
         version = self.row("PRAGMA user_version")[0]
         self._check_format(version)
+        self.rows("PRAGMA secure_delete = ON")
+        self.rows("PRAGMA wal_autocheckpoint = 0")
         if version < FORMAT_VERSION:
             self._migrate()
         self.rows("PRAGMA synchronous = NORMAL")
         self.rows("PRAGMA fullfsync = ON")  # On macOS, a plain fsync stops at the drive's cache.
-        self.rows("PRAGMA journal_size_limit = 8388608")
+        self.rows(f"PRAGMA journal_size_limit = {_WAL_BYTES}")
 
     def _migrate(self) -> None:
         import sqlite_utils  # Slow to import, and an up-to-date store does not need it.
@@ -159,6 +219,25 @@ class Database:
             return RecallError("The client is closed.", code="closed")
         advice = _ADVICE.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, "cannot be used")
         return StoreError(f"The store {self.path} {advice} ({error}).")
+
+
+class Pacer:
+    """Transactions for long work, with pauses in which other writers get the lock."""
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._last_pause = time.monotonic()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        with self._db.transaction():
+            yield
+        self.pause_if_due()
+
+    def pause_if_due(self) -> None:
+        if time.monotonic() - self._last_pause > _HOLD_SECONDS:
+            time.sleep(_PAUSE_SECONDS)
+            self._last_pause = time.monotonic()
 
 
 def marks(values: Sequence[Any]) -> str:

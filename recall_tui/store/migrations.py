@@ -5,6 +5,8 @@ from __future__ import annotations
 import sqlite_utils
 from sqlite_utils.migrations import Migrations
 
+from recall_tui.store.sources import file_mark
+
 migrations = Migrations("recall_tui")
 
 _FORMAT_1 = """
@@ -166,3 +168,26 @@ def _initial(db: sqlite_utils.Database) -> None:
     for statement in _FORMAT_1.split(";"):
         db.execute(statement)
     db.execute("PRAGMA user_version = 1")
+
+
+_FORMAT_2 = """
+ALTER TABLE sessions ADD COLUMN incomplete INTEGER NOT NULL DEFAULT 0;
+UPDATE sessions SET incomplete = 1 WHERE source != '' AND source NOT IN (SELECT path FROM sources);
+CREATE INDEX sessions_sources ON sessions (source, thread);
+CREATE INDEX sessions_parents ON sessions (parent);
+CREATE INDEX turns_blobs ON turns (blob) WHERE blob IS NOT NULL;
+CREATE INDEX outputs_blobs ON outputs (blob);
+CREATE INDEX outputs_originals ON outputs (original) WHERE original IS NOT NULL;
+CREATE TABLE removals (session INTEGER PRIMARY KEY, indexed INTEGER NOT NULL);
+CREATE TABLE dismissed (file BLOB NOT NULL, thread TEXT NOT NULL, PRIMARY KEY (file, thread)) WITHOUT ROWID
+"""
+
+
+@migrations(name="0002")
+def _second(db: sqlite_utils.Database) -> None:
+    for statement in _FORMAT_2.split(";"):
+        db.execute(statement)
+    for (path,) in db.execute("SELECT path FROM sources WHERE size = -1").fetchall():
+        db.execute("INSERT OR IGNORE INTO dismissed VALUES (?, '')", (file_mark(path),))
+    db.execute("DELETE FROM sources WHERE size = -1")
+    db.execute("PRAGMA user_version = 2")

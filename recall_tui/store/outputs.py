@@ -34,15 +34,16 @@ class Outputs:
         return int(row[0]) if row else 0
 
     def sessions_with(self, ref: str) -> list[int]:
-        return [
-            key for (key,) in self._db.rows("SELECT DISTINCT session FROM outputs WHERE ref = ?", (well_formed(ref),))
-        ]
+        sql = "SELECT DISTINCT session FROM outputs JOIN sessions ON key = session WHERE ref = ?"
+        return [key for (key,) in self._db.rows(sql, (well_formed(ref),))]
 
     def with_digest(self, prefix: str) -> list[tuple[int, str]]:
         """The session and ref of each output whose text has a SHA-256 that starts so, newest first."""
         start = bytes.fromhex(prefix)
         blobs = "SELECT id FROM blobs WHERE sha256 BETWEEN ? AND ?"
-        sql = f"SELECT session, ref FROM outputs WHERE blob IN ({blobs}) ORDER BY at DESC"
+        sql = (
+            f"SELECT session, ref FROM outputs JOIN sessions ON key = session WHERE blob IN ({blobs}) ORDER BY at DESC"
+        )
         return self._db.rows(sql, (start, start + b"\xff" * 32))
 
     def _select(self, clause: str, *parameters: Any) -> list[StoredOutput]:

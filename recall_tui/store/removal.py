@@ -1,43 +1,147 @@
-"""Deleting sessions, and giving their space back."""
+"""Deleting sessions, and erasing what they held.
+
+A session first leaves the list, and is noted in `removals`. Its rows then go in batches that are short enough for
+other writers and small enough for the free space. Whatever an interruption leaves, the next removal finishes.
+"""
 
 from __future__ import annotations
 
+import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from recall_tui.records import Session
+from recall_tui.store import disk
+from recall_tui.store.database import Pacer, marks
 
 if TYPE_CHECKING:
     from recall_tui.store import Store
 
-DISMISSED = -1
-"""The size noted for a source whose session was deleted, so that it is not imported again unasked."""
+REWRITTEN_BYTES = 256 * 2**20
 
-_UNUSED = """id NOT IN (SELECT blob FROM turns WHERE blob IS NOT NULL UNION SELECT blob FROM outputs
-             UNION SELECT original FROM outputs WHERE original IS NOT NULL)"""
+_MOST_ROWS = 200
+_ROOM_PER_ROW = 100_000  # Of free space, for the write-ahead log of a batch.
+_MOST_BYTES = 16 * 2**20
+_PAGE_BYTES = 4_096
+_MERGED_PAGES = 100
+_ROW_KEYS = {"outputs": "pos", "calls": "number", "records": "rowid", "queries": "rowid", "embeddings": "rowid"}
+_UNUSED = """NOT EXISTS (SELECT 1 FROM turns WHERE blob = blobs.id)
+    AND NOT EXISTS (SELECT 1 FROM outputs WHERE blob = blobs.id)
+    AND NOT EXISTS (SELECT 1 FROM outputs WHERE original = blobs.id)"""
 
 
-def remove(store: Store, sessions: Sequence[Session]) -> list[str]:
-    """Returns the hashes of the content that no session uses any more."""
-    db = store.db
-    with db.transaction():
+class Removal:
+    def __init__(self, store: Store) -> None:
+        self._store, self._db = store, store.db
+        self._pacer = Pacer(store.db)
+
+    def remove(self, sessions: Sequence[Session]) -> None:
+        disk.spend_reserve_if_full(self._store.directory)
+        self._erase_unlisted()
         for session in sessions:
-            store.sessions.clear(session.key)
-            db.rows("DELETE FROM queries WHERE session = ?", (session.key,))
-            db.rows("DELETE FROM sessions WHERE key = ?", (session.key,))
-            if session.source:
-                store.sessions.save_source_report(session.source, DISMISSED, 0, None)
-        unused = [digest.hex() for (digest,) in db.rows(f"SELECT sha256 FROM blobs WHERE {_UNUSED}")]
-        db.rows(f"DELETE FROM blobs WHERE {_UNUSED}")
-        db.rows("INSERT INTO turn_search (turn_search) VALUES ('optimize')")
-    db.give_back_free_pages()
-    return unused
+            with self._pacer.transaction():
+                self._db.rows("INSERT INTO removals SELECT key, indexed FROM sessions WHERE key = ?", (session.key,))
+                self._db.rows("DELETE FROM sessions WHERE key = ?", (session.key,))
+                self._store.sources.dismiss(session)
+            self._erase_unlisted()
+        # A log that was replaced by another leaves content behind too.
+        self._erase_blobs([blob for (blob,) in self._db.rows(f"SELECT id FROM blobs WHERE {_UNUSED}")])
+        self._merge_search_index()
+        self._give_back_pages()
 
+    def rewrite(self, *, whatever_size: bool = False) -> bool:
+        """Write the whole file anew if that is quick and fits, and say whether it was done.
 
-def dismissed_sources(store: Store) -> set[str]:
-    return {path for (path,) in store.db.rows("SELECT path FROM sources WHERE size = ?", (DISMISSED,))}
+        When SQLite moves a row between pages, it can leave a copy in a page's unused part. Only this reaches those.
+        """
+        size = self._db.path.stat().st_size
+        if (size > REWRITTEN_BYTES and not whatever_size) or disk.free_bytes(self._store.directory) < 3 * size:
+            return False
+        self._db.rows("VACUUM")
+        return True
 
+    def flush(self, seconds: float) -> bool:
+        """Empty the write-ahead log, which holds earlier versions of pages. False if a reader outlasts the wait."""
+        deadline = time.monotonic() + seconds
+        while not self._db.empty_wal():
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(0.2)
+        return True
 
-def imported_sizes(store: Store) -> dict[str, int]:
-    """The size that each source had when it was last imported."""
-    return dict(store.db.rows("SELECT path, size FROM sources WHERE size != ?", (DISMISSED,)))
+    def _erase_unlisted(self) -> None:
+        for key, indexed in self._db.rows("SELECT session, indexed FROM removals"):
+            while self._erase_turns(key, indexed):
+                pass
+            for table in _ROW_KEYS:
+                while self._erase_rows(table, key):
+                    pass
+            with self._pacer.transaction():
+                self._db.rows("DELETE FROM removals WHERE session = ?", (key,))
+
+    def _erase_turns(self, key: int, indexed: int) -> bool:
+        """Erase the first turns that are left, and say whether there were any."""
+        rows = self._batch_rows()
+        with self._pacer.transaction():
+            turns = self._store.turns.first(key, rows)
+            if not turns:
+                return False
+            self._store.search.forget(key, [turn for turn in turns if turn.seq <= indexed])
+            self._db.rows("DELETE FROM turns WHERE session = ? AND seq <= ?", (key, turns[-1].seq))
+        self._erase_blobs([turn.blob for turn in turns if turn.blob])
+        return True
+
+    def _erase_rows(self, table: str, key: int) -> bool:
+        column = _ROW_KEYS[table]
+        batch = f"session = ?1 AND {column} IN (SELECT {column} FROM {table} WHERE session = ?1 LIMIT ?2)"
+        content = "blob, original" if table == "outputs" else "NULL"
+        rows = self._batch_rows()
+        with self._pacer.transaction():
+            erased = self._db.rows(f"DELETE FROM {table} WHERE {batch} RETURNING {content}", (key, rows))
+        self._erase_blobs([blob for row in erased for blob in row if blob])
+        return bool(erased)
+
+    def _erase_blobs(self, blobs: Sequence[int]) -> None:
+        """Erase those that nothing uses, smallest first, so that each makes room for the next."""
+        for start in range(0, len(blobs), _MOST_ROWS):
+            some = blobs[start : start + _MOST_ROWS]
+            sql = f"SELECT id, length(zlib) FROM blobs WHERE id IN ({marks(some)}) AND {_UNUSED} ORDER BY 2 DESC"
+            waiting = self._db.rows(sql, some)
+            while waiting:
+                room = min(self._make_room() // 4, _MOST_BYTES)
+                batch = [waiting.pop()]
+                while waiting and sum(size + _PAGE_BYTES for _, size in (*batch, waiting[-1])) <= room:
+                    batch.append(waiting.pop())
+                # Zeroing takes as much room as the content. Without it, the freed pages are cut off the file instead.
+                with self._db.zeroing(batch[0][1] <= room), self._pacer.transaction():
+                    ids = [blob for blob, _ in batch]
+                    self._db.rows(f"DELETE FROM blobs WHERE id IN ({marks(ids)}) AND {_UNUSED}", ids)
+
+    def _merge_search_index(self) -> None:
+        """A deleted word stays in the index until all of its segments are merged, which a negative amount starts."""
+        pages, merging = -_MERGED_PAGES, True
+        while merging:
+            self._make_room()
+            with self._pacer.transaction():
+                before = self._db.row("SELECT total_changes()")[0]
+                self._db.rows("INSERT INTO turn_search (turn_search, rank) VALUES ('merge', ?)", (pages,))
+                merging = self._db.row("SELECT total_changes()")[0] - before > 1
+            pages = _MERGED_PAGES
+
+    def _batch_rows(self) -> int:
+        return max(1, min(self._make_room() // _ROOM_PER_ROW, _MOST_ROWS))
+
+    def _make_room(self) -> int:
+        """Return the free space, after giving back what earlier batches freed if it is short."""
+        if disk.free_bytes(self._store.directory) < 4 * _MOST_BYTES:
+            self._give_back_pages()
+        return disk.free_bytes(self._store.directory)
+
+    def _give_back_pages(self) -> None:
+        while self._db.row("PRAGMA freelist_count")[0]:
+            free = disk.free_bytes(self._store.directory)
+            self._db.shrink(max(1, min(free // 32_000, 2_000)))
+            if free < 4 * _MOST_BYTES:
+                self._db.empty_wal()
+            self._pacer.pause_if_due()
+        self._db.empty_wal()

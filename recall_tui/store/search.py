@@ -69,11 +69,14 @@ class Search:
     def unindex(self, session: int) -> None:
         """Call it before the session's turns go: an index that keeps no text needs that text to forget it."""
         with self._db.transaction():
-            for turn in self._turns.between(session, 1, (self._mark(session) or (0,))[0]):
-                sql = "INSERT INTO turn_search (turn_search, rowid, text) VALUES ('delete', ?, ?)"
-                self._db.rows(sql, self._row(session, turn))
+            self.forget(session, self._turns.between(session, 1, (self._mark(session) or (0,))[0]))
             self._db.rows("UPDATE sessions SET indexed = 0 WHERE key = ?", (session,))
             self._db.rows("DELETE FROM embeddings WHERE session = ?", (session,))
+
+    def forget(self, session: int, turns: Iterable[LogTurn]) -> None:
+        for turn in turns:
+            sql = "INSERT INTO turn_search (turn_search, rowid, text) VALUES ('delete', ?, ?)"
+            self._db.rows(sql, self._row(session, turn))
 
     def best(self, expression: str, limit: int, session: int | None = None) -> list[tuple[int, int, float]]:
         """The session, seq and BM25 score of the best matches, best first."""
@@ -93,7 +96,7 @@ class Search:
 
     def add_vectors(self, session: int, model: str, first: int, vectors: Iterable[bytes]) -> None:
         with self._db.transaction():
-            for seq, vector in enumerate(vectors, first):
+            for seq, vector in enumerate(vectors if self._mark(session) else (), first):
                 self._db.insert("embeddings", (session, seq, model, vector), replace=True)
 
     def _mark(self, session: int) -> tuple[int, int] | None:

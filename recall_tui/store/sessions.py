@@ -1,8 +1,7 @@
-"""Sessions, and the log files that they came from."""
+"""The list of sessions."""
 
 from __future__ import annotations
 
-import json
 from dataclasses import fields
 from typing import Any
 
@@ -78,17 +77,6 @@ class Sessions:
                 self._db.rows(f"DELETE FROM {table} WHERE session = ?", (key,))
             self.update(key, pos=0, turns=0, weight=0, calls=0, outputs=0, digest=0)
             self._db.rows("UPDATE sessions SET epoch = epoch + 1 WHERE key = ?", (key,))
-
-    def source_report(self, path: str, size: int, modified_ns: int) -> Any:
-        """What importing this file found, if the file is as it was then."""
-        row = self._db.row(
-            "SELECT report FROM sources WHERE path = ? AND size = ? AND modified_ns = ?",
-            (well_formed(path), size, modified_ns),
-        )
-        return json.loads(row[0]) if row else None
-
-    def save_source_report(self, path: str, size: int, modified_ns: int, report: Any) -> None:
-        self._db.insert("sources", (well_formed(path), size, modified_ns, json.dumps(report)), replace=True)
 
     def _where(self, condition: str, *parameters: Any) -> list[Session]:
         return [Session(*row) for row in self._db.rows(f"{_SELECT} WHERE {condition}", parameters)]

@@ -96,7 +96,8 @@ class _Loader:
 
     def _open(self, row: Row) -> None:
         sessions, same = self._store.sessions, ("format", "created_at", "updated_at", "pos", "digest")
-        details = {name: row[name] for name in self._columns["sessions"] if name not in (*_LOCAL, "id", "format")}
+        kept = [name for name in self._columns["sessions"] if name in row and name not in (*_LOCAL, "id", "format")]
+        details = {name: row[name] for name in kept}
         details["parent"] = self.ids.get(row["parent"], row["parent"])
         mark = hashlib.sha256(json.dumps(row).encode()).hexdigest()[:6]
         for name in (row["id"], f"{row['id']}-{mark}"):

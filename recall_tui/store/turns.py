@@ -31,6 +31,9 @@ class Turns:
     def between(self, session: int, first: int = 1, last: int = LATEST) -> list[LogTurn]:
         return self._select("WHERE session = ? AND seq BETWEEN ? AND ? ORDER BY seq", session, first, last)
 
+    def first(self, session: int, limit: int) -> list[LogTurn]:
+        return self._select("WHERE session = ? ORDER BY seq LIMIT ?", session, limit)
+
     def newest_first(self, session: int, last: int = LATEST, *, requests_only: bool = False) -> Iterator[LogTurn]:
         """The turns in context up to `last`, read a page at a time so that the cost follows what is consumed."""
         index, condition = ("INDEXED BY turns_requests", _IS_REQUEST) if requests_only else ("", "1")

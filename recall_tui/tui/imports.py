@@ -67,7 +67,7 @@ class Imports:
             return app.open_workbench(await asyncio.to_thread(file_target, app.core, path))
         self.dismiss([path])
         source = source_name(Path(os.path.realpath(path)))
-        importing = asyncio.ensure_future(asyncio.to_thread(self._import, path))
+        importing = asyncio.ensure_future(asyncio.to_thread(self._import, path, asked=True))
         while not (await asyncio.wait([importing], timeout=0.05))[0]:
             session = await asyncio.to_thread(app.core.store.sessions.from_source, source, "")
             if session and session.turns:
@@ -75,7 +75,7 @@ class Imports:
                 report = await importing
                 break
         else:
-            if report := importing.result():
+            if (report := importing.result()) and report.sessions:
                 app.open_session(report.sessions[0])
         if report and (others := sum(not session.parent for session in report.sessions[1:])):
             app.tell(f"That file holds {others + 1} sessions. Escape lists the others.")
@@ -109,7 +109,7 @@ class Imports:
             self._done += 1
         self._done, self._draining = 0, False
 
-    def _import(self, path: Path, *, quiet: bool = False) -> ImportReport | None:
+    def _import(self, path: Path, *, asked: bool = False, quiet: bool = False) -> ImportReport | None:
         source = source_name(Path(os.path.realpath(path)))
 
         def on_progress(done: int, total: int) -> None:
@@ -121,7 +121,7 @@ class Imports:
         try:
             # Its own connection, so that the screens can read while it writes.
             with Core(self._app.core.settings) as core:
-                return import_log(core.store, path, on_progress=on_progress)
+                return import_log(core.store, path, on_progress=on_progress, asked=asked)
         except _Stopped:
             return None
         finally:

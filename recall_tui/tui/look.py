@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from datetime import datetime
 
 from textual.content import Content
 from textual.theme import Theme
 
+from recall_tui.records import Session
 from recall_tui.text import harmless
 
 MUTED = "$text-muted"
@@ -60,6 +62,11 @@ def plain(text: str, style: str = "") -> Content:
     """Text from a log, a tool or a user: shown as it is, never as markup or terminal commands."""
     shown = harmless(text).expandtabs(4)
     return Content.styled(shown, style) if style else Content(shown)
+
+
+def incomplete(sessions: Iterable[Session]) -> Content | None:
+    """Return a mark for figures that are too low because an import has not finished, if any has not."""
+    return plain("incomplete", "bold $text-warning") if any(session.incomplete for session in sessions) else None
 
 
 def spaced(*parts: Content | str | None, gap: str = "  ") -> Content:

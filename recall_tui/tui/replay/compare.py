@@ -15,7 +15,7 @@ from recall_tui.api.core import Core
 from recall_tui.pricing import known_total
 from recall_tui.records import Flag, LogTurn, Session
 from recall_tui.text import one_line, plural
-from recall_tui.tui.look import money, plain, short
+from recall_tui.tui.look import incomplete, money, plain, short
 from recall_tui.tui.session import turns
 from recall_tui.tui.widgets.reader import Reader
 from recall_tui.tui.widgets.rows import Rows
@@ -78,7 +78,8 @@ class CompareScreen(MainScreen):
             if last and last.seq == snapshot.session.forked_at and last.flags & Flag.OUTSIDE and last.is_request:
                 shared -= 1
         self.query_one(TopBar).show(
-            f"Compare: they part after turn {shared}" if shared else "Compare: they share no turns"
+            f"Compare: they part after turn {shared}" if shared else "Compare: they share no turns",
+            incomplete(each.session for each in snapshots),
         )
         for side, snapshot in zip(self.sides, snapshots, strict=True):
             side.show(snapshot, shared)

@@ -18,7 +18,7 @@ from recall_tui.analysis.replay import CAVEAT, Outcome, Replay, message_blocks, 
 from recall_tui.api.core import Core
 from recall_tui.errors import RecallError
 from recall_tui.records import Call, Session
-from recall_tui.tui.look import MUTED, figure, percent, plain, short
+from recall_tui.tui.look import MUTED, figure, incomplete, percent, plain, short
 from recall_tui.tui.replay.controls import KEYS, Controls
 from recall_tui.tui.replay.summary import summary
 from recall_tui.tui.session import chart
@@ -146,7 +146,10 @@ class ReplayScreen(MainScreen):
         self.lists.badge("Out of view", len(after.missed))
         cost = figure(f"×{ratio(after.cost, before.cost):.2f}", "cost")
         self.query_one(TopBar).show(
-            f"Replay: {self.session.title or self.session.id}", cost, figure(percent(after.evidence), "evidence")
+            f"Replay: {self.session.title or self.session.id}",
+            incomplete([replay.snapshot.session]),
+            cost,
+            figure(percent(after.evidence), "evidence"),
         )
         self.outcome = after
         if len(after.calls) <= _MOST_CALLS_PREPARED:

@@ -17,7 +17,7 @@ from recall_tui.analysis.sweep import POLICIES, WANTED_EVIDENCE, Trial, recommen
 from recall_tui.api.core import Core
 from recall_tui.records import Session
 from recall_tui.text import plural
-from recall_tui.tui.look import MUTED, figure, percent, plain, short
+from recall_tui.tui.look import MUTED, figure, incomplete, percent, plain, short
 from recall_tui.tui.widgets.rows import Cell, Column, Rows
 from recall_tui.tui.widgets.screen import MainScreen, pane
 from recall_tui.tui.widgets.topbar import TopBar
@@ -111,7 +111,7 @@ class SweepScreen(MainScreen):
             self.rows.show(trials, trials.index(recommend(trials)))
             self._select()
             done = figure(f"{len(trials)}/{len(POLICIES)}", "policies")
-            self.query_one(TopBar).show(f"Sweep of {plural(len(replays), 'session')}", done)
+            self.query_one(TopBar).show(f"Sweep of {plural(len(replays), 'session')}", incomplete(self._sessions), done)
 
     def _cells(self, trial: Trial) -> list[Cell]:
         best = trial is recommend(self.rows.items)

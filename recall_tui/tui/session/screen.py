@@ -18,7 +18,7 @@ from recall_tui.api.core import Core
 from recall_tui.api.memory_views import with_corrections
 from recall_tui.api.refs import resolve
 from recall_tui.records import Call, Kind, LogTurn, Session
-from recall_tui.tui.look import plain
+from recall_tui.tui.look import incomplete, plain
 from recall_tui.tui.session import chart, state, turns
 from recall_tui.tui.session.details import DetailPane
 from recall_tui.tui.session.forking import ask_and_fork
@@ -181,8 +181,9 @@ class SessionScreen(MainScreen):
         progress = self.app.imports.progress(session)
         live = self.playback.status or ("● live" if self.shell.busy or self.snapshot.live else "")
         status = plain(live if progress is None else f"importing {progress:.0%}", "$text-success")
+        warning = incomplete([session]) if progress is None else None
         figures = chart.figures(self.snapshot, self.moment) if self.moment else []
-        self.query_one(TopBar).show(session.title or session.id, status, *figures)
+        self.query_one(TopBar).show(session.title or session.id, warning, status, *figures)
 
     @on(Rows.Highlighted)
     def _highlighted(self, event: Rows.Highlighted) -> None:

@@ -47,8 +47,8 @@ async def delete(screen: MainScreen, sessions: list[Session]) -> None:
     question = "\n".join([f"Delete {what}, with any subagents? Source logs are not touched.", *names])
     if await screen.app.push_screen_wait(ChoiceDialog("Delete", question, {"y": "Delete", "n": "Keep"})) == "y":
         screen.app.imports.dismiss(Path(session.source) for session in sessions)
-        freed = await screen.in_thread(removal.delete_sessions, screen.core, sessions)
-        screen.app.tell(f"Deleted {what}, and freed {freed / 1e6:,.1f} MB.")
+        deleted = await screen.in_thread(removal.delete_sessions, screen.core, sessions)
+        screen.app.tell(deleted.summary(what), "warning" if deleted.caveat else "information")
 
 
 async def prune(screen: MainScreen) -> None:

@@ -16,7 +16,7 @@ from recall_tui.errors import RecallError
 from recall_tui.importers.discovery import FoundLog, find_logs
 from recall_tui.records import Session
 from recall_tui.text import plural
-from recall_tui.tui.look import figure, money, plain
+from recall_tui.tui.look import figure, incomplete, money, plain
 from recall_tui.tui.sessions import housekeeping, table
 from recall_tui.tui.sessions.preview import Preview
 from recall_tui.tui.widgets.rows import Cell, Rows
@@ -124,7 +124,8 @@ class SessionsScreen(MainScreen):
         if self.is_active:
             spent = figure(money(self._listing.spent), "at list prices") if self._listing.spent else None
             status = plain(self.app.imports.status, "$text-success")
-            self.query_one(TopBar).show("", status, figure(plural(len(self._entries), "session")), spent)
+            warning = incomplete(entry.session for entry in self._entries if entry.session)
+            self.query_one(TopBar).show("", status, warning, figure(plural(len(self._entries), "session")), spent)
 
     def _show_preview(self) -> None:
         if self.has_class("-tall") and self.rows.current != self._previewed:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from recall_tui.analysis.listing import Entry, project_name
 from recall_tui.text import timestamp
-from recall_tui.tui.look import MUTED, money, plain, short, spaced, when
+from recall_tui.tui.look import MUTED, incomplete, money, plain, short, spaced, when
 from recall_tui.tui.widgets.rows import Cell, Column
 
 _FULL_BAR = 200_000
@@ -32,6 +32,7 @@ def cells(entry: Entry, *, marked: bool, problem: str) -> list[Cell]:
     title = spaced(
         plain("✓", "bold $text-accent") if marked else None,
         plain(f"✗ {problem}", "$text-error") if problem else None,
+        incomplete([session]) if session else None,
         plain(entry.title, "" if session else f"italic {MUTED}"),
         plain(f"↳{entry.subagents}", MUTED) if entry.subagents else None,
         gap=" ",

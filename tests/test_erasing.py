@@ -1,0 +1,223 @@
+"""What deleting promises: nothing is left, nothing comes back, others can write meanwhile, and a full disk will do."""
+
+import json
+import random
+import shutil
+import sqlite3
+import stat
+import subprocess
+import sys
+import zlib
+from contextlib import closing
+
+import pytest
+
+from recall_tui import Client
+from recall_tui.analysis.listing import Listing
+from recall_tui.api import removal
+from recall_tui.api.removal import delete_sessions
+from recall_tui.api.search import search_all
+from recall_tui.errors import StoreError
+from recall_tui.importers import import_log
+from recall_tui.importers.discovery import find_logs
+from recall_tui.store import Store, database
+from recall_tui.store import removal as erasing
+from tests.conftest import CASES, ROOT
+from tests.driving import running, shows, until
+
+
+def everything_in(folder):
+    # Another process reads, since closing a file here would drop this process's locks on it.
+    files = [str(path) for path in folder.rglob("*") if path.is_file()]
+    return subprocess.run(["cat", *files], capture_output=True, check=True).stdout
+
+
+@pytest.fixture
+def careless_sqlite(monkeypatch):
+    """Like the builds in which secure_delete is off by default."""
+    connect = sqlite3.connect
+
+    def careless(*arguments, **options):
+        connection = connect(*arguments, **options)
+        connection.execute("PRAGMA secure_delete = OFF")
+        return connection
+
+    monkeypatch.setattr(sqlite3, "connect", careless)
+
+
+@pytest.mark.parametrize("large", [False, True], ids=["rewritten", "too large to rewrite"])
+def test_deleted_text_is_in_no_file_while_the_store_is_still_open(careless_sqlite, core, client, monkeypatch, large):
+    monkeypatch.setattr(erasing, "REWRITTEN_BYTES", 0 if large else 2**30)
+    long = "quokkalong " + random.Random(1).randbytes(20_000).hex()
+    for name, word in (("kept", "wombat"), ("gone", "quokka")):
+        with client.resume(name, output_threshold=100) as agent:
+            agent.record_turn("user", f"the {word}short word")
+            ref = agent.record_turn("tool", long.replace("quokka", word)).output_ref
+            agent.update_working_state(notes=f"{word}note")
+            agent.query(ref, f'"{word}filter"')
+            agent.query("turn-1", ".")
+    assert len(search_all(core, "quokkashort")) == 1 and b"quokka" in everything_in(core.store.directory)
+    deleted = delete_sessions(core, [core.store.sessions.get("gone")])
+    left = everything_in(core.store.directory)
+    assert b"quokka" not in left and zlib.compress(long.encode(), 1)[5_000:5_040] not in left
+    assert len(search_all(core, "wombatshort")) == 1 and b"wombatlong" in left
+    assert ("--rewrite" in deleted.caveat) == large
+
+
+def test_rows_that_moved_between_pages_leave_no_copy(core, client):
+    chance, agents = random.Random(1), [client.resume(f"s{number}") for number in range(20)]
+    for _ in range(60):
+        for number, agent in enumerate(agents):
+            agent.record_turn("user", f"mark{number}x " * chance.randint(1, 60))
+    client.close()
+    delete_sessions(core, [core.store.sessions.get(f"s{number}") for number in range(0, 20, 2)])
+    left = everything_in(core.store.directory)
+    assert [number for number in range(20) if b"mark%dx" % number in left] == list(range(1, 20, 2))
+
+
+def test_a_reader_that_holds_the_wal_is_reported(core, client, monkeypatch):
+    monkeypatch.setattr(removal, "FLUSH_SECONDS", 0)
+    with client.resume("a") as agent:
+        agent.record_turn("user", "quokka")
+    with closing(sqlite3.connect(core.store.db.path, isolation_level=None)) as reader:
+        reader.execute("BEGIN").execute("SELECT * FROM turns").fetchall()
+        assert "reading the store" in delete_sessions(core, core.store.sessions.all()).caveat
+    assert not delete_sessions(core, []).caveat and b"quokka" not in everything_in(core.store.directory)
+
+
+async def test_a_followed_session_stays_deleted_until_it_is_asked_for(core, tmp_path):
+    log, whole = tmp_path / "log.jsonl", (CASES / "05-rewind.jsonl").read_bytes()
+    log.write_bytes(whole[: whole.index(b"An embedded one")])
+    async with running(core, path=log) as pilot:
+        await shows(pilot, "ABANDONED answer")
+        imports, attempts = pilot.app.imports, []
+        real = imports._import
+        imports._import = lambda *arguments, **options: attempts.append(real(*arguments, **options))
+        delete_sessions(core, core.store.sessions.all())
+        log.write_bytes(whole)
+        await until(pilot, lambda: attempts)
+        assert core.store.sessions.all() == []
+    assert import_log(core.store, log).sessions[0].turns > 3
+
+
+def test_a_deleted_subagent_does_not_return_with_its_growing_parent(core, tmp_path):
+    log = shutil.copy(CASES / "03-sidechain.jsonl", tmp_path)
+    main, child = import_log(core.store, log).sessions
+    delete_sessions(core, [child])
+    with open(log, "a") as file:
+        file.write("\n")
+    assert [each.id for each in import_log(core.store, log, asked=False).sessions] == [main.id]
+    assert [each.id for each in core.store.sessions.all()] == [main.id]
+    assert len(import_log(core.store, log).sessions) == 2
+
+
+def test_a_deleted_log_is_not_due_even_after_its_agent_archives_it(core, home):
+    (day := home / ".codex/sessions/2026/03/01").mkdir(parents=True)
+    (archive := home / ".codex/archived_sessions").mkdir()
+    log = shutil.copy(CASES / "07-codex-repeated-count.jsonl", day / "rollout-1.jsonl")
+    assert len(Listing(core).due(find_logs())) == 1
+    delete_sessions(core, import_log(core.store, log).sessions)
+    assert Listing(core).due(find_logs()) == []
+    moved = shutil.move(log, archive)
+    assert Listing(core).due(find_logs()) == [] and import_log(core.store, moved, asked=False).sessions == ()
+
+
+def test_other_writers_get_their_turn_during_a_prune(core, client, monkeypatch):
+    for number in range(30):
+        with client.resume(f"s{number}") as agent:
+            agent.record_turn("user", "old")
+    old, other, left = core.store.sessions.all(), client.resume("other"), []
+
+    def pause(_):
+        other.record_turn("user", "written meanwhile")  # It would time out if the lock were held.
+        left.append(len(core.store.sessions.all()))
+
+    monkeypatch.setattr(database, "_HOLD_SECONDS", 0)
+    monkeypatch.setattr(database.time, "sleep", pause)
+    delete_sessions(core, old)
+    assert set(left) == set(range(1, 31))
+
+
+def test_an_interrupted_delete_is_finished_by_the_next(core, client, monkeypatch):
+    with client.resume("a") as agent:
+        agent.record_turn("tool", "quokka " * 9_000)
+
+    def fail(*_):
+        raise StoreError("The disk is full.")
+
+    with monkeypatch.context() as patch, pytest.raises(StoreError, match="0 of 1 session left"):
+        patch.setattr(erasing.Removal, "_erase_blobs", fail)
+        delete_sessions(core, core.store.sessions.all())
+    delete_sessions(core, [])
+    assert b"quokka" not in everything_in(core.store.directory) and not core.store.db.rows("SELECT * FROM blobs")
+
+
+FULL_DISK = """
+import os, random, subprocess, sys
+from recall_tui import Client
+
+chance = random.Random(1)
+with Client(local_dir=sys.argv[1] + "/store", agent=True) as client:
+    for number in range(12):
+        with client.resume(f"s{number}") as agent:
+            agent.record_turn("user", f"the mark{number}x")
+            agent.store_output("word " * 200 + chance.randbytes(60_000 if number else 1_500_000).hex())
+            agent.search("word")
+subprocess.run(["dd", "if=/dev/zero", f"of={sys.argv[1]}/filler", "bs=4096"], capture_output=True)
+assert os.statvfs(sys.argv[1]).f_bavail == 0
+command = [sys.executable, "-m", "recall_tui", "--store", sys.argv[1] + "/store"]
+subprocess.run([*command, "delete", "--yes", *(f"s{number}" for number in range(11))], check=True)
+subprocess.run([*command, "sessions", "--json"], check=True)
+assert os.path.getsize(sys.argv[1] + "/store/recall.db") < 400_000
+"""
+
+
+def test_deleting_works_on_a_disk_with_no_byte_free(tmp_path):
+    mount = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs -o size=20m disk "$0" && exec "$@"', str(tmp_path)]
+    if not shutil.which("unshare") or subprocess.run([*mount, "true"], capture_output=True).returncode:
+        pytest.skip("a small disk cannot be mounted here")
+    done = subprocess.run([*mount, sys.executable, "-c", FULL_DISK, tmp_path], capture_output=True, text=True, cwd=ROOT)
+    assert done.returncode == 0, done.stderr
+    assert [session["id"] for session in json.loads(done.stdout)["sessions"]] == ["s11"]
+
+
+@pytest.mark.parametrize("existing", [False, True])
+def test_the_files_are_private_in_a_folder_that_is_not(tmp_path, existing):
+    (folder := tmp_path / "open").mkdir(mode=0o755)
+    if existing:
+        shutil.copy(ROOT / "tests/format_1/recall.db", folder)
+        (folder / "locks").mkdir(mode=0o755)
+        (folder / "recall.db").chmod(0o644)
+    with Client(local_dir=folder, agent=True) as client:
+        agent = client.resume("a", output_threshold=10)
+        agent.query(agent.record_turn("tool", "line\n" * 100).output_ref, ".")
+        modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in folder.rglob("*")}
+    assert {"recall.db", "recall.db-wal", "recall.db-shm", "outputs", "locks"} <= modes.keys()
+    assert [name for name, mode in modes.items() if mode & 0o077] == []
+    assert stat.S_IMODE(folder.stat().st_mode) == 0o755
+
+
+def test_the_wal_is_checkpointed_only_under_the_write_lock_and_stays_small(tmp_path, monkeypatch):
+    connect, could_write = sqlite3.connect, []
+
+    def try_to_write(sql):
+        if "wal_checkpoint(" in sql:
+            with closing(connect(tmp_path / "recall.db", timeout=0)) as rival:
+                try:
+                    could_write.append(bool(rival.execute("BEGIN IMMEDIATE")))
+                except sqlite3.OperationalError:
+                    could_write.append(False)
+
+    def traced(*arguments, **options):
+        connection = connect(*arguments, **options)
+        connection.set_trace_callback(try_to_write)
+        return connection
+
+    monkeypatch.setattr(sqlite3, "connect", traced)
+    with closing(Store(tmp_path)) as store:
+        assert store.db.row("PRAGMA wal_autocheckpoint") == (0,)
+        for number in range(40):
+            with store.db.transaction():
+                store.db.insert("blobs", (None, bytes([number]), bytes(500_000)))
+            assert (tmp_path / "recall.db-wal").stat().st_size < 5 * 2**20
+    assert len(could_write) > 2 and not any(could_write)

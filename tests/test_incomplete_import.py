@@ -1,0 +1,74 @@
+"""An import that was interrupted is finished where it can be, and marked wherever it cannot."""
+
+import json
+import shutil
+
+import pytest
+
+from recall_tui.analysis.listing import Listing
+from recall_tui.importers import import_log
+from recall_tui.importers.discovery import find_logs
+from tests.conftest import CASES
+from tests.driving import press, running, shows
+
+CALLS = 60
+
+
+class Killed(BaseException):
+    pass
+
+
+def long_log(path):
+    with path.open("w") as file:
+        for number in range(CALLS):
+            reply = {"id": f"m{number}", "content": "word " * 8_000, "usage": {"input_tokens": 5, "output_tokens": 1}}
+            row = {"type": "assistant", "sessionId": "long", "uuid": f"u{number}", "message": reply}
+            print(json.dumps(row | {"parentUuid": f"u{number - 1}" if number else None}), file=file)
+    return path
+
+
+def interrupt(store, path, after_bytes=1):
+    def kill(done, _):
+        if done >= after_bytes:
+            raise Killed
+
+    with pytest.raises(Killed):
+        import_log(store, path, on_progress=kill)
+
+
+@pytest.fixture
+def half_imported(core, home):
+    (folder := home / ".claude/projects/-work").mkdir(parents=True)
+    interrupt(core.store, log := long_log(folder / "long.jsonl"))
+    assert 0 < core.store.sessions.get("long").calls < CALLS
+    return log
+
+
+def test_the_list_marks_it_and_naming_it_finishes_it(core, cli, half_imported):
+    assert b"incomplete" in cli("sessions").stdout
+    assert json.loads(cli("sessions", "--json").stdout)["sessions"][0]["stats"]["incomplete"] is True
+    assert [log.path for log in Listing(core).due(find_logs())] == [half_imported]
+    stats = json.loads(cli("stats", "long", "--json").stdout)
+    assert (stats["model_calls"], stats["incomplete"]) == (CALLS, False)
+    assert b"incomplete" not in cli("sessions").stdout
+
+
+async def test_without_its_log_it_is_marked_wherever_its_figures_show(core, cli, half_imported):
+    half_imported.unlink()
+    for command in ("stats", "findings", "replay", "window"):
+        assert b"incomplete" in cli(command, "long").stderr
+    async with running(core) as pilot:
+        for key, title in (("enter", "Turns"), ("r", "Replay:")):
+            await shows(pilot, "incomplete")
+            await press(pilot, key)
+            await shows(pilot, title)
+        await shows(pilot, "incomplete")
+
+
+def test_a_session_is_incomplete_until_its_subagents_are_in(core, tmp_path):
+    main = shutil.copy(CASES / "01-split-usage.jsonl", tmp_path / "main.jsonl")
+    (tmp_path / "main/subagents").mkdir(parents=True)
+    long_log(tmp_path / "main/subagents/agent-1.jsonl")
+    interrupt(core.store, main, after_bytes=100_000)
+    assert [bool(session.incomplete) for session in core.store.sessions.all()] == [True, True]
+    assert [bool(session.incomplete) for session in import_log(core.store, main).sessions] == [False, False]
