@@ -30,8 +30,8 @@ async def first_frame(app, condition) -> float:
 
 
 async def measure(store: str, log: str) -> dict[str, float]:
-    from recall_tui.api.core import Core
     from recall_tui.config import load_settings
+    from recall_tui.session.core import Core
     from recall_tui.tui.app import RecallApp, Start
 
     app = RecallApp(Core(load_settings(store)), Start(path=Path(log)))

@@ -11,8 +11,8 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.logs import write_log
-from recall_tui.api.core import Core
 from recall_tui.config import load_settings
+from recall_tui.session.core import Core
 from tests.driving import running, until
 
 _LINES_A_SECOND = 2

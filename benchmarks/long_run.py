@@ -17,9 +17,9 @@ from typing import Any
 
 from recall_tui.agent.scripted import Seen, Use, scripted_model
 from recall_tui.agent.setup import standard_agent
-from recall_tui.api.core import Core
-from recall_tui.api.writer import SessionWriter
 from recall_tui.config import load_settings
+from recall_tui.session.agent_recorder import AgentRecorder
+from recall_tui.session.core import Core
 from recall_tui.window import Policy
 
 _BUDGET = 8_000
@@ -46,7 +46,7 @@ def respond(seen: Seen) -> list[str | Use]:
 
 def work(folder: Path) -> None:
     core = Core(load_settings(folder / "store"))
-    writer = SessionWriter.open(core, "long", Policy(_BUDGET))
+    writer = AgentRecorder.open(core, "long", Policy(_BUDGET))
     agent = standard_agent(writer, scripted_model(respond), folder)
     agent.granted, agent.max_steps = {"shell"}, 10**6
     print(asyncio.run(agent.run("" if writer.session.turns else "Add up the chain of files that begins at start.")))

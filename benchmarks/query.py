@@ -19,14 +19,14 @@ from typing import Any
 from benchmarks.generated import write_records
 from benchmarks.measure import MissingPeer, median_seconds, report, run_command, skipped
 from recall_tui import tokens
-from recall_tui.api import offloading
-from recall_tui.api.core import Core
-from recall_tui.api.refs import ModelOutputs
 from recall_tui.config import Settings
-from recall_tui.extract import PAGE_TOKENS
-from recall_tui.extract.filtering import LRO_EXTRACT
 from recall_tui.offload import Source
 from recall_tui.query import Query, shutdown, warm
+from recall_tui.session import offloading
+from recall_tui.session.core import Core
+from recall_tui.session.refs import ModelOutputs
+from recall_tui.tools.extract import PAGE_TOKENS
+from recall_tui.tools.extract.filtering import LRO_EXTRACT
 from recall_tui.window import Policy
 
 FILTERS = {

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.measure import median_seconds
-from recall_tui.api.core import Core
 from recall_tui.config import load_settings
 from recall_tui.importers import import_log
 from recall_tui.redaction import MASK, Redactor
+from recall_tui.session.core import Core
 
 _HOSTILE = [
     *("a", " ", "\\", "\\n", "\x1b[0m", "a-", "eyJ-", "sk_", "://a:", "/home/", "curl ", "mysql -u ", "cookie:a=b;"),

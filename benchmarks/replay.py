@@ -13,9 +13,9 @@ from typing import Any
 from benchmarks.first_screen import first_frame
 from benchmarks.logs import SAMPLE, write_log
 from recall_tui.analysis.replay import Outcome, Replay, ratio
-from recall_tui.api.core import Core
 from recall_tui.config import load_settings
 from recall_tui.importers import import_log
+from recall_tui.session.core import Core
 from recall_tui.window import Policy
 from tests.driving import running, settle
 

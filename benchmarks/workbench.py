@@ -15,8 +15,8 @@ from textual import events
 
 from benchmarks.generated import write_records
 from benchmarks.measure import median_seconds
-from recall_tui.api.core import Core
 from recall_tui.config import load_settings
+from recall_tui.session.core import Core
 from tests.driving import running, settle, shows
 
 FILTER = "{id, title, n: 1"

@@ -3,7 +3,6 @@
 from recall_tui.api.agent import ResumedAgent
 from recall_tui.api.client import Client, Database
 from recall_tui.api.context import ResumeContext
-from recall_tui.api.offloading import Offloaded
 from recall_tui.errors import RecallError
 from recall_tui.records import Action, ActionEnd, Output, OutputRef, Pointer, ReconcileReport, Turn, WorkingState
 from recall_tui.records.memory import (
@@ -20,6 +19,7 @@ from recall_tui.records.memory import (
     TextResult,
     Timeline,
 )
+from recall_tui.session.offloading import Offloaded
 
 __all__ = [
     "Action",

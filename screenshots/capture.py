@@ -10,8 +10,8 @@ HERE = Path(__file__).parent.absolute()
 sys.path.insert(0, str(HERE.parent))
 
 from recall_tui.agent.demo import Demo  # noqa: E402
-from recall_tui.api.core import Core  # noqa: E402
 from recall_tui.config import load_settings  # noqa: E402
+from recall_tui.session.core import Core  # noqa: E402
 from tests.driving import press, running, settle, shows  # noqa: E402
 
 

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from recall_tui import Client
-from recall_tui.api.core import Core
 from recall_tui.config import load_settings
+from recall_tui.session.core import Core
 from recall_tui.store import Store
 from tests.providers import KEY, Provider
 
@@ -24,7 +24,7 @@ CASES = ROOT / "tests" / "cases"
 
 
 @pytest.fixture(autouse=True)
-def home(tmp_path_factory, monkeypatch):
+def home(tmp_path_factory, monkeypatch, pytestconfig):
     """No test sees the real home folder, real keys or a real model's address."""
     scratch = tmp_path_factory.mktemp("home")
     for name in list(os.environ):
@@ -36,6 +36,8 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("RECALL_TUI_CONFIG_DIR", str(scratch / "config"))
     for name in ("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL", "OLLAMA_BASE_URL"):
         monkeypatch.setenv(name, "http://127.0.0.1:9")
+    # In each new home folder, the secret scanner would compile its rules again.
+    monkeypatch.setenv("KF_RULE_CACHE_DIR", str(pytestconfig.cache.mkdir("scanner")))
     return scratch
 
 

@@ -4,14 +4,15 @@ from benchmarks import long_run
 from recall_tui.agent.demo import PROMPTS, Demo
 from recall_tui.agent.scripted import Use, scripted_model
 from recall_tui.agent.setup import standard_agent
-from recall_tui.api.writer import SessionWriter
 from recall_tui.records import Draft, Flag, Kind
-from recall_tui.window import Form, Policy, build_window, recorded_window
+from recall_tui.session.agent_recorder import AgentRecorder
+from recall_tui.session.recorded import recorded_window
+from recall_tui.window import Form, Policy, build_window
 from tests.conftest import SAMPLES
 
 
 async def test_the_demo_answers_from_real_tool_results(core):
-    writer = SessionWriter.open(core, "s", Policy(budget=8_000))
+    writer = AgentRecorder.open(core, "s", Policy(budget=8_000))
     agent = standard_agent(writer, Demo(pause=0).model(), SAMPLES)
     notes, failures = [await agent.run(prompt) for prompt in PROMPTS]
 
@@ -29,7 +30,7 @@ async def test_a_failing_tool_is_a_result_for_the_model(core, tmp_path):
     def script(seen):
         return list(seen.results) or [Use("read_file", {"path": "../secret"}), Use("nonesuch", {})]
 
-    writer = SessionWriter.open(core, "s", Policy())
+    writer = AgentRecorder.open(core, "s", Policy())
     answer = await standard_agent(writer, scripted_model(script), tmp_path / "store").run("go")
     assert "outside the workspace" in answer and "read_file" in answer
     assert [bool(turn.flags & Flag.ERROR) for turn in writer.log.turns() if turn.role == "tool"] == [True, True]
@@ -41,14 +42,14 @@ async def test_a_model_that_fills_in_both_recipe_and_query_gets_an_answer(core):
         extracts = [Use("lro_extract", {"file_path": "out-3-1", "recipe": 6, "query": query}) for query in queries]
         return {0: [Use("read_file", {"path": "memories.json"})], 1: extracts}.get(len(seen.results), seen.results[1:])
 
-    answer = await standard_agent(SessionWriter.open(core, "s", Policy()), scripted_model(script), SAMPLES).run("go")
+    answer = await standard_agent(AgentRecorder.open(core, "s", Policy()), scripted_model(script), SAMPLES).run("go")
     assert '(`recipe` was ignored):\n"mem-0003"' in answer and "(recipe 6; `query` was ignored)" in answer
 
 
 async def test_a_large_recall_is_offloaded_with_the_memory_recipes(core, client):
     client.import_memories(SAMPLES / "memories.json")
     model = scripted_model(lambda seen: seen.results or [Use("recall_memories", {})])
-    answer = await standard_agent(SessionWriter.open(core, "s", Policy()), model, SAMPLES).run("go")
+    answer = await standard_agent(AgentRecorder.open(core, "s", Policy()), model, SAMPLES).run("go")
     assert "247 records" in answer and "By namespace prefix" in answer
 
 
@@ -58,7 +59,7 @@ def test_a_run_that_is_killed_reaches_the_same_result(tmp_path):
 
 
 def test_results_that_the_model_has_not_seen_are_never_aged(core):
-    writer = SessionWriter.open(core, "s", Policy(step=100))
+    writer = AgentRecorder.open(core, "s", Policy(step=100))
     call = writer.add_turn(Draft("assistant", Kind.TOOL_CALL, "{}", "read", "a"))
     writer.add_turn(Draft("tool", Kind.TOOL_RESULT, "word " * 500, "read", "a", call.seq))
     writer.add_turn(Draft("user", Kind.INJECTED, "A reminder."))
@@ -70,5 +71,5 @@ async def test_a_filter_on_a_field_works_in_slurp_mode(core):
         extract = Use("lro_extract", {"file_path": "out-3-1", "query": 'select(.id == "mem-0003").id', "mode": "slurp"})
         return {0: [Use("read_file", {"path": "memories.json"})], 1: [extract]}.get(len(seen.results), seen.results[1:])
 
-    answer = await standard_agent(SessionWriter.open(core, "s", Policy()), scripted_model(script), SAMPLES).run("go")
+    answer = await standard_agent(AgentRecorder.open(core, "s", Policy()), scripted_model(script), SAMPLES).run("go")
     assert 'no fields):\n"mem-0003"' in answer

@@ -11,10 +11,10 @@ from recall_tui.agent.commands import run_command
 from recall_tui.agent.listener import Answer, Listener
 from recall_tui.agent.scripted import Use, scripted_model
 from recall_tui.agent.setup import standard_agent
-from recall_tui.agent.tools import AgentTool, ToolResult
-from recall_tui.api.writer import SessionWriter
 from recall_tui.config import load_settings, save_settings
 from recall_tui.pricing import Catalog
+from recall_tui.session.agent_recorder import AgentRecorder
+from recall_tui.tools.tool import AgentTool, ToolResult
 from recall_tui.window import Policy
 from tests.conftest import ROOT, alive, eventually
 from tests.providers import KEY, Say
@@ -42,7 +42,7 @@ def use(core, folder):
     """Makes the calls in one reply, and gives their results."""
 
     async def run(*calls, user=None, more=(), budget=64_000):
-        writer = SessionWriter.open(core, "s", Policy(budget))
+        writer = AgentRecorder.open(core, "s", Policy(budget))
         model = scripted_model(lambda seen: ["ok"] if seen.results else [Use(*call) for call in calls])
         agent = standard_agent(writer, model, folder, more)
         agent.listener = user or User(Answer.SESSION, Answer.SESSION)
@@ -220,7 +220,7 @@ async def test_a_call_with_no_answer_is_asked_about_again(use):
 async def test_a_cost_limit_holds_without_reported_usage(core, folder):
     core.catalog = Catalog({"scripted": {"input": 1000}})
     model = scripted_model(lambda seen: [Use("list_files", {"glob": str(len(seen.results))})])
-    agent = standard_agent(SessionWriter.open(core, "s", Policy()), model, folder)
+    agent = standard_agent(AgentRecorder.open(core, "s", Policy()), model, folder)
     agent.max_cost = 0.01
     with pytest.raises(RecallError, match="past the limit"):
         await agent.run("go")

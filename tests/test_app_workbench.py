@@ -5,10 +5,10 @@ import sys
 
 import pytest
 
-from recall_tui.api.query_results import parse_params
-from recall_tui.api.refs import ModelOutputs, resolve
-from recall_tui.extract import TOOLS
 from recall_tui.offload import saved
+from recall_tui.session.query_results import parse_params
+from recall_tui.session.refs import ModelOutputs, resolve
+from recall_tui.tools.extract import TOOLS
 from recall_tui.tui.workbench.editor import completions
 from tests.conftest import SAMPLES
 from tests.driving import press, running, screen_text, settle, shows

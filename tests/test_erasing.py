@@ -14,12 +14,12 @@ import pytest
 
 from recall_tui import Client
 from recall_tui.analysis.listing import Listing
-from recall_tui.api import removal
-from recall_tui.api.removal import delete_sessions
-from recall_tui.api.search import search_all
 from recall_tui.errors import StoreError
 from recall_tui.importers import import_log
 from recall_tui.importers.discovery import find_logs
+from recall_tui.session import removal
+from recall_tui.session.removal import delete_sessions
+from recall_tui.session.search import search_all
 from recall_tui.store import Store, database
 from recall_tui.store import removal as erasing
 from tests.conftest import CASES, ROOT

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from recall_tui import tokens
 from recall_tui.errors import RecallError, StoreError
-from recall_tui.extract import JQ_TOOLS, TOOLS
 from recall_tui.offload import Files, Source, recipes_for
+from recall_tui.tools.extract import JQ_TOOLS, TOOLS
 
 EXTRACT, FETCH = JQ_TOOLS
 ROWS = [{"id": n, "kind": "abc"[n % 3], "note": f"note number {n}"} for n in range(1, 121)]

@@ -5,9 +5,9 @@ import pytest
 
 from recall_tui import tokens
 from recall_tui.errors import QueryError
-from recall_tui.extract import NARROW_TOOLS, explain
 from recall_tui.offload import Files, Source
 from recall_tui.query import Query
+from recall_tui.tools.extract import NARROW_TOOLS, explain
 
 ROWS = [
     {"id": n, "state": ["Open", "Done"][n % 2], "tags": ["x", "É"][: n % 3], 'a "b".c': n or "n/a", "m": {"rank": -n}}

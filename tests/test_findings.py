@@ -8,8 +8,8 @@ from recall_tui.agent.setup import standard_agent
 from recall_tui.analysis.findings import find
 from recall_tui.analysis.findings.ledger import Ledger
 from recall_tui.analysis.inspection import Inspection
-from recall_tui.api.writer import SessionWriter
 from recall_tui.importers import import_log
+from recall_tui.session.agent_recorder import AgentRecorder
 from recall_tui.window import Policy
 from tests.conftest import CASES, SAMPLES
 
@@ -104,7 +104,7 @@ def test_a_pause_that_the_cache_survived_is_no_finding(found):
 
 
 async def test_the_built_in_agent_carries_only_what_it_sent_whole(core):
-    writer = SessionWriter.open(core, "s", Policy())
+    writer = AgentRecorder.open(core, "s", Policy())
     await standard_agent(writer, Demo(pause=0).model(), SAMPLES).run(PROMPTS[0])
     snapshot = Inspection(core, writer.session).refresh()
     ledger = Ledger(core.log(snapshot.session), snapshot, core.catalog)

@@ -6,9 +6,9 @@ from recall_tui import RecallError
 from recall_tui.agent.demo import Demo
 from recall_tui.agent.scripted import scripted_model
 from recall_tui.agent.setup import standard_agent
-from recall_tui.api.writer import SessionWriter
 from recall_tui.importers import import_log
 from recall_tui.records import Kind
+from recall_tui.session.agent_recorder import AgentRecorder
 from tests.conftest import CASES, SAMPLES
 from tests.driving import press, running, screen_text, shows
 
@@ -43,7 +43,7 @@ def test_a_fork_sees_the_state_of_its_moment_and_a_bad_one_leaves_nothing(core, 
 
 async def test_the_agent_goes_on_without_running_a_recorded_call(core, cli, tmp_path):
     forked = json.loads(cli("fork", SAMPLES / "session.jsonl", "--call", 12, "--budget", 9000, "--json").stdout)
-    writer = SessionWriter.open(core, forked["id"], core.agent_policy(forked["id"], ""))
+    writer = AgentRecorder.open(core, forked["id"], core.agent_policy(forked["id"], ""))
     answer = await standard_agent(writer, scripted_model(lambda seen: [f"{len(seen.results)} results"]), tmp_path).run(
         ""
     )

@@ -8,11 +8,11 @@ import pytest
 
 from recall_tui import Client
 from recall_tui.analysis.replay import Replay
-from recall_tui.api.core import Core
-from recall_tui.api.refs import resolve
 from recall_tui.config import load_settings
 from recall_tui.records import Kind
-from recall_tui.window import recorded_window
+from recall_tui.session.core import Core
+from recall_tui.session.recorded import recorded_window
+from recall_tui.session.refs import resolve
 from tests.conftest import ROOT
 
 FIXTURE = ROOT / "tests" / "format_1"

@@ -11,13 +11,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recall_tui.analysis.stats import session_stats
-from recall_tui.api import bulk
 from recall_tui.errors import RecallError
 from recall_tui.importers import import_log, is_log, logfile
-from recall_tui.importers.images import describe_image
 from recall_tui.pricing import Catalog
 from recall_tui.records import Flag, Kind
+from recall_tui.session import mirror
 from recall_tui.store import Store
+from recall_tui.wire.images import describe_image
 from tests.conftest import CASES, ROOT
 
 
@@ -275,7 +275,7 @@ def test_a_replaced_log_is_rebuilt(store, load):
 
 
 def test_an_interrupted_import_resumes_and_concurrent_ones_agree(store, monkeypatch):
-    monkeypatch.setattr(bulk, "_BATCH_SIZE", 5000)
+    monkeypatch.setattr(mirror, "_BATCH_SIZE", 5000)
     monkeypatch.setattr(logfile, "_PROGRESS_BYTES", 1000)
     path = ROOT / "sample_data" / "session.jsonl"
 

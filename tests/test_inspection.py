@@ -4,8 +4,8 @@ from recall_tui.agent.demo import PROMPTS, Demo
 from recall_tui.agent.setup import standard_agent
 from recall_tui.analysis.inspection import Inspection
 from recall_tui.analysis.outputs import output_uses
-from recall_tui.api.writer import SessionWriter
 from recall_tui.importers import import_log
+from recall_tui.session.agent_recorder import AgentRecorder
 from recall_tui.window import Form, Policy
 from tests.conftest import CASES, SAMPLES
 from tests.driving import press, running, screen_text, shows, until
@@ -41,7 +41,7 @@ def test_a_rewind_is_named(core):
 
 
 async def test_the_net_saving_counts_the_descriptor_and_the_reads(core):
-    writer = SessionWriter.open(core, "s", Policy())
+    writer = AgentRecorder.open(core, "s", Policy())
     await standard_agent(writer, Demo(pause=0).model(), SAMPLES).run(PROMPTS[0])
     inspection = Inspection(core, writer.session)
     snapshot = inspection.refresh()

@@ -10,15 +10,15 @@ from recall_tui.agent.demo import PROMPTS, Demo
 from recall_tui.agent.setup import standard_agent
 from recall_tui.analysis.inspection import Inspection
 from recall_tui.analysis.stats import session_stats
-from recall_tui.api.core import Core
-from recall_tui.api.export import export_session
-from recall_tui.api.refs import resolve
-from recall_tui.api.removal import delete_sessions, older_than
-from recall_tui.api.writer import SessionWriter
 from recall_tui.config import load_settings
 from recall_tui.errors import RecallError
 from recall_tui.importers import import_log
 from recall_tui.redaction import Redactor
+from recall_tui.session.agent_recorder import AgentRecorder
+from recall_tui.session.core import Core
+from recall_tui.session.export import export_session
+from recall_tui.session.refs import resolve
+from recall_tui.session.removal import delete_sessions, older_than
 from recall_tui.window import Policy
 from tests.conftest import CASES, SAMPLES
 from tests.driving import press, running, screen_text, shows, until
@@ -44,7 +44,7 @@ def everything(core, session_id):
 
 async def test_an_export_imports_elsewhere_unchanged_and_only_once(core, elsewhere, tmp_path):
     import_log(core.store, SAMPLES / "session.jsonl")
-    await standard_agent(SessionWriter.open(core, "ours", Policy()), Demo(pause=0).model(), SAMPLES).run(PROMPTS[0])
+    await standard_agent(AgentRecorder.open(core, "ours", Policy()), Demo(pause=0).model(), SAMPLES).run(PROMPTS[0])
     for name in ("sample-shop", "ours"):
         export_session(core, core.store.sessions.get(name), tmp_path / name)
         for _ in range(2):

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from recall_tui import tokens
-from recall_tui.api.core import Core
-from recall_tui.api.offloading import offload
-from recall_tui.api.refs import ModelOutputs
 from recall_tui.errors import RecallError
+from recall_tui.session.core import Core
+from recall_tui.session.offloading import offload
+from recall_tui.session.refs import ModelOutputs
 
 TEXT = "".join(f"line {n}\n" for n in range(400))
 

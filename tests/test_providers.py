@@ -7,9 +7,10 @@ from recall_tui import RecallError
 from recall_tui.agent.listener import Listener
 from recall_tui.agent.models import connect
 from recall_tui.agent.setup import standard_agent
-from recall_tui.api.writer import SessionWriter
 from recall_tui.records import Kind, Usage
-from recall_tui.window import Form, Policy, recorded_window
+from recall_tui.session.agent_recorder import AgentRecorder
+from recall_tui.session.recorded import recorded_window
+from recall_tui.window import Form, Policy
 from tests.conftest import SAMPLES
 from tests.providers import KEY, Fail, Say
 
@@ -32,11 +33,11 @@ def agent(request, core, provider):
     async def start(*script, **policy):
         provider.script = list(script)
         model = connect(request.param, provider.url)
-        made = standard_agent(SessionWriter.open(core, "s", Policy(**policy)), model, SAMPLES)
+        made = standard_agent(AgentRecorder.open(core, "s", Policy(**policy)), model, SAMPLES)
         made.listener = Notices()
         async with model.model:
             yield made
-        made.writer.close()
+        made.recorder.close()
 
     return start
 
@@ -50,7 +51,7 @@ async def test_the_inspector_shows_what_the_server_received(core, provider, agen
     async with agent(Say("Again."), budget=4_000, threshold=100, level="pointer") as running:
         await running.run("And now?")
 
-    log, calls = core.log(running.writer.session), core.store.calls.all(running.writer.key)
+    log, calls = core.log(running.recorder.session), core.store.calls.all(running.recorder.key)
     assert len(calls) == 5 and {call.usage for call in calls} == {Usage(400, 600, 0, 9)}
     for call, request in zip(calls, provider.requests, strict=True):
         window = recorded_window(log, call)
@@ -81,7 +82,7 @@ async def test_the_cache_breakpoint_comes_before_the_working_state(provider, age
 async def test_a_passing_fault_is_tried_again(provider, agent, fault):
     async with agent(fault, Say("Fine.")) as running:
         assert await running.run("Hi.") == "Fine."
-    assert [turn.head for turn in running.writer.log.turns()] == ["Hi.", "Fine."]
+    assert [turn.head for turn in running.recorder.log.turns()] == ["Hi.", "Fine."]
     assert len(provider.requests) == 2
     assert f"again in {getattr(fault, 'retry_after', '') or 0.5} s" in running.listener[0]
 
@@ -108,7 +109,7 @@ async def test_a_lasting_fault_is_explained_and_the_session_goes_on(provider, ag
 async def test_a_window_that_is_too_long_is_made_smaller(core, agent):
     async with agent(Fail(400, too_long=True), Say("Fine.")) as running:
         assert await running.run("word " * 9000) == "Fine."
-    refused, taken = (call.extra["tokens"] for call in core.store.calls.all(running.writer.key))
+    refused, taken = (call.extra["tokens"] for call in core.store.calls.all(running.recorder.key))
     assert taken < refused * 0.8
 
 

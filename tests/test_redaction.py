@@ -15,14 +15,6 @@ from recall_tui.importers import import_log
 from recall_tui.redaction import MASK, Redactor, describe
 from tests.driving import running, shows
 
-pytestmark = pytest.mark.usefixtures("compiled_rules")
-
-
-@pytest.fixture
-def compiled_rules(pytestconfig, monkeypatch):
-    """Each test has a new home folder, in which the scanner would compile its rules again."""
-    monkeypatch.setenv("KF_RULE_CACHE_DIR", str(pytestconfig.cache.mkdir("scanner")))
-
 
 def made_up(length, alphabet=string.ascii_letters + string.digits):
     return "".join(random.Random(length).choices(alphabet, k=length))
@@ -210,5 +202,5 @@ async def test_the_app_says_what_went(client, core, tmp_path, monkeypatch):
 
 
 def test_the_scanner_is_not_loaded_until_it_is_needed():
-    check = "import sys, recall_tui.api.export; sys.exit('kingfisher_sdk' in sys.modules)"
+    check = "import sys, recall_tui.session.export; sys.exit('kingfisher_sdk' in sys.modules)"
     subprocess.run([sys.executable, "-c", check], check=True)

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recall_tui import RecallError
-from recall_tui.api.search import search_all
 from recall_tui.importers import import_log
+from recall_tui.session.search import search_all
 from tests.conftest import CASES
 
 MODEL = os.environ.get("RECALL_TUI_EMBEDDING_MODEL", "")

@@ -10,11 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from recall_tui import tokens
-from recall_tui.api.refs import resolve
-from recall_tui.api.working_state import update_state
-from recall_tui.api.writer import SessionWriter
 from recall_tui.errors import RecallError
 from recall_tui.records import Draft, Kind
+from recall_tui.session.agent_recorder import AgentRecorder
+from recall_tui.session.refs import resolve
+from recall_tui.session.working_state import update_state
 from recall_tui.window import Policy, build_window
 from recall_tui.window.messages import to_anthropic, to_messages, to_openai
 
@@ -52,7 +52,7 @@ def grow(writer, r, steps):
 
 
 def session(core, seed, policy, steps):
-    writer = SessionWriter.open(core, f"s{next(NUMBERS)}", policy)
+    writer = AgentRecorder.open(core, f"s{next(NUMBERS)}", policy)
     grow(writer, random.Random(seed), steps)
     return writer
 
@@ -119,7 +119,7 @@ def test_messages_pair_every_call_with_one_result(core, seed, policy):
 
 
 def test_requests_outlast_other_turns(core):
-    writer = SessionWriter.open(core, "s", Policy(budget=1_000))
+    writer = AgentRecorder.open(core, "s", Policy(budget=1_000))
     for n in range(60):
         writer.add_turn(Draft("user" if n % 20 == 0 else "assistant", Kind.MESSAGE, f"message {n} " + "word " * 50))
     shown = [turn.seq for turn in writer.window().turns]

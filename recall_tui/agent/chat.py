@@ -19,10 +19,10 @@ from pydantic_ai.tools import ToolDefinition
 from recall_tui.agent import wire
 from recall_tui.agent.keys import without_keys
 from recall_tui.agent.listener import Listener
-from recall_tui.agent.tools import AgentTool
 from recall_tui.errors import RecallError
 from recall_tui.records import Draft, Usage
 from recall_tui.text import one_line
+from recall_tui.tools.tool import AgentTool
 from recall_tui.window import Window
 
 TOO_LONG = "context_length"

@@ -11,9 +11,9 @@ import time
 from pathlib import Path
 
 from recall_tui.agent.keys import tool_environment
-from recall_tui.agent.tools import AgentTool, ToolResult, function_tool
 from recall_tui.system import kill_group, tethered
 from recall_tui.text import decode
+from recall_tui.tools.tool import AgentTool, ToolResult, function_tool
 
 _SECONDS = 120
 _LONGEST_SECONDS = 3_600

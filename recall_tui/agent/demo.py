@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from recall_tui.api.core import Core
 from recall_tui.importers import import_log
 from recall_tui.records import Session
 from recall_tui.records.log import NATIVE
+from recall_tui.session.core import Core
 
 if TYPE_CHECKING:
     from recall_tui.agent.chat import ChatModel

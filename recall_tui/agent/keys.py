@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 
-from recall_tui.api.redaction import MASK
+from recall_tui.redaction import MASK
 
 _KEY_VARIABLE = re.compile(r".*_API_KEY|(ANTHROPIC|OPENAI)_\w*(TOKEN|KEY)")
 # Local servers take words like "none" or "lm-studio", which also occur in ordinary text.

@@ -11,14 +11,14 @@ from recall_tui.agent.keys import without_keys
 from recall_tui.agent.listener import Listener
 from recall_tui.agent.preamble import SYSTEM_PROMPT, record_preamble
 from recall_tui.agent.runner import Runner, result_draft
-from recall_tui.agent.tools import AgentTool, ToolResult, uninterrupted
-from recall_tui.api.writer import SessionWriter
 from recall_tui.errors import RecallError
 from recall_tui.records import Call, Draft, Kind, LogTurn, Usage
+from recall_tui.session.agent_recorder import AgentRecorder
+from recall_tui.session.recorded import append_sent_call
 from recall_tui.store.appender import Content
+from recall_tui.tools.tool import AgentTool, ToolResult, uninterrupted
 from recall_tui.window import Window
 from recall_tui.window.policy import MIN_BUDGET
-from recall_tui.window.recorded import append_sent_call
 
 LIMIT = "limit"
 """The code of the error for a run that reached one of its limits."""
@@ -31,7 +31,7 @@ _MOST_REPEATS = 5
 
 @dataclass
 class Agent:
-    writer: SessionWriter
+    recorder: AgentRecorder
     model: ChatModel
     tools: list[AgentTool]
     listener: Listener = field(default_factory=Listener)
@@ -43,14 +43,14 @@ class Agent:
 
     async def run(self, prompt: str, attachments: Attachments = ()) -> str:
         """Work until the model answers without a tool call, and return that answer. With no prompt, go on."""
-        if self.max_cost is not None and not self.writer.core.catalog.rates(self.model.name):
+        if self.max_cost is not None and not self.recorder.core.catalog.rates(self.model.name):
             raise RecallError(
                 f"A cost limit needs the price of {self.model.name}. Set it under [models] in config.toml."
             )
-        runner = Runner(self.writer, self.tools, self.listener, self.granted)
+        runner = Runner(self.recorder, self.tools, self.listener, self.granted)
         try:
             await runner.recover()
-            for turn in await uninterrupted(add_prompt, self.writer, prompt, attachments):
+            for turn in await uninterrupted(add_prompt, self.recorder, prompt, attachments):
                 self.listener.turn(turn)
             return await self._work(runner)
         except asyncio.CancelledError:
@@ -58,7 +58,7 @@ class Agent:
             raise
 
     async def _work(self, runner: Runner) -> str:
-        newest = next(self.writer.store.turns.newest_first(self.writer.key), None)
+        newest = next(self.recorder.store.turns.newest_first(self.recorder.key), None)
         if newest is None or (newest.role == "assistant" and newest.kind != Kind.TOOL_CALL):
             raise RecallError("There is nothing to go on with. Give a prompt.")
         spent, repeats, previous = 0.0, 0, None
@@ -66,11 +66,11 @@ class Agent:
             call, turns = await self._ask()
             calls = [turn for turn in turns if turn.kind == Kind.TOOL_CALL]
             if not calls:
-                return "".join(self.writer.log.text(turn) for turn in turns if turn.kind == Kind.MESSAGE)
+                return "".join(self.recorder.log.text(turn) for turn in turns if turn.kind == Kind.MESSAGE)
             exchange = [(turn.name, turn.head, turn.blob) for turn in calls + await runner.run(calls)]
             repeats, previous = repeats + 1 if exchange == previous else 1, exchange
             counted = Usage(call.extra["tokens"], output=sum(turn.tokens for turn in turns))  # If none is reported.
-            spent += self.writer.core.catalog.cost(replace(call, usage=call.usage or counted)) or 0
+            spent += self.recorder.core.catalog.cost(replace(call, usage=call.usage or counted)) or 0
             if repeats == _MOST_REPEATS:
                 raise RecallError(f"Stopped: the same call got the same result {repeats} times.", code=LIMIT)
             if self.max_cost is not None and spent >= self.max_cost:
@@ -85,8 +85,8 @@ class Agent:
             if error.code != TOO_LONG or not self.shrinks:
                 raise
             self.shrinks -= 1
-            self.writer.policy = replace(self.writer.policy, budget=max(window.tokens * 3 // 4, MIN_BUDGET))
-            self.listener.notice(f"The model refused {window.tokens:,} tokens. Trying {self.writer.policy.budget:,}.")
+            self.recorder.policy = replace(self.recorder.policy, budget=max(window.tokens * 3 // 4, MIN_BUDGET))
+            self.listener.notice(f"The model refused {window.tokens:,} tokens. Trying {self.recorder.policy.budget:,}.")
             try:
                 return await self._ask()
             except RecallError as again:
@@ -98,17 +98,17 @@ class Agent:
         return call, turns
 
     def _record_call(self) -> tuple[Call, Window, list[AgentTool]]:
-        tools = record_preamble(self.writer, self.system_prompt, self.tools)
-        window = self.writer.window()
-        with self.writer.appending() as log:
-            return append_sent_call(self.writer.log, log, Call(0, 0, 0, model=self.model.name), window), window, tools
+        tools = record_preamble(self.recorder, self.system_prompt, self.tools)
+        window = self.recorder.window()
+        with self.recorder.appending() as log:
+            return append_sent_call(self.recorder.log, log, Call(0, 0, 0, model=self.model.name), window), window, tools
 
     def _record_reply(self, call: Call, drafts: Sequence[Draft]) -> list[LogTurn]:
-        with self.writer.appending() as log:
-            self.writer.store.calls.put(self.writer.key, call)
+        with self.recorder.appending() as log:
+            self.recorder.store.calls.put(self.recorder.key, call)
             return [log.turn(replace(draft, call=call.number), Content.of(draft.content)) for draft in drafts]
 
 
-def add_prompt(writer: SessionWriter, prompt: str, attachments: Attachments = ()) -> list[LogTurn]:
-    turns = [writer.add_turn(*result_draft(result, name)) for name, result in attachments]
-    return turns + ([writer.add_turn(Draft("user", Kind.MESSAGE, without_keys(prompt)))] if prompt.strip() else [])
+def add_prompt(recorder: AgentRecorder, prompt: str, attachments: Attachments = ()) -> list[LogTurn]:
+    turns = [recorder.add_turn(*result_draft(result, name)) for name, result in attachments]
+    return turns + ([recorder.add_turn(Draft("user", Kind.MESSAGE, without_keys(prompt)))] if prompt.strip() else [])

@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from recall_tui.agent.models import PROVIDERS
-from recall_tui.agent.tools import AgentTool, Arguments, ToolResult
 from recall_tui.config import AgentSettings, config_dir
 from recall_tui.errors import RecallError
 from recall_tui.text import compact_json, decode, one_line
+from recall_tui.tools.tool import AgentTool, Arguments, ToolResult
 
 if TYPE_CHECKING:
     from mcp import Client

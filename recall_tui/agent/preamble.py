@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from recall_tui import tokens
-from recall_tui.agent.tools import AgentTool, schemas
-from recall_tui.api.writer import SessionWriter
 from recall_tui.errors import RecallError
+from recall_tui.session.agent_recorder import AgentRecorder
+from recall_tui.tools.tool import AgentTool, schemas
 from recall_tui.window.policy import MIN_BUDGET
 
 SYSTEM_PROMPT = (
@@ -20,17 +20,17 @@ SYSTEM_PROMPT = (
 _HEADINGS = 20
 
 
-def record_preamble(writer: SessionWriter, system_prompt: str, tools: Sequence[AgentTool]) -> list[AgentTool]:
+def record_preamble(recorder: AgentRecorder, system_prompt: str, tools: Sequence[AgentTool]) -> list[AgentTool]:
     """Put them in the log, and return the tools to offer: without the optional ones if all take half the budget."""
-    budget = writer.policy.budget
+    budget = recorder.policy.budget
 
     def size(offered: Sequence[AgentTool]) -> int:
         text = schemas(offered)
-        return writer.log.made((system_prompt, text), lambda: tokens.count(system_prompt) + tokens.count(text))
+        return recorder.log.made((system_prompt, text), lambda: tokens.count(system_prompt) + tokens.count(text))
 
     offered = list(tools) if size(tools) <= budget // 2 else [tool for tool in tools if not tool.optional]
     if (least := size(offered) + _HEADINGS + MIN_BUDGET) > budget:
         problem = f"The system prompt and {len(offered)} tools leave no room in a budget of {budget:,} tokens."
         raise RecallError(f"{problem} Raise it to {least:,} or more.", code="budget")
-    writer.note("preamble", {"system": system_prompt, "tools": schemas(offered) if offered else ""})
+    recorder.note("preamble", {"system": system_prompt, "tools": schemas(offered) if offered else ""})
     return offered

@@ -11,14 +11,14 @@ from dataclasses import dataclass, field
 
 from recall_tui.agent.keys import without_keys
 from recall_tui.agent.listener import Answer, Listener, Question
-from recall_tui.agent.tools import AgentTool, ToolResult, uninterrupted
 from recall_tui.agent.wire import MALFORMED
-from recall_tui.api import actions
-from recall_tui.api.writer import SessionWriter
 from recall_tui.errors import RecallError, StoreError
 from recall_tui.records import Action, Draft, Flag, Kind, LogTurn
+from recall_tui.session import actions
+from recall_tui.session.agent_recorder import AgentRecorder
 from recall_tui.store import state
 from recall_tui.text import one_line
+from recall_tui.tools.tool import AgentTool, ToolResult, uninterrupted
 
 _MOST_OPEN = 3
 _NOT_RUN = "Interrupted before it ran. Call it again if you still need it."
@@ -27,7 +27,7 @@ _MAY_HAVE_RUN = "Interrupted while it ran, so it may have taken effect. Check be
 
 @dataclass
 class Runner:
-    writer: SessionWriter
+    recorder: AgentRecorder
     tools: Sequence[AgentTool]
     listener: Listener
     granted: set[str] = field(default_factory=set)  # Permissions that need no asking.
@@ -49,21 +49,21 @@ class Runner:
 
     def give_up(self) -> None:
         """Tell the model, and the log, what an interruption left unfinished."""
-        writer = self.writer
-        actions.take_over(writer)
-        begun = {action.args.partition(" ")[0] for action in state.open_actions(writer.store, writer.key)}
+        recorder = self.recorder
+        actions.take_over(recorder)
+        begun = {action.args.partition(" ")[0] for action in state.open_actions(recorder.store, recorder.key)}
         for call in self._unanswered():
             self.listener.turn(self._record(call, ToolResult(_MAY_HAVE_RUN if call.ref in begun else _NOT_RUN, True)))
             if call.ref in begun:
                 self.listener.notice(f"Turn {call.seq}, {call.name}, was interrupted and may have taken effect.")
-        for old in state.open_actions(writer.store, writer.key)[:-_MOST_OPEN]:  # Each takes room in every window.
-            actions.end(writer, old.seq, "abandoned", resolution="its outcome is unknown, as its result says")
+        for old in state.open_actions(recorder.store, recorder.key)[:-_MOST_OPEN]:  # Each takes room in every window.
+            actions.end(recorder, old.seq, "abandoned", resolution="its outcome is unknown, as its result says")
 
     def _unanswered(self) -> list[LogTurn]:
         """Of the latest reply. What a fork copied was recorded elsewhere, and is never run."""
-        turns, answered = self.writer.store.turns.newest_first(self.writer.key), set()
+        turns, answered = self.recorder.store.turns.newest_first(self.recorder.key), set()
         calls: list[LogTurn] = []
-        for turn in itertools.takewhile(lambda turn: turn.seq > self.writer.session.forked_at, turns):
+        for turn in itertools.takewhile(lambda turn: turn.seq > self.recorder.session.forked_at, turns):
             if calls and turn.call != calls[0].call:
                 break
             answered.add(turn.pair)
@@ -79,7 +79,7 @@ class Runner:
     async def _try(self, call: LogTurn) -> tuple[Action | None, ToolResult]:
         action = None
         try:
-            tool, arguments = self._tool(call), json.loads(self.writer.log.text(call))
+            tool, arguments = self._tool(call), json.loads(self.recorder.log.text(call))
             if tool is None:
                 raise RecallError(f"There is no such tool. Call one of {', '.join(each.name for each in self.tools)}.")
             if MALFORMED in arguments:
@@ -96,7 +96,7 @@ class Runner:
             return action, ToolResult(f"Error: {str(error) or type(error).__name__}", error=True)
 
     async def _require(self, tool: AgentTool, call: LogTurn, detail: str) -> None:
-        repeat = bool(self.writer.store.records.latest(self.writer.key, "in_doubt", self._identity(call)))
+        repeat = bool(self.recorder.store.records.latest(self.recorder.key, "in_doubt", self._identity(call)))
         if tool.permission in self.granted and not repeat:
             return
         answer = await self.listener.ask(Question(tool.name, tool.permission, detail, repeat))
@@ -108,24 +108,24 @@ class Runner:
 
     def _identity(self, call: LogTurn) -> str:
         """The same command is the same call, whatever its timeout."""
-        arguments = json.loads(self.writer.log.text(call)) | {"timeout": None}
+        arguments = json.loads(self.recorder.log.text(call)) | {"timeout": None}
         return hashlib.sha256(json.dumps([call.name, arguments], sort_keys=True).encode()).hexdigest()[:24]
 
     def _begin(self, call: LogTurn, external: bool) -> Action:
-        with self.writer.store.db.transaction(durable=external):
+        with self.recorder.store.db.transaction(durable=external):
             if external:
-                self.writer.note("in_doubt", True, self._identity(call))
+                self.recorder.note("in_doubt", True, self._identity(call))
             args = f"{call.ref} {one_line(call.head, 100)}"
-            return actions.begin(self.writer, call.name, "external" if external else "pure", args, durable=external)
+            return actions.begin(self.recorder, call.name, "external" if external else "pure", args, durable=external)
 
     def _record(self, call: LogTurn, result: ToolResult, action: Action | None = None) -> LogTurn:
-        prepared = self.writer.prepare_turn(*result_draft(result, call.name, call))
-        with self.writer.store.db.transaction():  # A crash must not close the action and lose its result.
-            turn = self.writer.append_turn(*prepared)
+        prepared = self.recorder.prepare_turn(*result_draft(result, call.name, call))
+        with self.recorder.store.db.transaction():  # A crash must not close the action and lose its result.
+            turn = self.recorder.append_turn(*prepared)
             if action:
-                actions.end(self.writer, action.seq, "failed" if result.error else "done", turn.ref)
+                actions.end(self.recorder, action.seq, "failed" if result.error else "done", turn.ref)
                 if action.class_ == "external" and not result.in_doubt:
-                    self.writer.note("in_doubt", None, self._identity(call))
+                    self.recorder.note("in_doubt", None, self._identity(call))
         return turn
 
 

@@ -7,25 +7,25 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from recall_tui import extract
-from recall_tui.agent.tools import AgentTool, Arguments, ToolResult, function_tool
-from recall_tui.api import beliefs
-from recall_tui.api.memory_views import memory_records
-from recall_tui.api.model_tools import page_limit
-from recall_tui.api.refs import ModelOutputs
-from recall_tui.api.search import search_turns as best_turns
-from recall_tui.api.search import snippet
-from recall_tui.api.working_state import FIELDS, LIST_FIELDS, update_state
-from recall_tui.api.writer import SessionWriter
+from recall_tui.memory import beliefs
+from recall_tui.memory.views import memory_records
+from recall_tui.session.agent_recorder import AgentRecorder
+from recall_tui.session.refs import ModelOutputs
+from recall_tui.session.search import search_turns as best_turns
+from recall_tui.session.search import snippet
+from recall_tui.session.working_state import FIELDS, LIST_FIELDS, update_state
 from recall_tui.text import compact_json
+from recall_tui.tools import extract
+from recall_tui.tools.offering import page_limit
+from recall_tui.tools.tool import AgentTool, Arguments, ToolResult, function_tool
 
 
-def extraction_tools(writer: SessionWriter, tools: Iterable[extract.Tool] = extract.TOOLS) -> list[AgentTool]:
-    outputs = ModelOutputs(writer.core, writer.session)
+def extraction_tools(recorder: AgentRecorder, tools: Iterable[extract.Tool] = extract.TOOLS) -> list[AgentTool]:
+    outputs = ModelOutputs(recorder.core, recorder.session)
 
     def adapt(tool: extract.Tool) -> AgentTool:
         async def run(arguments: Arguments) -> ToolResult:
-            page = await asyncio.to_thread(tool.run, outputs, arguments, page_limit(writer.policy))
+            page = await asyncio.to_thread(tool.run, outputs, arguments, page_limit(recorder.policy))
             return ToolResult(page.text, page.error, page=True)
 
         return AgentTool(tool.name, tool.description, tool.parameters, run, optional=tool in extract.NARROW_TOOLS)
@@ -33,21 +33,21 @@ def extraction_tools(writer: SessionWriter, tools: Iterable[extract.Tool] = extr
     return [adapt(tool) for tool in tools]
 
 
-def state_tools(writer: SessionWriter) -> list[AgentTool]:
+def state_tools(recorder: AgentRecorder) -> list[AgentTool]:
     def update_working_state(**fields: Any) -> str:
-        update_state(writer, fields)
+        update_state(recorder, fields)
         return "Updated."
 
     def remember(text: str, namespace: str | None = None, tags: list[str] | None = None) -> str:
-        beliefs.file(writer.store, beliefs.note(text, namespace=namespace, tags=tags, source="agent"))
+        beliefs.file(recorder.store, beliefs.note(text, namespace=namespace, tags=tags, source="agent"))
         return "Remembered."
 
     def recall_memories(query: str = "", namespace: str = "", tag: str = "") -> str:
-        return compact_json(memory_records(writer.store, query, namespace, tag))
+        return compact_json(memory_records(recorder.store, query, namespace, tag))
 
     def search_turns(query: str) -> str:
-        turns = best_turns(writer.core, writer.store.sessions.current(writer.key), query)
-        found = (f"{turn.ref} ({turn.label}): {snippet(writer.log.text(turn), query)}" for turn in turns)
+        turns = best_turns(recorder.core, recorder.store.sessions.current(recorder.key), query)
+        found = (f"{turn.ref} ({turn.label}): {snippet(recorder.log.text(turn), query)}" for turn in turns)
         return "\n".join(found) or "No turn matches."
 
     fields = {name: "array" if name in LIST_FIELDS else "integer" if name == "step" else "string" for name in FIELDS}

@@ -15,11 +15,11 @@ import regex
 
 from recall_tui.agent.confinement import confined, is_confined
 from recall_tui.agent.keys import without_keys
-from recall_tui.agent.tools import AgentTool, ToolResult, function_tool
-from recall_tui.api.redaction import MASK
 from recall_tui.errors import RecallError
+from recall_tui.redaction import MASK
 from recall_tui.store.blobs import check_size
 from recall_tui.text import decode
+from recall_tui.tools.tool import AgentTool, ToolResult, function_tool
 
 _SKIPPED = {".git", ".venv", "node_modules", "__pycache__", ".mypy_cache", ".ruff_cache"}
 _MOST_LINES = 20_000

@@ -12,7 +12,8 @@ from typing import Any
 
 from recall_tui.analysis.inspection import Snapshot
 from recall_tui.records import Call, Kind, LogTurn
-from recall_tui.window import Block, SessionLog
+from recall_tui.session.log import SessionLog
+from recall_tui.window import Block
 from recall_tui.window.stubs import names_in
 
 _SPOKEN = (Kind.MESSAGE, Kind.INJECTED, Kind.SUMMARY, Kind.TOOL_CALL, Kind.TOOL_RESULT)

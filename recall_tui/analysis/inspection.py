@@ -11,16 +11,16 @@ from itertools import accumulate
 
 from recall_tui.analysis.changes import BlockChange, difference
 from recall_tui.analysis.lifetimes import Lifetimes
-from recall_tui.api.core import Core
 from recall_tui.errors import RecallError
 from recall_tui.pricing import known_total
 from recall_tui.records import Call, Kind, LoggedQuery, LogTurn, Record, Session, StoredOutput
 from recall_tui.records.log import PROXIED
+from recall_tui.session.core import Core
+from recall_tui.session.recorded import reconstructed_window, recorded_window
 from recall_tui.text import timestamp
-from recall_tui.window import History, Window, build_window, recorded_window
+from recall_tui.window import History, Window, build_window
 from recall_tui.window.history import ListedHistory, Notes
 from recall_tui.window.policy import AS_GIVEN
-from recall_tui.window.recorded import reconstructed_window
 
 _RECORDS = ("compaction", "subagent", "descriptor", "skipped", "unknown")
 _LIVE_FOR = timedelta(seconds=30)

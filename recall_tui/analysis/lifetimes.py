@@ -7,7 +7,9 @@ from collections.abc import Hashable, Sequence
 from itertools import accumulate
 
 from recall_tui.records import Call
-from recall_tui.window import Block, Form, SessionLog, recorded_window
+from recall_tui.session.log import SessionLog
+from recall_tui.session.recorded import recorded_window
+from recall_tui.window import Block, Form
 
 
 class Lifetimes:

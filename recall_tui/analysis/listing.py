@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from recall_tui.api.core import Core
 from recall_tui.errors import RecallError
 from recall_tui.importers.discovery import FoundLog
-from recall_tui.importers.target import source_name
 from recall_tui.records import Session
+from recall_tui.session.core import Core
+from recall_tui.session.target import source_name
 
 ORDERS = ("updated", "project", "model", "peak", "cost")
 

@@ -11,10 +11,11 @@ from typing import Any
 from recall_tui.analysis.changes import same
 from recall_tui.analysis.evidence import Need, needs_by_call, unseen
 from recall_tui.analysis.inspection import Inspection
-from recall_tui.api.core import Core
 from recall_tui.pricing import Rates
 from recall_tui.records import Call, Kind, Session, Usage
-from recall_tui.window import Block, Policy, Window, build_window, recorded_window
+from recall_tui.session.core import Core
+from recall_tui.session.recorded import recorded_window
+from recall_tui.window import Block, Policy, Window, build_window
 
 CAVEAT = "This measures cost and visibility, not whether the task would have succeeded."
 

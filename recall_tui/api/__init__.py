@@ -1,1 +1,1 @@
-"""The one way to write to a session: `Client` for programs, and the `Core` beneath it for our own front ends."""
+"""The public `Client` and its agent handle: they check arguments, then call down."""

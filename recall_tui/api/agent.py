@@ -9,11 +9,8 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Literal
 
-from recall_tui import extract
-from recall_tui.api import actions, checks, model_tools, refs, working_state
+from recall_tui import checks
 from recall_tui.api.context import ResumeContext, public_ref, public_turn, resume_context
-from recall_tui.api.search import search_turns
-from recall_tui.api.writer import SessionWriter
 from recall_tui.errors import RecallError
 from recall_tui.query import Mode
 from recall_tui.records import (
@@ -28,8 +25,12 @@ from recall_tui.records import (
     Turn,
     WorkingState,
 )
+from recall_tui.session import actions, refs, working_state
+from recall_tui.session.agent_recorder import AgentRecorder
+from recall_tui.session.search import search_turns
 from recall_tui.store import state
 from recall_tui.store.appender import Content
+from recall_tui.tools import extract, offering
 from recall_tui.window.messages import to_anthropic, to_messages, to_openai
 
 if TYPE_CHECKING:
@@ -45,25 +46,25 @@ class ResumedAgent:
 
     context: ResumeContext
 
-    def __init__(self, client: Client, writer: SessionWriter) -> None:
+    def __init__(self, client: Client, recorder: AgentRecorder) -> None:
         self.client = client
-        self.agent_id = writer.session.id
-        self._writer = writer
+        self.agent_id = recorder.session.id
+        self._recorder = recorder
         self._released = False
         self._turn_taking = threading.RLock()
         if self.lease_held:
-            actions.take_over(writer)
+            actions.take_over(recorder)
         self.refresh()
 
     @property
     def lease_held(self) -> bool:
-        return bool(self._writer.lease.epoch)
+        return bool(self._recorder.lease.epoch)
 
     def acquire(self) -> bool:
         """Try once to take the lease."""
-        with self._use() as writer:
-            if not self.lease_held and writer.lease.acquire():
-                actions.take_over(writer)
+        with self._use() as recorder:
+            if not self.lease_held and recorder.lease.acquire():
+                actions.take_over(recorder)
                 self.refresh()
             return self.lease_held
 
@@ -71,20 +72,20 @@ class ResumedAgent:
         """End this handle. False if it had ended already."""
         with self._turn_taking:
             was_open, self._released = not self._released, True
-            self._writer.close()
+            self._recorder.close()
             return was_open
 
     def refresh(self) -> ResumeContext:
         """Build `context` again."""
-        with self._use() as writer:
-            self.context = resume_context(writer)
+        with self._use() as recorder:
+            self.context = resume_context(recorder)
             return self.context
 
     def window(self, provider: Provider = "openai") -> list[dict[str, Any]]:
         """The briefing as the `messages` of a request."""
         convert = to_openai if checks.choice(provider, "provider", PROVIDERS) == "openai" else to_anthropic
-        with self._use() as writer:
-            return convert(to_messages(writer.window()))
+        with self._use() as recorder:
+            return convert(to_messages(recorder.window()))
 
     def record_turn(
         self,
@@ -98,10 +99,10 @@ class ResumedAgent:
     ) -> Turn:
         """Append a turn. If `message_id` was used before, that earlier turn is returned instead."""
         kind = Kind.TOOL_RESULT if checks.choice(role, "role", ROLES) == "tool" else Kind.MESSAGE
-        with self._use() as writer:
+        with self._use() as recorder:
             call = None
             if tool_call_id is not None:
-                call = writer.store.turns.tool_call(writer.key, checks.text(tool_call_id, "tool_call_id"))
+                call = recorder.store.turns.tool_call(recorder.key, checks.text(tool_call_id, "tool_call_id"))
                 if call is None or kind != Kind.TOOL_RESULT:
                     raise RecallError(f"{tool_call_id!r} must be the id of a recorded tool call, on a tool turn.")
             return self._append(
@@ -132,18 +133,20 @@ class ResumedAgent:
 
     def recent_turns(self, limit: int | None = None) -> list[Turn]:
         """The newest turns, oldest first."""
-        with self._use() as writer:
-            newest = itertools.islice(writer.store.turns.newest_first(writer.key), checks.integer(limit, "limit", 20))
-            return [public_turn(writer, turn) for turn in reversed(list(newest))]
+        with self._use() as recorder:
+            newest = itertools.islice(
+                recorder.store.turns.newest_first(recorder.key), checks.integer(limit, "limit", 20)
+            )
+            return [public_turn(recorder, turn) for turn in reversed(list(newest))]
 
     def search(self, query: str, limit: int = 10, *, semantic: bool = False) -> list[Turn]:
         """The turns most relevant to a plain question, however old, best first."""
         query, limit = checks.text(query, "query"), checks.integer(limit, "limit", 10)
-        with self._use() as writer:
+        with self._use() as recorder:
             found = search_turns(
-                writer.core, writer.store.sessions.current(writer.key), query, limit, semantic=semantic
+                recorder.core, recorder.store.sessions.current(recorder.key), query, limit, semantic=semantic
             )
-            return [public_turn(writer, turn) for turn in found]
+            return [public_turn(recorder, turn) for turn in found]
 
     def store_output(
         self, content: str, tool: str | None = None, summary: str | None = None, ref: str | None = None
@@ -152,81 +155,81 @@ class ResumedAgent:
             raise RecallError(f"Refs like {ref!r} already stand for turns and parts of the briefing. Choose another.")
         counted = Content.of(checks.text(content, "content"))
         tool, summary = checks.optional_text(tool, "tool", 1024), checks.optional_text(summary, "summary", 65_536)
-        with self._use() as writer, writer.appending() as log:
+        with self._use() as recorder, recorder.appending() as log:
             return public_ref(log.output(counted, tool=tool, summary=summary, ref=ref or ""))
 
     def fetch_output(
         self, ref: str, start: int | None = None, end: int | None = None, *, lines: tuple[int, int] | None = None
     ) -> Output:
         """An output, or the turn `turn-N`: all of it, the characters `start:end`, or `lines` first to last, from 1."""
-        with self._use() as writer:
-            return refs.fetch(refs.resolve(writer.core, checks.text(ref, "ref"), writer.session), start, end, lines)
+        with self._use() as recorder:
+            return refs.fetch(refs.resolve(recorder.core, checks.text(ref, "ref"), recorder.session), start, end, lines)
 
     def query(
         self, ref: str, filter: str, *, mode: Mode = "records", params: Mapping[str, Any] | None = None
     ) -> list[Any]:
         """Every result of a jq filter on an output."""
-        with self._use() as writer:
-            target = refs.resolve(writer.core, checks.text(ref, "ref"), writer.session)
-            return refs.query_values(writer.core, target, checks.text(filter, "filter"), mode, params or {})
+        with self._use() as recorder:
+            target = refs.resolve(recorder.core, checks.text(ref, "ref"), recorder.session)
+            return refs.query_values(recorder.core, target, checks.text(filter, "filter"), mode, params or {})
 
     def tools(self, provider: Provider = "openai") -> list[dict[str, Any]]:
         """The extraction tools, as the `tools` of a request."""
-        return model_tools.definitions(extract.TOOLS, checks.choice(provider, "provider", PROVIDERS))
+        return offering.definitions(extract.TOOLS, checks.choice(provider, "provider", PROVIDERS))
 
     def call_tool(self, name: str, arguments: Mapping[str, Any] | str) -> str:
         """Run one of `tools()`. The text is for the model, also when it reports an error."""
-        with self._use() as writer:
-            outputs = refs.ModelOutputs(writer.core, writer.session)
-            return model_tools.call(outputs, name, arguments, model_tools.page_limit(writer.policy)).text
+        with self._use() as recorder:
+            outputs = refs.ModelOutputs(recorder.core, recorder.session)
+            return offering.call(outputs, name, arguments, offering.page_limit(recorder.policy)).text
 
     def update_working_state(self, **fields: Any) -> WorkingState:
-        with self._use() as writer:
-            return working_state.update_state(writer, fields)
+        with self._use() as recorder:
+            return working_state.update_state(recorder, fields)
 
     def milestone(self, name: str, progress: str | None = None) -> WorkingState:
         if not checks.text(name, "name", 4096):
             raise RecallError("A milestone needs a name.")
-        with self._use() as writer:
-            return working_state.update_state(writer, {"progress": progress}, milestone=name)
+        with self._use() as recorder:
+            return working_state.update_state(recorder, {"progress": progress}, milestone=name)
 
     def working_state_history(self, limit: int | None = None) -> list[WorkingState]:
         """Newest first."""
-        with self._use() as writer:
-            return state.working_states(writer.store, writer.key, checks.integer(limit, "limit", 20))
+        with self._use() as recorder:
+            return state.working_states(recorder.store, recorder.key, checks.integer(limit, "limit", 20))
 
     def set_pointer(self, name: str, type: str, fields: Mapping[str, str], note: str | None = None) -> Pointer:
-        with self._use() as writer:
-            return working_state.set_pointer(writer, name, type, fields, checks.optional_text(note, "note", 65_536))
+        with self._use() as recorder:
+            return working_state.set_pointer(recorder, name, type, fields, checks.optional_text(note, "note", 65_536))
 
     def remove_pointer(self, name: str) -> None:
-        with self._use() as writer:
-            working_state.remove_pointer(writer, name)
+        with self._use() as recorder:
+            working_state.remove_pointer(recorder, name)
 
     def pointers(self) -> list[Pointer]:
-        with self._use() as writer:
-            return list(state.pointers(writer.store, writer.key))
+        with self._use() as recorder:
+            return list(state.pointers(recorder.store, recorder.key))
 
     def begin_action(self, tool: str, class_: str, args: Any = None) -> Action:
         """Record that a tool is about to run. The record is on disk when this returns."""
-        with self._use() as writer:
-            return actions.begin(writer, tool, class_, args)
+        with self._use() as recorder:
+            return actions.begin(recorder, tool, class_, args)
 
     def end_action(
         self, seq: int, status: str, result: Any = None, error: str | None = None, resolution: str | None = None
     ) -> Action:
         error, resolution = checks.optional_text(error, "error"), checks.optional_text(resolution, "resolution")
-        with self._use() as writer:
-            return actions.end(writer, seq, status, result, error, resolution)
+        with self._use() as recorder:
+            return actions.end(recorder, seq, status, result, error, resolution)
 
     def pending_actions(self) -> list[Action]:
-        with self._use() as writer:
-            return list(state.open_actions(writer.store, writer.key))
+        with self._use() as recorder:
+            return list(state.open_actions(recorder.store, recorder.key))
 
     def reconcile(self, resolver: Callable[[Action], ActionEnd | None] | None = None) -> ReconcileReport:
         """Settle open actions by asking `resolver` what became of each. No tool is ever run."""
-        with self._use() as writer:
-            report = actions.reconcile(writer, resolver)
+        with self._use() as recorder:
+            report = actions.reconcile(recorder, resolver)
             if report.closed:
                 self.refresh()
             return report
@@ -238,16 +241,16 @@ class ResumedAgent:
         self.release()
 
     @contextmanager
-    def _use(self) -> Iterator[SessionWriter]:
+    def _use(self) -> Iterator[AgentRecorder]:
         with self._turn_taking:
             if self._released:
                 raise RecallError(f"Agent {self.agent_id!r} was released. Resume it again.", code="closed")
-            yield self._writer
+            yield self._recorder
 
     def _append(self, draft: Draft) -> Turn:
-        writer, content = self._writer, Content.of(draft.content)
-        with writer.appending() as log:
-            if draft.message_id and (earlier := writer.store.turns.with_message_id(writer.key, draft.message_id)):
-                return public_turn(writer, earlier)
-            offload = draft.kind != Kind.TOOL_CALL and writer.over_threshold(content)
-            return public_turn(writer, log.turn(draft, content, offload=offload), draft.content)
+        recorder, content = self._recorder, Content.of(draft.content)
+        with recorder.appending() as log:
+            if draft.message_id and (earlier := recorder.store.turns.with_message_id(recorder.key, draft.message_id)):
+                return public_turn(recorder, earlier)
+            offload = draft.kind != Kind.TOOL_CALL and recorder.over_threshold(content)
+            return public_turn(recorder, log.turn(draft, content, offload=offload), draft.content)

@@ -9,18 +9,19 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from recall_tui import __version__
-from recall_tui.api import checks, model_tools, offloading, refs
+from recall_tui import __version__, checks
 from recall_tui.api.agent import ResumedAgent
-from recall_tui.api.core import Core
-from recall_tui.api.fork import fork
 from recall_tui.api.memory import MemoryCalls
-from recall_tui.api.offloading import Offloaded
-from recall_tui.api.writer import SessionWriter
 from recall_tui.config import load_settings
 from recall_tui.errors import RecallError
 from recall_tui.records.log import NATIVE
+from recall_tui.session import offloading, refs
+from recall_tui.session.agent_recorder import AgentRecorder
+from recall_tui.session.core import Core
+from recall_tui.session.fork import fork
+from recall_tui.session.offloading import Offloaded
 from recall_tui.text import compact_json, decode
+from recall_tui.tools import offering
 from recall_tui.window import Policy
 
 
@@ -112,13 +113,13 @@ class Client(MemoryCalls):
                 given = {"budget": policy.budget} if token_budget else {}
                 given |= {"threshold": policy.threshold} if output_threshold else {}
                 policy = Policy.from_json(self._core.policy_at(session).as_json() | given)
-            writer = SessionWriter(self._core, session, policy, checks.optional_text(holder, "holder", 1024))
+            recorder = AgentRecorder(self._core, session, policy, checks.optional_text(holder, "holder", 1024))
             try:
                 if not defer_lease:
-                    writer.lease.require()
-                agent = ResumedAgent(self, writer)
+                    recorder.lease.require()
+                agent = ResumedAgent(self, recorder)
             except BaseException:
-                writer.close()
+                recorder.close()
                 raise
             self._agents = {name: each for name, each in self._agents.items() if not each._released} | {agent_id: agent}
             return agent
@@ -168,8 +169,8 @@ class Client(MemoryCalls):
 
     def call_tool(self, name: str, arguments: Mapping[str, Any] | str) -> str:
         """Run an extraction tool on a ref that `offload` gave. The text is for the model."""
-        limit = model_tools.page_limit(self._core.policy())
-        return model_tools.call(refs.ModelOutputs(self._core, None), name, arguments, limit).text
+        limit = offering.page_limit(self._core.policy())
+        return offering.call(refs.ModelOutputs(self._core, None), name, arguments, limit).text
 
     def close(self) -> None:
         """Release every agent. Closing again does nothing."""

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from recall_tui.api.actions import offloaded_text
-from recall_tui.api.writer import SessionWriter
 from recall_tui.records import Action, LogTurn, OutputRef, Pointer, StoredOutput, Turn, WorkingState
 from recall_tui.records.memory import Belief
+from recall_tui.session.actions import offloaded_text
+from recall_tui.session.agent_recorder import AgentRecorder
 from recall_tui.window import build_window
 
 
@@ -33,34 +33,34 @@ class ResumeContext:
     tokens: int = 0
 
 
-def resume_context(writer: SessionWriter) -> ResumeContext:
-    history, beliefs = writer.history()
-    window, notes = build_window(history, writer.policy), history.notes
-    outputs = filter(None, (writer.store.outputs.get(writer.key, ref) for ref in window.outputs))
+def resume_context(recorder: AgentRecorder) -> ResumeContext:
+    history, beliefs = recorder.history()
+    window, notes = build_window(history, recorder.policy), history.notes
+    outputs = filter(None, (recorder.store.outputs.get(recorder.key, ref) for ref in window.outputs))
     return ResumeContext(
-        agent_id=writer.session.id,
+        agent_id=recorder.session.id,
         fresh=history.fresh,
         briefing=window.text,
-        epoch=writer.lease.epoch,
-        lease_held=bool(writer.lease.epoch),
+        epoch=recorder.lease.epoch,
+        lease_held=bool(recorder.lease.epoch),
         pending_actions=notes.actions,
         working_state=notes.state,
         pointers=notes.pointers,
         outputs=tuple(map(public_ref, sorted(outputs, key=lambda output: -output.pos))),
         memories=tuple(beliefs[: window.memories]),
-        recent_turns=tuple(public_turn(writer, turn) for turn in window.turns),
+        recent_turns=tuple(public_turn(recorder, turn) for turn in window.turns),
         omitted=dict(window.omitted),
-        turn_seq=writer.session.turns,
-        token_budget=writer.policy.budget,
+        turn_seq=recorder.session.turns,
+        token_budget=recorder.policy.budget,
         tokens=window.tokens,
     )
 
 
-def public_turn(writer: SessionWriter, turn: LogTurn, content: str | None = None) -> Turn:
+def public_turn(recorder: AgentRecorder, turn: LogTurn, content: str | None = None) -> Turn:
     if turn.output_ref:
         content = offloaded_text(turn.head, turn.tokens, turn.output_ref)
     elif content is None:
-        content = writer.log.text(turn)
+        content = recorder.log.text(turn)
     return Turn(turn.seq, turn.role, content, turn.name, turn.output_ref, turn.message_id, turn.brief, turn.at)
 
 

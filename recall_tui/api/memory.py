@@ -8,11 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from recall_tui.api import beliefs, checks, memory_views
-from recall_tui.api.beliefs import END_OF_TIME, Instant, instant, topic_of
-from recall_tui.api.core import Core
-from recall_tui.api.memory_import import import_file
+from recall_tui import checks
 from recall_tui.errors import RecallError
+from recall_tui.memory import beliefs, views
+from recall_tui.memory.beliefs import END_OF_TIME, Instant, instant, topic_of
+from recall_tui.memory.importing import import_file
 from recall_tui.records.memory import (
     NOTE,
     Belief,
@@ -26,6 +26,7 @@ from recall_tui.records.memory import (
     Timeline,
     Value,
 )
+from recall_tui.session.core import Core
 
 _ANSWERS = 20
 _STATEMENT_KEYS = ("kind", "confidence", "source", "evidence")
@@ -101,13 +102,13 @@ class MemoryCalls:
         after, before = (instant(when) if when else None for when in (observed_after, observed_before))
         found = [
             belief
-            for belief in memory_views.believed(
+            for belief in views.believed(
                 self._store, query or "", subject or "", instant(as_of) if as_of else END_OF_TIME
             )
             if predicate in (None, belief.predicate)
             and belief.confidence >= (min_confidence or 0)
             and (after or "") < belief.observed_at < (before or END_OF_TIME)
-            and memory_views.filed_under(belief, namespace or "", [tags] if isinstance(tags, str) else tags or ())
+            and views.filed_under(belief, namespace or "", [tags] if isinstance(tags, str) else tags or ())
         ][: checks.integer(limit, "limit") or None]
         if with_sources and any(belief.evidence_id for belief in found):
             notes = {e.id: str(e.value) for e in self._store.memories.statements(current=False) if e.predicate == NOTE}
@@ -128,7 +129,7 @@ class MemoryCalls:
         return beliefs.changing_events(self._store, topic_of(subject, predicate))
 
     def timeline(self, subject: str, predicate: str) -> Timeline:
-        return memory_views.timeline(self._store, topic_of(subject, predicate))
+        return views.timeline(self._store, topic_of(subject, predicate))
 
     def diff(self, since: Instant, until: Instant | None = None, *, subject: str | None = None) -> list[Change]:
         """What is believed differently at `until`, by default now, than at `since`."""
@@ -138,7 +139,7 @@ class MemoryCalls:
             for topic in self._store.memories.topics(min(start, end))
             if not subject or topic[0] == subject.lower()
         )
-        changes = (memory_views.change(self._store, topic, start, end) for topic in sorted(topics))
+        changes = (views.change(self._store, topic, start, end) for topic in sorted(topics))
         return [change for change in changes if change.ended or change.began]
 
     def ask(
@@ -187,7 +188,7 @@ class MemoryCalls:
         """The timelines of the facts that match a question, forgotten ones included."""
         matches = self._store.memories.statements(checks.text(question, "question"), current=False)
         topics = dict.fromkeys((event.subject, event.predicate) for event in matches if event.predicate != NOTE)
-        return [memory_views.timeline(self._store, topic) for topic in list(topics)[:_ANSWERS]]
+        return [views.timeline(self._store, topic) for topic in list(topics)[:_ANSWERS]]
 
     def predicates(self) -> list[dict[str, Any]]:
         """Those that are built in, declared or in use. Any other is accepted too, as single-valued."""

@@ -11,7 +11,7 @@ import typer
 from recall_tui.cli.common import BaseUrl, Budget, McpConfig, Model, Threshold, emit, open_core, warn
 
 if TYPE_CHECKING:
-    from recall_tui.api.core import Core
+    from recall_tui.session.core import Core
 
 
 class Allowed(StrEnum):
@@ -46,12 +46,12 @@ def run(
 async def _run(core: Core, prompt: str, session_id: str | None, allowed: set[Allowed]) -> str:
     from contextlib import closing
 
+    from recall_tui import checks
     from recall_tui.agent.mcp_tools import PROJECT_FILE, McpTools, own_servers
     from recall_tui.agent.models import connect
     from recall_tui.agent.setup import standard_agent
-    from recall_tui.api import checks
-    from recall_tui.api.writer import SessionWriter, new_session_id
     from recall_tui.cli.progress import Progress
+    from recall_tui.session.agent_recorder import AgentRecorder, new_session_id
 
     settings = core.settings.agent
     model, servers = connect(settings.model, settings.base_url), own_servers(settings)
@@ -60,11 +60,11 @@ async def _run(core: Core, prompt: str, session_id: str | None, allowed: set[All
         warn(f"{PROJECT_FILE} was not used. To start its servers, pass --mcp-config {PROJECT_FILE}.")
     mcp = McpTools(Path.cwd())
     policy = core.agent_policy(session_id, model.name)
-    with closing(SessionWriter.open(core, session_id, policy, project=str(Path.cwd()))) as writer:
+    with closing(AgentRecorder.open(core, session_id, policy, project=str(Path.cwd()))) as recorder:
         warn(f"session {session_id}")
         try:
             await mcp.start(servers, warn)
-            agent = standard_agent(writer, model, Path.cwd(), mcp.tools)
+            agent = standard_agent(recorder, model, Path.cwd(), mcp.tools)
             agent.listener = Progress(allowed)
             async with model.model:
                 return await agent.run(prompt)

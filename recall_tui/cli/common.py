@@ -16,10 +16,10 @@ from recall_tui.errors import RecallError
 from recall_tui.text import decode, harmless, plural, well_formed
 
 if TYPE_CHECKING:
-    from recall_tui.api.core import Core
     from recall_tui.config import Settings
     from recall_tui.importers import ImportReport
     from recall_tui.records import Session
+    from recall_tui.session.core import Core
 
 Store = Annotated[Path | None, typer.Option("--store", metavar="DIR", help="The store. Also RECALL_TUI_STORE.")]
 Budget = Annotated[int | None, typer.Option("--budget", metavar="N", help="The most tokens in a window.")]
@@ -55,7 +55,7 @@ def settings(ctx: typer.Context) -> Settings:
 
 
 def open_core(ctx: typer.Context) -> Core:
-    from recall_tui.api.core import Core
+    from recall_tui.session.core import Core
 
     core = ctx.with_resource(Core(settings(ctx)))
     core.policy()  # Refuses a bad budget or level before any work is done.

@@ -12,8 +12,8 @@ import typer
 from recall_tui.cli.common import AsJson, BaseUrl, Budget, Model, emit, emit_json, emit_table, open_core, warn
 
 if TYPE_CHECKING:
-    from recall_tui.api.core import Core
     from recall_tui.evaluation.trials import Outcome, Trial
+    from recall_tui.session.core import Core
 
 _MOST_RECORDS = 20_000
 
@@ -40,7 +40,7 @@ def evaluate(
     """Measure accuracy, tokens and latency with and without offloading."""
     import asyncio
 
-    from recall_tui.api import checks
+    from recall_tui import checks
     from recall_tui.evaluation.report import grouped
     from recall_tui.evaluation.tasks import KINDS
     from recall_tui.evaluation.trials import CONDITIONS, Trial

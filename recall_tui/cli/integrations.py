@@ -81,7 +81,7 @@ def _serve_store(ctx: typer.Context, session: str | None) -> None:
     import asyncio
     import zlib
 
-    from recall_tui.api import checks
+    from recall_tui import checks
     from recall_tui.mcp.server import serve
     from recall_tui.records.log import NATIVE
 

@@ -13,8 +13,8 @@ from recall_tui.errors import RecallError
 from recall_tui.text import one_line, plural
 
 if TYPE_CHECKING:
-    from recall_tui.api.core import Core
     from recall_tui.records import Session
+    from recall_tui.session.core import Core
 
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 
@@ -26,7 +26,7 @@ def search(
     as_json: AsJson = False,
 ) -> None:
     """Find the turns, in any session, that have all of these words."""
-    from recall_tui.api.search import search_all
+    from recall_tui.session.search import search_all
 
     hits = [
         {
@@ -54,8 +54,8 @@ def export(
     redact: Annotated[bool, typer.Option("--redact", help="Mask secrets, and user names in paths.")] = False,
 ) -> None:
     """Write a session and its outputs to one file."""
-    from recall_tui.api.export import export_session
     from recall_tui.redaction import describe
+    from recall_tui.session.export import export_session
 
     core = open_core(ctx)
     markdown = markdown or file.suffix == ".md"
@@ -83,14 +83,14 @@ def prune(
     yes: Yes = False,
 ) -> None:
     """Delete the sessions that were last active longer ago than AGE."""
-    from recall_tui.api import removal
+    from recall_tui.session import removal
 
     core = open_core(ctx)
     _delete(core, removal.older_than(core, older_than), yes)
 
 
 def _delete(core: Core, sessions: list[Session], yes: bool, *, rewrite: bool = False) -> None:
-    from recall_tui.api.removal import delete_sessions
+    from recall_tui.session.removal import delete_sessions
 
     for session in sessions:
         warn(f"{session.id}  {session.updated_at[:10]}  {one_line(session.title, 60)}")

@@ -18,8 +18,8 @@ def memories(
     as_json: AsJson = False,
 ) -> None:
     """List, search or import memories."""
-    from recall_tui.api.memory_import import import_file
-    from recall_tui.api.memory_views import memory_records
+    from recall_tui.memory.importing import import_file
+    from recall_tui.memory.views import memory_records
 
     core = open_core(ctx)
     if file:

@@ -26,7 +26,7 @@ def offload(
     as_json: AsJson = False,
 ) -> None:
     """Print what a model would receive: the content, or its descriptor."""
-    from recall_tui.api import offloading
+    from recall_tui.session import offloading
     from recall_tui.store.blobs import MAX_BYTES, check_size
 
     core = open_core(ctx)
@@ -55,10 +55,10 @@ def query(
 ) -> None:
     """Run a jq filter on each record of an output or a file."""
     from recall_tui import query as engine
-    from recall_tui.api.query_results import gather, parse_params
-    from recall_tui.api.refs import as_offered, resolve_ref_or_file
-    from recall_tui.extract import explain
     from recall_tui.offload.recipes import recipes_for
+    from recall_tui.session.query_results import gather, parse_params
+    from recall_tui.session.refs import as_offered, resolve_ref_or_file
+    from recall_tui.tools.extract import explain
 
     if slurp and document:
         raise typer.BadParameter("give --slurp or --document, not both.")
@@ -88,7 +88,7 @@ def query(
 
 def cat(ctx: typer.Context, ref: Ref) -> None:
     """Print an output or a turn: byte for byte, except to a terminal."""
-    from recall_tui.api.refs import resolve
+    from recall_tui.session.refs import resolve
 
     emit_content(resolve(open_core(ctx), ref).original())
 

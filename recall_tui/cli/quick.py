@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, NoReturn
 from recall_tui.errors import RecallError
 
 if TYPE_CHECKING:
-    from recall_tui.api.core import Core
+    from recall_tui.session.core import Core
     from recall_tui.tui.app import Start
 
 
 def handled(arguments: list[str]) -> bool:
     if not arguments:
-        from recall_tui.api.core import Core
         from recall_tui.config import load_settings
+        from recall_tui.session.core import Core
 
         with Core(load_settings()) as core:
             core.policy()  # Refuses a bad budget or level.

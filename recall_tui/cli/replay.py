@@ -24,7 +24,7 @@ from recall_tui.errors import RecallError
 
 if TYPE_CHECKING:
     from recall_tui.analysis.replay import Replay
-    from recall_tui.api.core import Core
+    from recall_tui.session.core import Core
 
 _LISTED_MISSES = 15
 
@@ -154,7 +154,7 @@ def fork(
 
     Go on with `recall-tui run --session ID`, or in the app.
     """
-    from recall_tui.api import fork as forking
+    from recall_tui.session import fork as forking
 
     try:
         fields = dict(json.loads(state or "{}"))

@@ -46,8 +46,8 @@ def demo(ctx: typer.Context, budget: Budget = None, threshold: Threshold = None)
     It needs no key and no network, and uses a temporary store.
     """
     from recall_tui.agent.demo import Demo
-    from recall_tui.api.core import Core
     from recall_tui.config import AgentSettings, OffloadSettings
+    from recall_tui.session.core import Core
     from recall_tui.tui.app import Start
 
     with tempfile.TemporaryDirectory(prefix="recall-tui-demo-") as folder:

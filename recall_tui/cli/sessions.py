@@ -24,8 +24,8 @@ from recall_tui.cli.common import (
 from recall_tui.text import one_line
 
 if TYPE_CHECKING:
-    from recall_tui.api.core import Core
     from recall_tui.records import Session
+    from recall_tui.session.core import Core
 
 _FACTS = ("id", "format", "source", "title", "project", "model", "parent", "forked_from", "created_at", "updated_at")
 

@@ -9,17 +9,18 @@ from contextlib import closing
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING
 
-from recall_tui import extract, tokens
+from recall_tui import tokens
 from recall_tui.agent.chat import TOO_LONG, ChatModel
 from recall_tui.agent.listener import Listener
 from recall_tui.agent.loop import LIMIT, Agent
 from recall_tui.agent.store_tools import extraction_tools
-from recall_tui.api.core import Core
-from recall_tui.api.removal import delete_sessions
-from recall_tui.api.writer import SessionWriter
 from recall_tui.errors import RecallError
 from recall_tui.evaluation.tasks import Task, make_task
 from recall_tui.records import Draft, Flag, Kind
+from recall_tui.session.agent_recorder import AgentRecorder
+from recall_tui.session.core import Core
+from recall_tui.session.removal import delete_sessions
+from recall_tui.tools import extract
 from recall_tui.window import Block, Form, Policy, Window
 from recall_tui.window.policy import LEVELS
 
@@ -90,34 +91,34 @@ class Evaluation:
         level, _, offered = trial.condition.partition("+")
         policy = Policy(self._budget, trial.threshold if offered else -1, level if offered else "full", "offload")
         title = f"Eval: {trial.kind} in {trial.records}, {trial.condition}"
-        with closing(SessionWriter.open(self._core, session_id, policy, title=title, project=self._run)) as writer:
+        with closing(AgentRecorder.open(self._core, session_id, policy, title=title, project=self._run)) as recorder:
             try:
-                outcome = await self._ask(writer, trial, make_task(trial.kind, trial.records, trial.seed))
+                outcome = await self._ask(recorder, trial, make_task(trial.kind, trial.records, trial.seed))
             except RecallError as error:
                 if error.code != TOO_LONG:
                     raise
                 outcome = Outcome("does not fit")
-            writer.note("evaluation", self._settings, "settings")
-            writer.note("evaluation", asdict(outcome))
-            with writer.appending() as log:
+            recorder.note("evaluation", self._settings, "settings")
+            recorder.note("evaluation", asdict(outcome))
+            with recorder.appending() as log:
                 log.details["title"] = f"{title}: {outcome.verdict}"
         return outcome
 
-    async def _ask(self, writer: SessionWriter, trial: Trial, task: Task) -> Outcome:
+    async def _ask(self, recorder: AgentRecorder, trial: Trial, task: Task) -> Outcome:
         offered = {"jq": extract.JQ_TOOLS, "narrow": extract.TOOLS}.get(trial.condition.partition("+")[2], ())
         shown = await self._shown(trial, task)
         if not offered and tokens.count(shown.text) + _OVERHEAD > self._budget:
             return Outcome("does not fit")
         began = time.perf_counter()
         # With no call before it, since a made-up call leads small models to make up more.
-        result = writer.add_turn(Draft("tool", Kind.TOOL_RESULT, shown.text, task.tool))
+        result = recorder.add_turn(Draft("tool", Kind.TOOL_RESULT, shown.text, task.tool))
         if result.output_ref:
-            writer.log.source(result).path()
-        writer.window()
+            recorder.log.source(result).path()
+        recorder.window()
         prepared = time.perf_counter()
-        tools = extraction_tools(writer, offered)
+        tools = extraction_tools(recorder, offered)
         agent = Agent(
-            writer, self._model, tools, self._listener, max_steps=self._steps, system_prompt=_SYSTEM, shrinks=0
+            recorder, self._model, tools, self._listener, max_steps=self._steps, system_prompt=_SYSTEM, shrinks=0
         )
         try:
             reply = await agent.run(task.question)
@@ -125,14 +126,14 @@ class Evaluation:
             if error.code != LIMIT:
                 raise
             reply = ""
-        turns = writer.log.turns()
-        spent = sum(each.extra["tokens"] for each in writer.store.calls.all(writer.key))
+        turns = recorder.log.turns()
+        spent = sum(each.extra["tokens"] for each in recorder.store.calls.all(recorder.key))
         return Outcome(
             "right" if task.is_right(reply) else "wrong",
             shown.tokens + spent + sum(turn.tokens for turn in turns if turn.call),
             shown.seconds + time.perf_counter() - began,
             shown.seconds + prepared - began,
-            _uses(writer, turns),
+            _uses(recorder, turns),
         )
 
     async def _shown(self, trial: Trial, task: Task) -> _Summary:
@@ -162,12 +163,12 @@ class Evaluation:
         return _Summary("\n".join(tokens.head(part, share) for part in parts), spent, time.perf_counter() - began)
 
 
-def _uses(writer: SessionWriter, turns: list[LogTurn]) -> dict[str, int]:
+def _uses(recorder: AgentRecorder, turns: list[LogTurn]) -> dict[str, int]:
     uses: Counter[str] = Counter()
     by_recipe = {turn.pair for turn in turns if "`query` was ignored" in turn.head}
     for turn in turns:
         if turn.kind == Kind.TOOL_CALL and turn.call:
-            custom = json.loads(writer.log.text(turn)).get("query") and turn.seq not in by_recipe
+            custom = json.loads(recorder.log.text(turn)).get("query") and turn.seq not in by_recipe
             names = {"lro_extract": "custom" if custom else "recipe", "fetch_output": "fetch"}
             names |= {tool.name: "narrow" for tool in extract.NARROW_TOOLS}
             uses.update([names[turn.name]] if turn.name in names else [])

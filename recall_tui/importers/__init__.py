@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from recall_tui.api.bulk import Diverged, bulk_writing
 from recall_tui.config import DEFAULT_THRESHOLD
 from recall_tui.errors import RecallError
 from recall_tui.importers import (
@@ -26,8 +25,9 @@ from recall_tui.importers import (
     swe_agent,
 )
 from recall_tui.importers.logfile import LogFile
-from recall_tui.importers.target import Target, source_name
 from recall_tui.records import Session
+from recall_tui.session.mirror import Diverged, bulk_writing
+from recall_tui.session.target import Target, source_name
 from recall_tui.store import Store
 
 __all__ = ["FORMATS", "Format", "ImportReport", "import_log", "is_log"]

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from recall_tui.api.bulk import BulkLog
-from recall_tui.importers.shapes import BadRow, shallow
 from recall_tui.records import Call, Draft, Kind, Usage
+from recall_tui.session.mirror import BulkLog
+from recall_tui.wire.shapes import BadRow, shallow
 
 Runs = tuple[tuple[int, int], ...]
 

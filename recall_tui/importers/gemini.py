@@ -8,10 +8,10 @@ from typing import Any
 
 from recall_tui.importers.conversation import Conversation
 from recall_tui.importers.logfile import LogFile
-from recall_tui.importers.openai_blocks import arguments, content_of, inclusive_usage
-from recall_tui.importers.shapes import BadRow, Row, as_id, count, listed, mapping, moment, string
-from recall_tui.importers.target import Target
 from recall_tui.records import Draft, Flag, Kind, Usage
+from recall_tui.session.target import Target
+from recall_tui.wire.openai import arguments, content_of, inclusive_usage
+from recall_tui.wire.shapes import BadRow, Row, as_id, count, listed, mapping, moment, string
 
 NAME = "gemini"
 LABEL = "Gemini CLI"

@@ -13,8 +13,8 @@ from typing import Any
 
 import orjson
 
-from recall_tui.importers.shapes import BadRow, Row, listed
 from recall_tui.store.blobs import MAX_BYTES
+from recall_tui.wire.shapes import BadRow, Row, listed
 
 _END_BYTES = 2**20
 _END_LINES = 100

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from recall_tui.importers import anthropic_blocks, openai_blocks
 from recall_tui.importers.conversation import Conversation
 from recall_tui.importers.logfile import LogFile
-from recall_tui.importers.shapes import Row, as_id, listed, mapping, shallow, string
-from recall_tui.importers.target import Target
 from recall_tui.records import Draft, Kind
+from recall_tui.session.target import Target
 from recall_tui.text import compact_json
+from recall_tui.wire import anthropic, openai
+from recall_tui.wire.shapes import Row, as_id, listed, mapping, shallow, string
 
 _ROLES = ("system", "developer", "user", "assistant")
 
@@ -44,9 +44,7 @@ def _is_anthropic(body: Row) -> bool:
 def _anthropic_drafts(message: Any) -> list[Draft]:
     role = mapping(message).get("role")
     return (
-        anthropic_blocks.drafts(role, message.get("content"), "")
-        if role in ("user", "assistant")
-        else openai_blocks.drafts(message)
+        anthropic.drafts(role, message.get("content"), "") if role in ("user", "assistant") else openai.drafts(message)
     )
 
 
@@ -67,7 +65,7 @@ class _Format:
             talk = Conversation(target.open(name, thread=str(index or "")))
             with talk.item("system and tools"):
                 if body.get("system"):
-                    talk.add(Draft("system", Kind.SYSTEM_PROMPT, openai_blocks.content_of(body["system"])[0]))
+                    talk.add(Draft("system", Kind.SYSTEM_PROMPT, openai.content_of(body["system"])[0]))
                 if body.get("tools"):
                     talk.add(Draft("system", Kind.TOOL_SCHEMAS, compact_json(shallow(body["tools"]))))
             for number, message in enumerate(body["messages"], 1):
@@ -76,4 +74,4 @@ class _Format:
 
 
 ANTHROPIC = _Format("anthropic_messages", "Anthropic messages", _is_anthropic, _anthropic_drafts)
-OPENAI = _Format("openai_chat", "OpenAI messages", lambda _: True, openai_blocks.drafts)
+OPENAI = _Format("openai_chat", "OpenAI messages", lambda _: True, openai.drafts)

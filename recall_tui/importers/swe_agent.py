@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from recall_tui.importers.conversation import Conversation
 from recall_tui.importers.logfile import LogFile
-from recall_tui.importers.openai_blocks import arguments, content_of
-from recall_tui.importers.shapes import BadRow, as_id, listed, mapping, string
-from recall_tui.importers.target import Target
 from recall_tui.records import Draft, Kind
+from recall_tui.session.target import Target
+from recall_tui.wire.openai import arguments, content_of
+from recall_tui.wire.shapes import BadRow, as_id, listed, mapping, string
 
 NAME = "swe_agent"
 LABEL = "SWE-agent"

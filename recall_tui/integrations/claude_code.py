@@ -57,9 +57,9 @@ def _whole(saved: Path, start: str) -> str:
 def _descriptors(payload: Json, texts: dict[str, str], settings: Settings, most: int, level: str, program: str) -> Json:
     """For the largest texts, until the rest is within the threshold. Empty if any fails."""
     from recall_tui import tokens
-    from recall_tui.api.core import Core
-    from recall_tui.api.offloading import offload
     from recall_tui.records.log import PROXIED
+    from recall_tui.session.core import Core
+    from recall_tui.session.offloading import offload
 
     sizes = {name: tokens.count(text) for name, text in texts.items()}
     how = (

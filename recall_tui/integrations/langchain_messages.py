@@ -17,15 +17,15 @@ from langchain_core.messages import (
     convert_to_messages,
 )
 
-from recall_tui import extract
 from recall_tui.api.agent import ResumedAgent
-from recall_tui.api.writer import SessionWriter
 from recall_tui.errors import RecallError
 from recall_tui.records import Call, Draft, Flag, Kind, Usage
+from recall_tui.session.agent_recorder import AgentRecorder
+from recall_tui.session.recorded import append_sent_call
 from recall_tui.text import compact_json, to_bytes
+from recall_tui.tools import extract
 from recall_tui.window import Form, Window
 from recall_tui.window.messages import Message, to_messages
-from recall_tui.window.recorded import append_sent_call
 
 _PAGED = {tool.name for tool in extract.TOOLS}
 
@@ -38,24 +38,24 @@ class Bridge:
     def record(self, given: Sequence[Any]) -> dict[str, BaseMessage]:
         """Append those that the session lacks. Returns them all, by id."""
         messages = {_identity(index, each): each for index, each in enumerate(convert_to_messages(given))}
-        with self._agent._use() as writer:
+        with self._agent._use() as recorder:
             for identity, message in messages.items():
-                if identity not in self._recorded and not writer.store.turns.with_message_id(
-                    writer.key, f"{identity}#0"
+                if identity not in self._recorded and not recorder.store.turns.with_message_id(
+                    recorder.key, f"{identity}#0"
                 ):
-                    _append(writer, identity, message)
+                    _append(recorder, identity, message)
         self._recorded = set(messages)
         return messages
 
     def briefing(self, given: Sequence[Any], preamble: dict[str, str] | None = None) -> list[BaseMessage]:
         originals = self.record(given)
-        with self._agent._use() as writer:
-            writer.note("preamble", preamble)
-            window = writer.window()
+        with self._agent._use() as recorder:
+            recorder.note("preamble", preamble)
+            window = recorder.window()
             if any(block.kind in ("system", "tools") and block.form is not Form.INLINE for block in window.blocks):
                 raise RecallError("The system prompt and the tools do not fit the budget. Raise token_budget.")
-            with writer.appending() as log:
-                append_sent_call(writer.log, log, Call(0, 0, 0), window)
+            with recorder.appending() as log:
+                append_sent_call(recorder.log, log, Call(0, 0, 0), window)
         turns_only = replace(window, blocks=tuple(block for block in window.blocks if block.kind != "system"))
         return list(_messages(turns_only, originals))
 
@@ -65,26 +65,26 @@ def _identity(index: int, message: BaseMessage) -> str:
     return message.id or hashlib.sha256(to_bytes(repr((index, message)))).hexdigest()[:32]
 
 
-def _append(writer: SessionWriter, identity: str, message: BaseMessage) -> None:
-    prepared = [writer.prepare_turn(draft) for draft in _drafts(writer, message)]
-    with writer.store.db.transaction():  # A crash must not keep half of a reply.
-        session = writer.store.sessions.current(writer.key)
-        call = next(iter(writer.store.calls.all(writer.key, session.calls)), None)
+def _append(recorder: AgentRecorder, identity: str, message: BaseMessage) -> None:
+    prepared = [recorder.prepare_turn(draft) for draft in _drafts(recorder, message)]
+    with recorder.store.db.transaction():  # A crash must not keep half of a reply.
+        session = recorder.store.sessions.current(recorder.key)
+        call = next(iter(recorder.store.calls.all(recorder.key, session.calls)), None)
         if not (isinstance(message, AIMessage) and call and call.turn_seq == session.turns):
             call = None
         else:
             model = str(message.response_metadata.get("model_name", ""))
-            writer.store.calls.put(writer.key, replace(call, model=model, usage=_usage(message)))
+            recorder.store.calls.put(recorder.key, replace(call, model=model, usage=_usage(message)))
         for index, (draft, content) in enumerate(prepared):
-            writer.append_turn(
+            recorder.append_turn(
                 replace(draft, message_id=f"{identity}#{index}", call=call.number if call else 0), content
             )
 
 
-def _drafts(writer: SessionWriter, message: BaseMessage) -> Iterator[Draft]:
+def _drafts(recorder: AgentRecorder, message: BaseMessage) -> Iterator[Draft]:
     text = str(message.text)
     if isinstance(message, ToolMessage):
-        call = writer.store.turns.tool_call(writer.key, message.tool_call_id)
+        call = recorder.store.turns.tool_call(recorder.key, message.tool_call_id)
         name = message.name or (call.name if call else "")
         flags = Flag.ERROR * (message.status == "error") | Flag.PAGE * (name in _PAGED)
         text = text or (compact_json(message.content) if _is_data(message.content) else "")

@@ -10,10 +10,10 @@ from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResp
 from langchain_core.tools import BaseTool, StructuredTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
-from recall_tui import extract
 from recall_tui.api.agent import ResumedAgent
 from recall_tui.integrations.langchain_messages import Bridge
 from recall_tui.text import compact_json
+from recall_tui.tools import extract
 
 __all__ = ["RecallMiddleware", "extraction_tools", "post_model_hook", "pre_model_hook"]
 

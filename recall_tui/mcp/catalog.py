@@ -8,8 +8,8 @@ from mcp import types
 from mcp.shared import inbound
 from mcp.shared.message import ClientMessageMetadata
 
-from recall_tui import extract
 from recall_tui.config import OffloadSettings
+from recall_tui.tools import extract
 
 _PREFIX = "recall_"
 

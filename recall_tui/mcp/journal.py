@@ -11,18 +11,19 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
-from recall_tui import extract, tokens
-from recall_tui.api import model_tools, offloading
-from recall_tui.api.core import Core
-from recall_tui.api.refs import ModelOutputs
-from recall_tui.api.writer import SessionWriter, new_session_id
+from recall_tui import tokens
 from recall_tui.config import Settings
 from recall_tui.errors import RecallError
 from recall_tui.mcp import results
 from recall_tui.records import Draft, Flag, Kind
 from recall_tui.records.log import PROXIED
+from recall_tui.session import offloading
+from recall_tui.session.agent_recorder import AgentRecorder, new_session_id
+from recall_tui.session.core import Core
+from recall_tui.session.refs import ModelOutputs
 from recall_tui.store.appender import Content
 from recall_tui.text import compact_json, harmless
+from recall_tui.tools import extract, offering
 from recall_tui.window.policy import AS_GIVEN
 
 Id = int | str
@@ -36,7 +37,7 @@ class Journal:
         self._settings, self._title = settings, title
         self._thread = ThreadPoolExecutor(1)
         self._core: Core | None = None
-        self._opened: SessionWriter | None = None
+        self._opened: AgentRecorder | None = None
         self._calls: dict[Id, Draft] = {}  # The result turn that each open call will get.
         self._schemas: set[str] = set()
         self._resting_until = 0.0
@@ -48,14 +49,14 @@ class Journal:
             for tool in tools:
                 text = compact_json({key: tool.get(key) for key in ("name", "description", "inputSchema")})
                 if text not in self._schemas:
-                    self._writer().add_turn(Draft("system", Kind.TOOL_SCHEMAS, text, tool["name"]))
+                    self._recorder().add_turn(Draft("system", Kind.TOOL_SCHEMAS, text, tool["name"]))
                     self._schemas.add(text)
 
         self._queue(write)
 
     def call(self, request: Id, tool: str, arguments: Any) -> None:
         def write() -> None:
-            turn = self._writer().add_turn(Draft("assistant", Kind.TOOL_CALL, compact_json(arguments), tool))
+            turn = self._recorder().add_turn(Draft("assistant", Kind.TOOL_CALL, compact_json(arguments), tool))
             self._calls[request] = Draft("tool", Kind.TOOL_RESULT, "", tool, pair=turn.seq)
 
         self._queue(write)
@@ -63,7 +64,7 @@ class Journal:
     def result(self, request: Id, text: str, *, error: bool = False, page: bool = False) -> None:
         def write() -> None:
             if draft := self._calls.pop(request, None):
-                self._writer().add_turn(replace(draft, content=text, flags=Flag.ERROR * error | Flag.PAGE * page))
+                self._recorder().add_turn(replace(draft, content=text, flags=Flag.ERROR * error | Flag.PAGE * page))
 
         self._queue(write)
 
@@ -76,14 +77,14 @@ class Journal:
         def offload(text: str) -> str:
             draft = replace(self._calls.pop(request, Draft("tool", Kind.TOOL_RESULT, "", tool)), content=text)
             try:
-                writer, content = self._writer(), Content.of(text)
-                with writer.appending() as log:
+                recorder, content = self._recorder(), Content.of(text)
+                with recorder.appending() as log:
                     turn = log.turn(draft, content, offload=True)
             except RecallError as error:
                 self._failed(error)
                 return offloading.cut(text, tokens.count(text), threshold, error).text
             rules: dict[str, Any] = {"threshold": threshold, "level": self.rules.level}
-            return offloading.describe_turn(writer.core, writer.session, turn, text, **rules).text + note
+            return offloading.describe_turn(recorder.core, recorder.session, turn, text, **rules).text + note
 
         changed = await asyncio.wrap_future(self._thread.submit(results.with_descriptors, result, threshold, offload))
         if changed is None:
@@ -92,9 +93,9 @@ class Journal:
 
     async def extract(self, request: Id, tool: str, arguments: Any) -> extract.Page:
         try:
-            writer = await asyncio.wrap_future(self._thread.submit(self._writer))
-            outputs, limit = ModelOutputs(writer.core, writer.session), model_tools.page_limit(writer.core.policy())
-            page = await asyncio.to_thread(model_tools.call, outputs, tool, arguments, limit)
+            recorder = await asyncio.wrap_future(self._thread.submit(self._recorder))
+            outputs, limit = ModelOutputs(recorder.core, recorder.session), offering.page_limit(recorder.core.policy())
+            page = await asyncio.to_thread(offering.call, outputs, tool, arguments, limit)
         except RecallError as error:
             page = extract.Page(f"Error: {error}", error=True)
         self.result(request, page.text, error=page.error, page=True)
@@ -121,9 +122,9 @@ class Journal:
             self._core.note_event("write_failed", ref="", error=str(error))
         self._resting_until = time.monotonic() + _REST_SECONDS
 
-    def _writer(self) -> SessionWriter:
+    def _recorder(self) -> AgentRecorder:
         if self._opened is None:
             self._core = self._core or Core(self._settings)
             details = {"title": self._title, "project": os.getcwd()}
-            self._opened = SessionWriter.open(self._core, new_session_id("mcp"), AS_GIVEN, PROXIED, **details)
+            self._opened = AgentRecorder.open(self._core, new_session_id("mcp"), AS_GIVEN, PROXIED, **details)
         return self._opened

@@ -13,15 +13,15 @@ from mcp.server.stdio import stdio_server
 
 from recall_tui import __version__
 from recall_tui.agent.store_tools import extraction_tools, state_tools
-from recall_tui.agent.tools import AgentTool, Arguments, ToolResult, function_tool
-from recall_tui.api import offloading
-from recall_tui.api.core import Core
-from recall_tui.api.search import search_all
-from recall_tui.api.writer import SessionWriter
 from recall_tui.errors import RecallError
 from recall_tui.mcp.catalog import definition
 from recall_tui.records import Session
+from recall_tui.session import offloading
+from recall_tui.session.agent_recorder import AgentRecorder
+from recall_tui.session.core import Core
+from recall_tui.session.search import search_all
 from recall_tui.text import one_line, well_formed
+from recall_tui.tools.tool import AgentTool, Arguments, ToolResult, function_tool
 from recall_tui.window import build_window
 
 _WRITING = ("remember", "update_working_state")
@@ -31,12 +31,12 @@ _INSTRUCTIONS = "Call briefing when you start, and keep your goal and progress i
 
 def store_tools(core: Core, home: Session) -> list[AgentTool]:
     """`home` holds the working state. Its lease is taken for each write, so that several clients can share it."""
-    writer, writing = SessionWriter(core, home, core.policy()), asyncio.Lock()
+    recorder, writing = AgentRecorder(core, home, core.policy()), asyncio.Lock()
 
     def briefing(session: str = home.id, budget: int = _BRIEFING_TOKENS) -> ToolResult:
         found = core.store.sessions.resolve(session)
         policy = replace(core.policy_at(found), budget=budget)
-        history = core.log(found).now() if found.imported else SessionWriter(core, found, policy).history()[0]
+        history = core.log(found).now() if found.imported else AgentRecorder(core, found, policy).history()[0]
         elsewhere = "" if found.key == home.key else f"Write its refs as {found.id}/REF."
         return ToolResult(build_window(history, policy).text + elsewhere, page=True)
 
@@ -51,8 +51,8 @@ def store_tools(core: Core, home: Session) -> list[AgentTool]:
     def leased(tool: AgentTool) -> AgentTool:
         async def run(arguments: Arguments) -> ToolResult:
             async with writing:
-                with closing(writer):
-                    writer.lease.require()
+                with closing(recorder):
+                    recorder.lease.require()
                     return await tool.run(arguments)
 
         return replace(tool, run=run) if tool.name == "update_working_state" else tool
@@ -62,8 +62,8 @@ def store_tools(core: Core, home: Session) -> list[AgentTool]:
         function_tool(briefing, "Working state, memories and recent turns, within a budget of tokens.", {}, where),
         function_tool(search, "Find turns with all of these words, in any stored session.", {"query": "string"}),
         function_tool(list_sessions, "List the stored sessions, newest first.", {}),
-        *(leased(tool) for tool in state_tools(writer) if tool.name != "search_turns"),
-        *extraction_tools(writer),
+        *(leased(tool) for tool in state_tools(recorder) if tool.name != "search_turns"),
+        *extraction_tools(recorder),
     ]
 
 

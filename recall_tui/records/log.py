@@ -73,7 +73,8 @@ class Session:
     def unsaved(cls, id: str, format: str) -> Session:
         """An empty session that is in no store."""
         blank: dict[str, Any] = {each.name: "" if each.type == "str" else 0 for each in fields(cls)}
-        return cls(**blank | {"id": id, "format": format})
+        blank.update(id=id, format=format)
+        return cls(**blank)
 
     @property
     def imported(self) -> bool:
@@ -96,6 +97,7 @@ class Draft:
     brief: str = ""
     extra: Mapping[str, Any] | None = None
     at: str = ""
+    raw: bytes | None = None  # As JSON, what its provider's block holds beyond the text: a signature, an image.
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -15,9 +15,9 @@ from textual.binding import Binding
 from textual.notifications import SeverityLevel
 from textual.screen import Screen
 
-from recall_tui.api.core import Core
 from recall_tui.errors import RecallError
 from recall_tui.records import Session
+from recall_tui.session.core import Core
 from recall_tui.text import harmless
 from recall_tui.tui.imports import Imports
 from recall_tui.tui.look import THEMES
@@ -26,7 +26,7 @@ from recall_tui.tui.widgets.screen import MainScreen
 
 if TYPE_CHECKING:
     from recall_tui.agent.demo import Demo
-    from recall_tui.api.refs import Target
+    from recall_tui.session.refs import Target
     from recall_tui.window import Policy
 
 

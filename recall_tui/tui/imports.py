@@ -9,12 +9,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from recall_tui.api.core import Core
-from recall_tui.api.refs import file_target
 from recall_tui.errors import RecallError
 from recall_tui.importers import ImportReport, import_log, is_log
-from recall_tui.importers.target import source_name
 from recall_tui.records import Session
+from recall_tui.session.core import Core
+from recall_tui.session.refs import file_target
+from recall_tui.session.target import source_name
 
 if TYPE_CHECKING:
     from recall_tui.tui.app import RecallApp

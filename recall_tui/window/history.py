@@ -12,7 +12,7 @@ from recall_tui.records import Action, Flag, Kind, LogTurn, Pointer, StoredOutpu
 from recall_tui.store import state
 
 if TYPE_CHECKING:
-    from recall_tui.window.log import SessionLog
+    from recall_tui.session.log import SessionLog
 
 _PREAMBLE = (Kind.SYSTEM_PROMPT, Kind.TOOL_SCHEMAS)
 

@@ -7,7 +7,7 @@ from recall_tui.analysis.findings.finding import Finding
 from recall_tui.analysis.findings.ledger import Ledger
 from recall_tui.analysis.findings.results import large_results, repeated_failures, repeated_results
 from recall_tui.analysis.inspection import Snapshot
-from recall_tui.api.core import Core
+from recall_tui.session.core import Core
 
 __all__ = ["Finding", "find"]
 

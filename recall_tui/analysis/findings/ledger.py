@@ -11,7 +11,9 @@ from typing import NamedTuple
 from recall_tui.analysis.inspection import Snapshot
 from recall_tui.pricing import Catalog, Tiers
 from recall_tui.records import Call, LogTurn, Record
-from recall_tui.window import Form, SessionLog, recorded_window
+from recall_tui.session.log import SessionLog
+from recall_tui.session.recorded import recorded_window
+from recall_tui.window import Form
 
 
 class Prices(NamedTuple):

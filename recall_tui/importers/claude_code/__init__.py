@@ -8,9 +8,9 @@ from pathlib import Path
 
 from recall_tui.importers.claude_code.thread import BOOKKEEPING, Thread
 from recall_tui.importers.logfile import LogFile
-from recall_tui.importers.shapes import Row, mapping, string
-from recall_tui.importers.target import Target
+from recall_tui.session.target import Target
 from recall_tui.text import harmless, one_line
+from recall_tui.wire.shapes import Row, mapping, string
 
 NAME = "claude_code"
 LABEL = "Claude Code"

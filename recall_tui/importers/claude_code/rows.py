@@ -6,10 +6,10 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from recall_tui.importers import anthropic_blocks
-from recall_tui.importers.shapes import BadRow, Row, mapping, string, strings
 from recall_tui.records import Draft, Kind
 from recall_tui.store.blobs import MAX_BYTES
+from recall_tui.wire import anthropic
+from recall_tui.wire.shapes import BadRow, Row, mapping, string, strings
 
 _FROM_HARNESS = re.compile(
     r"\s*(<(command-(name|message|args)|local-command-\w+|bash-(input|stdout|stderr)|task-notification"
@@ -64,7 +64,7 @@ def persisted_output(preview: str, folder: Path) -> bytes | None:
 def _message(row: Row, at: str) -> list[Draft]:
     if not isinstance(row.get("message"), dict):
         raise BadRow("the message is not an object")
-    return anthropic_blocks.drafts(row["type"], row["message"].get("content"), at)
+    return anthropic.drafts(row["type"], row["message"].get("content"), at)
 
 
 def _from_user(row: Row, draft: Draft) -> Draft:

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 from pathlib import Path
 
-from recall_tui.api.bulk import BulkLog
-from recall_tui.importers import anthropic_blocks
 from recall_tui.importers.claude_code.context import Context, Reply
 from recall_tui.importers.claude_code.rows import is_synthetic, persisted_output, turns_of, typed_command
-from recall_tui.importers.shapes import BadRow, Row, is_count, mapping, moment, shallow, string, strings
 from recall_tui.records import Call, Draft, Flag, Kind, Usage
+from recall_tui.session.mirror import BulkLog
 from recall_tui.text import one_line
+from recall_tui.wire import anthropic
+from recall_tui.wire.shapes import BadRow, Row, is_count, mapping, moment, shallow, string, strings
 
 BOOKKEEPING = frozenset(
     {"progress", "file-history-snapshot", "queue-operation", "last-prompt", "permission-mode", "agent-name", "pr-link"}
@@ -106,13 +106,13 @@ class Thread:
         """A row that was logged before. It may have fuller usage, or put back a turn that a compaction kept."""
         message = mapping(row.get("message"))
         if (made := self._replies.get(string(message.get("id")))) and made.reply:
-            self._raise_usage(made.reply, anthropic_blocks.usage(message.get("usage")))
+            self._raise_usage(made.reply, anthropic.usage(message.get("usage")))
         if seen.seqs.start <= self._compacted_at:
             seen.context = self._latest = self._latest.plus(_missing(self._latest, seen.seqs))
 
     def _reply(self, row: Row, drafts: list[Draft], context: Context, at: str) -> Context:
         message = row["message"]
-        usage = anthropic_blocks.usage(message.get("usage"))
+        usage = anthropic.usage(message.get("usage"))
         message_id = string(message.get("id")) or string(row.get("uuid"))
         made = self._replies.get(message_id)
         if made is None:

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import replace
 
-from recall_tui.importers import openai_blocks
 from recall_tui.importers.conversation import Conversation
 from recall_tui.importers.logfile import LogFile
 from recall_tui.importers.otel.spans import Span, messages, spans_of
-from recall_tui.importers.shapes import as_id, string
-from recall_tui.importers.target import Target
 from recall_tui.records import Draft, Flag, Kind, Usage
+from recall_tui.session.target import Target
+from recall_tui.wire import openai
+from recall_tui.wire.shapes import as_id, string
 
 NAME = "otel"
 LABEL = "OpenTelemetry"
@@ -60,7 +60,7 @@ def _usage(span: Span) -> Usage | None:
         "gen_ai.usage.cache_read.input_tokens",
     )
     written = span.count("llm.token_count.prompt_details.cache_write", "gen_ai.usage.cache_creation_input_tokens")
-    return openai_blocks.inclusive_usage(prompt, cached, output, written) if prompt else None
+    return openai.inclusive_usage(prompt, cached, output, written) if prompt else None
 
 
 class _Trace:
@@ -76,7 +76,7 @@ class _Trace:
 
     def model_call(self, span: Span) -> None:
         prompt, reply = (
-            [draft for message in messages(span, reply=side) for draft in openai_blocks.drafts(message, span.at)]
+            [draft for message in messages(span, reply=side) for draft in openai.drafts(message, span.at)]
             for side in (False, True)
         )
         self.talk.restart()
@@ -98,13 +98,13 @@ class _Trace:
     def tool(self, span: Span) -> None:
         given = span.first("gen_ai.tool.call.arguments", "gcp.vertex.agent.tool_call_args", "input.value")
         name = string(span.first("gen_ai.tool.name", "tool.name")) or span.name
-        call = Draft("assistant", Kind.TOOL_CALL, openai_blocks.arguments(given), name, _call_id(span), at=span.at)
+        call = Draft("assistant", Kind.TOOL_CALL, openai.arguments(given), name, _call_id(span), at=span.at)
         if not call.tool_call_id or (_identity(call), 0) not in self._seqs:
             self.talk.add(call)
         if (
             result := span.first("output.value", "gen_ai.tool.call.result", "gcp.vertex.agent.tool_response")
         ) is not None:
-            text = openai_blocks.content_of(result)[0]
+            text = openai.content_of(result)[0]
             draft = Draft("tool", Kind.TOOL_RESULT, text, name, call.tool_call_id, at=span.at)
             self._seqs[_identity(draft), 0] = self.talk.add(draft)
 

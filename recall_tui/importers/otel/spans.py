@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from recall_tui.importers.shapes import BadRow, Row, is_count, listed, mapping, string
 from recall_tui.text import timestamp
+from recall_tui.wire.shapes import BadRow, Row, is_count, listed, mapping, string
 
 
 @dataclass(frozen=True)

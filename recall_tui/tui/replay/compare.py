@@ -11,9 +11,9 @@ from textual.containers import Horizontal, Vertical
 from textual.widgets import Footer
 
 from recall_tui.analysis.inspection import Inspection, Snapshot
-from recall_tui.api.core import Core
 from recall_tui.pricing import known_total
 from recall_tui.records import Flag, LogTurn, Session
+from recall_tui.session.core import Core
 from recall_tui.text import one_line, plural
 from recall_tui.tui.look import incomplete, money, plain, short
 from recall_tui.tui.session import turns

@@ -15,9 +15,9 @@ from textual.widgets import Footer, Static
 from recall_tui.analysis.changes import BlockChange, difference
 from recall_tui.analysis.evidence import Need
 from recall_tui.analysis.replay import CAVEAT, Outcome, Replay, message_blocks, ratio
-from recall_tui.api.core import Core
 from recall_tui.errors import RecallError
 from recall_tui.records import Call, Session
+from recall_tui.session.core import Core
 from recall_tui.tui.look import MUTED, figure, incomplete, percent, plain, short
 from recall_tui.tui.replay.controls import KEYS, Controls
 from recall_tui.tui.replay.summary import summary

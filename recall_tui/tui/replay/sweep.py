@@ -14,8 +14,8 @@ from textual.widgets import Footer, Static
 
 from recall_tui.analysis.replay import CAVEAT, Replay
 from recall_tui.analysis.sweep import POLICIES, WANTED_EVIDENCE, Trial, recommend, sweep
-from recall_tui.api.core import Core
 from recall_tui.records import Session
+from recall_tui.session.core import Core
 from recall_tui.text import plural
 from recall_tui.tui.look import MUTED, figure, incomplete, percent, plain, short
 from recall_tui.tui.widgets.rows import Cell, Column, Rows

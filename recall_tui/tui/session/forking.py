@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
-from recall_tui.api.fork import fork, pending_prompt
 from recall_tui.errors import RecallError
 from recall_tui.records import Call, Session
+from recall_tui.session.fork import fork, pending_prompt
 from recall_tui.text import harmless
 from recall_tui.tui.widgets.dialogs import FormDialog
 from recall_tui.tui.widgets.screen import MainScreen

@@ -14,10 +14,10 @@ from textual.widgets import Footer
 from recall_tui.analysis.findings import find
 from recall_tui.analysis.inspection import Inspection, Moment, Snapshot
 from recall_tui.analysis.outputs import OutputUse, output_uses
-from recall_tui.api.core import Core
-from recall_tui.api.memory_views import with_corrections
-from recall_tui.api.refs import resolve
+from recall_tui.memory.views import with_corrections
 from recall_tui.records import Call, Kind, LogTurn, Session
+from recall_tui.session.core import Core
+from recall_tui.session.refs import resolve
 from recall_tui.tui.look import incomplete, plain
 from recall_tui.tui.session import chart, state, turns
 from recall_tui.tui.session.details import DetailPane

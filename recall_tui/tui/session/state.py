@@ -10,12 +10,12 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widgets import TextArea
 
-from recall_tui.api.beliefs import sentence
-from recall_tui.api.working_state import FIELDS, LIST_FIELDS, update_state
-from recall_tui.api.writer import SessionWriter
 from recall_tui.errors import RecallError
+from recall_tui.memory.beliefs import sentence
 from recall_tui.records import Session, WorkingState
 from recall_tui.records.memory import Belief, Event
+from recall_tui.session.agent_recorder import AgentRecorder
+from recall_tui.session.working_state import FIELDS, LIST_FIELDS, update_state
 from recall_tui.text import harmless, one_line
 from recall_tui.tui.look import MUTED, plain, when
 from recall_tui.tui.widgets.dialogs import Dialog
@@ -118,5 +118,5 @@ async def edit(screen: SessionScreen, name: str) -> None:
 
 
 def set_field(screen: SessionScreen, name: str, text: str) -> None:
-    with closing(SessionWriter.open(screen.core, screen.snapshot.session.id, screen.core.policy())) as writer:
-        update_state(writer, {name: field_value(name, text)})
+    with closing(AgentRecorder.open(screen.core, screen.snapshot.session.id, screen.core.policy())) as recorder:
+        update_state(recorder, {name: field_value(name, text)})

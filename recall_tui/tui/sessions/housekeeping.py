@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from recall_tui.api import removal
 from recall_tui.records import Session
+from recall_tui.session import removal
 from recall_tui.text import one_line, plural
 from recall_tui.tui.widgets.dialogs import ChoiceDialog, FormDialog
 from recall_tui.tui.widgets.screen import MainScreen
@@ -20,8 +20,8 @@ async def open_file(screen: MainScreen) -> None:
 
 
 async def export(screen: MainScreen, session: Session) -> None:
-    from recall_tui.api.export import export_session
     from recall_tui.redaction import describe
+    from recall_tui.session.export import export_session
 
     form = FormDialog(
         "Export", {"A new file: .md to read, or else one that imports elsewhere": f"{session.id}.recall.jsonl"}

@@ -10,7 +10,7 @@ from textual.content import Content
 from textual.widgets import Static
 
 from recall_tui.analysis.listing import Entry
-from recall_tui.api.core import Core
+from recall_tui.session.core import Core
 from recall_tui.text import one_line, plural
 from recall_tui.tui.look import MUTED, money, plain, short, spaced
 from recall_tui.tui.widgets.timeline import Timeline

@@ -10,11 +10,11 @@ from textual.binding import Binding
 from textual.widgets import Footer, Input
 
 from recall_tui.analysis.listing import ORDERS, Entry, Listing, arranged
-from recall_tui.api.core import Core
-from recall_tui.api.writer import new_session
 from recall_tui.errors import RecallError
 from recall_tui.importers.discovery import FoundLog, find_logs
 from recall_tui.records import Session
+from recall_tui.session.agent_recorder import new_session
+from recall_tui.session.core import Core
 from recall_tui.text import plural
 from recall_tui.tui.look import figure, incomplete, money, plain
 from recall_tui.tui.sessions import housekeeping, table

@@ -9,9 +9,9 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widgets import Footer, Input
 
-from recall_tui.api.core import Core
-from recall_tui.api.search import Hit, search_all
 from recall_tui.errors import RecallError
+from recall_tui.session.core import Core
+from recall_tui.session.search import Hit, search_all
 from recall_tui.text import plural
 from recall_tui.tui.look import MUTED, figure, plain
 from recall_tui.tui.widgets.rows import Cell, Column, Rows

@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from recall_tui.agent.models import PROVIDERS, connect
-from recall_tui.api.working_state import FIELDS
-from recall_tui.api.writer import SessionWriter, new_session
 from recall_tui.config import save_settings
 from recall_tui.errors import RecallError
+from recall_tui.session.agent_recorder import AgentRecorder, new_session
+from recall_tui.session.working_state import FIELDS
 from recall_tui.tui.session.forking import ask_and_fork
 from recall_tui.tui.session.state import set_field
 from recall_tui.tui.shell.dialogs import ModelDialog
@@ -69,9 +69,9 @@ def _number(text: str, usage: str) -> int:
 def _change_policy(shell: Shell, **changes: Any) -> None:
     core = shell.core
     policy = replace(core.agent_policy(shell.session.id, ""), **changes)
-    with closing(SessionWriter.open(core, shell.session.id, policy)) as writer:
-        writer.note("own_policy", True)
-        writer.note("policy", policy.as_json())
+    with closing(AgentRecorder.open(core, shell.session.id, policy)) as recorder:
+        recorder.note("own_policy", True)
+        recorder.note("policy", policy.as_json())
     flags = {name: value for name, value in core.settings.policy_flags.items() if name not in changes}
     core.settings = replace(core.settings, policy_flags=flags)
     pins = f"; pinned: {', '.join(map(str, sorted(policy.pins)))}" if policy.pins else ""

@@ -13,11 +13,11 @@ from recall_tui.agent.loop import add_prompt
 from recall_tui.agent.mcp_tools import PROJECT_FILE, McpTools, own_servers, read_servers
 from recall_tui.agent.models import connect
 from recall_tui.agent.setup import next_window, standard_agent, standard_tools
-from recall_tui.agent.tools import uninterrupted
-from recall_tui.api.writer import SessionWriter
 from recall_tui.errors import RecallError
 from recall_tui.records import LogTurn
+from recall_tui.session.agent_recorder import AgentRecorder
 from recall_tui.text import compact_json
+from recall_tui.tools.tool import uninterrupted
 from recall_tui.tui.shell.dialogs import ANSWERS, PermissionDialog
 from recall_tui.tui.shell.mentions import attachments
 from recall_tui.window import Window
@@ -41,21 +41,21 @@ class Driver(Listener):
             scripted.model if scripted else lambda: connect(settings.model, settings.base_url)
         )
         attached = await asyncio.to_thread(attachments, prompt, shell.folder)
-        async with self._writing(model.name) as writer, model.model:
-            agent = standard_agent(writer, model, shell.folder, (await self._servers()).tools)
+        async with self._writing(model.name) as recorder, model.model:
+            agent = standard_agent(recorder, model, shell.folder, (await self._servers()).tools)
             agent.listener, agent.granted = self, self._granted
             await agent.run(prompt, attached)
 
     async def run_for_user(self, command: str) -> None:
-        async with self._writing("") as writer:
+        async with self._writing("") as recorder:
             result = await run_command(command, self._shell.folder)
-            self.turn((await uninterrupted(add_prompt, writer, "", [(f"!{command}", result)]))[0])
+            self.turn((await uninterrupted(add_prompt, recorder, "", [(f"!{command}", result)]))[0])
 
     async def preview(self, prompt: str) -> Window:
         attached = await asyncio.to_thread(attachments, prompt, self._shell.folder)
-        async with self._writing(self._shell.model_name) as writer:
-            tools = standard_tools(writer, self._shell.folder, (await self._servers()).tools)
-            return await uninterrupted(next_window, writer, tools, prompt, attached)
+        async with self._writing(self._shell.model_name) as recorder:
+            tools = standard_tools(recorder, self._shell.folder, (await self._servers()).tools)
+            return await uninterrupted(next_window, recorder, tools, prompt, attached)
 
     async def close(self) -> None:
         if self._mcp:
@@ -77,14 +77,14 @@ class Driver(Listener):
         return ANSWERS[key or "n"]
 
     @asynccontextmanager
-    async def _writing(self, model: str) -> AsyncIterator[SessionWriter]:
+    async def _writing(self, model: str) -> AsyncIterator[AgentRecorder]:
         core, session = self._shell.core, self._shell.session
-        writer = SessionWriter(core, session, await asyncio.to_thread(core.agent_policy, session.id, model))
+        recorder = AgentRecorder(core, session, await asyncio.to_thread(core.agent_policy, session.id, model))
         try:
-            await uninterrupted(writer.lease.require)
-            yield writer
+            await uninterrupted(recorder.lease.require)
+            yield recorder
         finally:
-            writer.close()
+            recorder.close()
 
     async def _servers(self) -> McpTools:
         shell = self._shell

@@ -9,9 +9,9 @@ from itertools import islice
 from pathlib import Path
 
 from recall_tui.agent.confinement import confined, is_confined
-from recall_tui.agent.tools import ToolResult
 from recall_tui.agent.workspace import read_whole
 from recall_tui.errors import RecallError
+from recall_tui.tools.tool import ToolResult
 
 _MENTION = re.compile(r'(?<!\S)@(?:"([^"\n]+)"|(\S+))')
 _MOST_COMPLETIONS = 50

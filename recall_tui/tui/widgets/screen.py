@@ -14,8 +14,8 @@ from textual.screen import Screen
 from textual.widget import Widget
 from textual.worker import Worker
 
-from recall_tui.api.core import Core
 from recall_tui.errors import RecallError
+from recall_tui.session.core import Core
 from recall_tui.tui.look import plain
 from recall_tui.tui.widgets.dialogs import TextDialog
 from recall_tui.tui.widgets.reader import paint_headings

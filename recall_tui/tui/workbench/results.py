@@ -9,8 +9,8 @@ from typing import Any
 from textual import on
 from textual.content import Content
 
-from recall_tui.api.query_results import tabulate
 from recall_tui.query import raw
+from recall_tui.session.query_results import tabulate
 from recall_tui.text import compact_json, one_line
 from recall_tui.tui.look import MUTED, plain
 from recall_tui.tui.widgets.dialogs import TextDialog

@@ -15,16 +15,16 @@ from textual.content import Content
 from textual.widgets import Footer, Input, Label, Static, TextArea
 
 from recall_tui import query as engine
-from recall_tui.api import query_results
-from recall_tui.api.core import Core
-from recall_tui.api.query_results import Results
-from recall_tui.api.refs import Target
 from recall_tui.errors import QueryError, RecallError
-from recall_tui.extract import explain
 from recall_tui.offload import recipes_for, saved
 from recall_tui.query import MODES, Mode, Query
 from recall_tui.records import LoggedQuery
+from recall_tui.session import query_results
+from recall_tui.session.core import Core
+from recall_tui.session.query_results import Results
+from recall_tui.session.refs import Target
 from recall_tui.text import harmless, plural
+from recall_tui.tools.extract import explain
 from recall_tui.tui.look import MUTED, count, figure, percent, plain, spaced
 from recall_tui.tui.widgets.rows import Rows
 from recall_tui.tui.widgets.screen import MainScreen, pane

@@ -5,9 +5,9 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from recall_tui.api import query_results
 from recall_tui.errors import RecallError
 from recall_tui.offload import LEVELS, describe, saved
+from recall_tui.session import query_results
 from recall_tui.text import plural
 from recall_tui.tui.widgets.dialogs import ChoiceDialog, FormDialog, TextDialog
 from recall_tui.tui.widgets.reader import paint_headings

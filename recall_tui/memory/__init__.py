@@ -1,0 +1,1 @@
+"""Beliefs that outlast sessions, and their retrieval."""

@@ -1,0 +1,101 @@
+"""Reading memories: for a briefing, a model, the app, and over time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from recall_tui import tokens
+from recall_tui.memory.beliefs import END_OF_TIME, belief_of, beliefs_at, changing_events, sentence, unfold
+from recall_tui.records.memory import Belief, Change, Event, Step, Timeline
+from recall_tui.store import Store
+from recall_tui.store.memories import Topic
+from recall_tui.text import one_line, well_formed
+
+
+def believed(store: Store, query: str = "", subject: str = "", at: str = END_OF_TIME) -> Iterator[Belief]:
+    by_topic: dict[Topic, dict[str, Belief]] = {}
+    for event in store.memories.statements(
+        query, subject=well_formed(subject).strip().lower(), current=at == END_OF_TIME
+    ):
+        topic = (event.subject, event.predicate)
+        if topic not in by_topic:
+            by_topic[topic] = {belief.event_id: belief for belief in beliefs_at(store, topic, at)}
+        if event.id in by_topic[topic]:
+            yield by_topic[topic][event.id]
+
+
+def filed_under(belief: Belief, namespace: str, tags: Iterable[str]) -> bool:
+    return belief.namespace.startswith(namespace) and all(tag in belief.tags for tag in tags)
+
+
+def relevant(store: Store, query: str, limit: int = 20) -> tuple[list[Belief], int]:
+    """The memories that best match `query`, or the newest if it is empty; and how many there are in all."""
+    count = store.memories.count()
+    return [belief_of(event) for event in store.memories.statements(query, limit=limit)] if count else [], count
+
+
+def memory_line(belief: Belief) -> str:
+    text = ": ".join(filter(None, (belief.title, sentence(belief.subject, belief.predicate, belief.value))))
+    return f"- {tokens.clip(well_formed(one_line(text, 400)), 80)}"
+
+
+def memory_records(store: Store, query: str = "", namespace: str = "", tag: str = "") -> list[dict[str, Any]]:
+    """In the record shape of the offloading pattern."""
+    found = (belief_of(event) for event in store.memories.statements(query))
+    return [_record(belief) for belief in found if filed_under(belief, namespace, [tag] * bool(tag))]
+
+
+def _record(belief: Belief) -> dict[str, Any]:
+    content = sentence(belief.subject, belief.predicate, belief.value)
+    return {
+        "id": belief.evidence_id if belief.source == "import" and belief.evidence_id else belief.event_id,
+        "title": belief.title or one_line(content, 80),
+        "namespace": belief.namespace or "default",
+        "memory_type": belief.kind,
+        "tags": list(belief.tags),
+        "created": belief.observed_at[:19] + "Z",
+        "content": content,
+        "confidence": belief.confidence,
+    }
+
+
+def with_corrections(store: Store, limit: int) -> list[tuple[Belief | None, list[Event]]]:
+    """Each current belief, newest first, with the past of its topic. A topic that was wholly forgotten has None."""
+    listed: list[tuple[Belief | None, list[Event]]] = []
+    for topic in store.memories.topics(limit=limit):
+        current = beliefs_at(store, topic)
+        past = [event for event in changing_events(store, topic) if all(event.id != each.event_id for each in current)]
+        listed += [(belief, []) for belief in current[:-1]] + [(current[-1] if current else None, past)]
+    return listed
+
+
+def timeline(store: Store, topic: Topic) -> Timeline:
+    steps = []
+    now: tuple[str, ...] = ()
+    for event, believed_then in unfold(store, topic):
+        before, now = now, tuple(sentence(*topic, held.value) for held, _ in believed_then.values())
+        ended, began = _without(before, now), _without(now, before)
+        what = "replaced" if ended and began else "stated" if began else "withdrawn" if ended else "no change"
+        steps.append(
+            Step(
+                event.observed_at,
+                what,
+                ended,
+                began,
+                event.evidence,
+                "" if ended or began else sentence(*topic, event.value),
+            )
+        )
+    return Timeline(f"{topic[0]} {topic[1].replace('_', ' ')}", now, tuple(steps), *topic)
+
+
+def change(store: Store, topic: Topic, start: str, end: str) -> Change:
+    before, after = (
+        tuple(sentence(*topic, each.value) for each in beliefs_at(store, topic, at)) for at in (start, end)
+    )
+    return Change(_without(before, after), _without(after, before), *topic, before, after)
+
+
+def _without(these: tuple[str, ...], those: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(each for each in these if each not in those)

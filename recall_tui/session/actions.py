@@ -1,0 +1,116 @@
+"""Actions: a record, written before a tool runs, from which a later process learns what may have happened."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from recall_tui import checks
+from recall_tui.errors import RecallError
+from recall_tui.records import Action, ActionEnd, Draft, Flag, Kind, ReconcileReport
+from recall_tui.session.agent_recorder import AgentRecorder
+from recall_tui.store import state
+from recall_tui.store.appender import Appender, Content, start_of
+
+CLASSES = ("pure", "idempotent", "external")
+ENDINGS = ("done", "failed", "abandoned", "unknown")
+_ABANDONED = "interrupted, and safe to run again"
+_UNKNOWN = "interrupted; it may or may not have taken effect"
+
+
+def begin(recorder: AgentRecorder, tool: str, class_: str, args: Any = None, *, durable: bool = True) -> Action:
+    if class_ not in CLASSES:
+        raise ValueError(f"class_ must be one of {', '.join(CLASSES)}, not {class_!r}.")
+    if not checks.text(tool, "tool", 1024):
+        raise RecallError("An action needs the name of its tool.")
+    text = _as_text(args)
+    content = Content.of(text)
+    with recorder.appending(durable=durable) as log:
+        seq = state.last_action_seq(recorder.store, recorder.key) + 1
+        key = hashlib.sha256(f"{recorder.session.id}:{seq}".encode()).hexdigest()[:32]
+        shown, ref = _inline_or_output(recorder, log, text, content, tool, f"act-{seq}-args")
+        action = Action(
+            seq, tool, class_, key, "started", shown, args_ref=ref, epoch=recorder.lease.epoch, started_at=log.now
+        )
+        state.append_action(recorder.store, log, action)
+    return action
+
+
+def end(
+    recorder: AgentRecorder, seq: int, status: str, result: Any = None, error: str = "", resolution: str = ""
+) -> Action:
+    checks.choice(status, "status", ENDINGS)
+    text = _as_text(result)
+    content = Content.of(text)
+    with recorder.appending() as log:
+        action = state.action(recorder.store, recorder.key, checks.integer(seq, "seq"))
+        if action is None or not action.open:
+            raise RecallError(
+                f"Action {seq} has already ended as {action.status}." if action else f"There is no action {seq}."
+            )
+        shown, ref = _inline_or_output(recorder, log, text, content, action.tool, f"act-{seq}-result")
+        action = replace(
+            action, status=status, result=shown, result_ref=ref, error=error, resolution=resolution, ended_at=log.now
+        )
+        state.append_action(recorder.store, log, action)
+    return action
+
+
+def take_over(recorder: AgentRecorder) -> None:
+    """Settle what can be settled about the actions that the last holder of the lease left open."""
+    for action in state.open_actions(recorder.store, recorder.key):
+        if action.class_ == "pure":
+            end(recorder, action.seq, "abandoned", resolution=_ABANDONED)
+        elif action.class_ == "external" and action.status == "started":
+            end(recorder, action.seq, "unknown", resolution=_UNKNOWN)
+
+
+def reconcile(recorder: AgentRecorder, resolver: Callable[[Action], ActionEnd | None] | None) -> ReconcileReport:
+    settled = []
+    for action in state.open_actions(recorder.store, recorder.key):
+        if action.class_ == "pure":
+            action = end(recorder, action.seq, "abandoned", resolution=_ABANDONED)
+        elif resolver:
+            action = _settle(recorder, action, resolver(action) or ActionEnd("unknown"))
+        settled.append(action)
+    return ReconcileReport(
+        tuple(each for each in settled if not each.open), tuple(each for each in settled if each.open)
+    )
+
+
+def _settle(recorder: AgentRecorder, action: Action, verdict: ActionEnd) -> Action:
+    if verdict.status == "unknown":
+        known = action.status == "unknown" and not verdict.resolution
+        return action if known else end(recorder, action.seq, "unknown", resolution=verdict.resolution or _UNKNOWN)
+    # One transaction, so that a second crash cannot close the action and lose the turn that tells the agent.
+    with recorder.store.db.transaction():
+        ended = end(recorder, action.seq, verdict.status, verdict.result, verdict.error, verdict.resolution)
+        if ended.status in ("done", "failed"):
+            failed = ended.status == "failed"
+            outcome = f"failed: {verdict.error}" if failed else _as_text(verdict.result) or "done"
+            brief = f"Action {action.seq} was settled after an interruption as {ended.status}: {outcome[:300]}"
+            recorder.add_turn(
+                Draft("tool", Kind.TOOL_RESULT, outcome, action.tool, flags=Flag.ERROR * failed, brief=brief)
+            )
+    return ended
+
+
+def _as_text(value: Any) -> str:
+    return "" if value is None else value if isinstance(value, str) else json.dumps(value, sort_keys=True, default=str)
+
+
+def _inline_or_output(
+    recorder: AgentRecorder, log: Appender, text: str, content: Content, tool: str, ref: str
+) -> tuple[str, str]:
+    if not recorder.over_threshold(content):
+        return text, ""
+    log.output(content, tool=tool, ref=ref)
+    return offloaded_text(text, content.tokens, ref), ref
+
+
+def offloaded_text(text: str, tokens: int, ref: str) -> str:
+    """What a result object holds in place of offloaded content."""
+    return f"{start_of(text)}...\n[{tokens} tokens in all; fetch_output({ref!r}) returns them]"

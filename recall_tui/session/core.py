@@ -1,0 +1,90 @@
+"""An open store with its settings: what every front end holds."""
+
+from __future__ import annotations
+
+import time
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from recall_tui.config import Settings, load_settings, save_settings
+from recall_tui.errors import RecallError
+from recall_tui.offload import Files
+from recall_tui.pricing import Catalog
+from recall_tui.records import LATEST, Session
+from recall_tui.session.log import SessionLog
+from recall_tui.store import Store
+from recall_tui.window import Policy
+from recall_tui.window.policy import MIN_BUDGET
+
+_SWEEP_SECONDS = 60
+_PROMPT_SHARE = 0.75  # Of a model's window. The rest is for its reply, and for a tokenizer that differs from ours.
+
+
+class Core:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.store = Store(settings.store)
+        directory = Path(settings.offload.output_dir or settings.store / "outputs").expanduser().absolute()
+        self.files = Files(directory, settings.offload.ttl_seconds)
+        self.catalog = Catalog(settings.models)
+        self._next_sweep = 0.0
+        self.sweep_if_due()
+
+    def sweep_if_due(self) -> None:
+        """Remove the materialized files that have outlived their TTL. Their refs still work."""
+        if time.monotonic() >= self._next_sweep:
+            self._next_sweep = time.monotonic() + min(self.files.ttl_seconds, _SWEEP_SECONDS)
+            if removed := self.files.sweep():
+                self.note_event("swept", files=[path.name for path in removed])
+
+    def note_event(self, event: str, **details: Any) -> None:
+        with suppress(RecallError):  # The event may be that the store cannot be written.
+            self.store.records.add_event(event, **details)
+
+    def policy(self, model: str = "") -> Policy:
+        """The user's policy, with a smaller budget if `model` has a smaller window."""
+        values: dict[str, Any] = {"threshold": self.settings.offload.threshold_tokens, **self.settings.policy}
+        if not self.settings.offload.enabled:
+            values["threshold"] = -1
+        return self.within_window(Policy(**values), model)
+
+    def within_window(self, policy: Policy, model: str) -> Policy:
+        window = self.catalog.window(model) if model else None
+        return (
+            replace(policy, budget=min(policy.budget, max(int(window * _PROMPT_SHARE), MIN_BUDGET)))
+            if window
+            else policy
+        )
+
+    def agent_policy(self, session_id: str, model: str) -> Policy:
+        """A fork, or a session whose policy was set in the app, keeps its own. Others keep only their pins."""
+        session = self.store.sessions.get(session_id)
+        own = self.policy_at(session) if session else Policy()
+        chosen = session and (session.forked_from or self.store.records.latest(session.key, "own_policy"))
+        policy = own if chosen else replace(self.policy(), pins=own.pins, drops=own.drops)
+        return self.within_window(policy, model)
+
+    def policy_at(self, session: Session, point: int = LATEST) -> Policy:
+        """The policy that a session's writer had at `point`, or else the user's. Flags override either."""
+        stored = self.store.records.latest(session.key, "policy", point=point)
+        return Policy.from_json({**stored, **self.settings.policy_flags}) if stored else self.policy(session.model)
+
+    def save_policy(self, policy: Policy) -> Path:
+        """Make `policy` the user's, from now on."""
+        path = save_settings("policy", policy.settings())
+        self.settings = replace(load_settings(self.settings.store), agent=self.settings.agent)
+        return path
+
+    def log(self, session: Session) -> SessionLog:
+        return SessionLog(self.store, self.files, session)
+
+    def close(self) -> None:
+        self.store.close()
+
+    def __enter__(self) -> Core:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,101 @@
+"""A session as one file: a bundle that imports elsewhere, or Markdown to read."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from recall_tui.errors import RecallError
+from recall_tui.records import Session
+from recall_tui.redaction import Redactor
+from recall_tui.session.core import Core
+from recall_tui.session.removal import with_subagents
+from recall_tui.store import transfer
+from recall_tui.store.appender import Content, start_of
+from recall_tui.store.transfer import Row
+from recall_tui.text import decode, from_bytes, harmless, one_line, to_bytes
+
+_JSON_COLUMNS = ("data", "extra", "params")
+_TEXT_COLUMNS = ("title", "project", "key", "name", "brief", "summary", "tool", "filter", "error")
+
+
+def export_session(
+    core: Core, session: Session, path: Path, *, markdown: bool = False, redact: bool = False
+) -> dict[str, int]:
+    """Writes a session and its subagents to a new file. Returns how many values of each kind were masked."""
+    redactor = Redactor()
+    sessions = with_subagents(core, [session])
+    if markdown:
+        lines: Iterable[str] = _markdown(core, sessions, redactor.text if redact else str)
+    else:
+        rows = transfer.dump(core.store, sessions)
+        lines = map(json.dumps, transfer.sealed(_redacted(rows, redactor) if redact else rows))
+    try:
+        with path.open("x", encoding="utf-8") as file, core.store.db.reading():
+            try:
+                file.writelines(f"{line}\n" for line in lines)
+                file.flush()
+            except BaseException:
+                path.unlink()
+                raise
+    except OSError as error:
+        raise RecallError(f"Cannot write {path}: {error.strerror}. Choose another name.") from error
+    return redactor.counts
+
+
+def _redacted(rows: Iterable[Row], redactor: Redactor) -> Iterator[Row]:
+    """Masks each row. A head or a summary can end inside a secret, so those of changed content are made again."""
+    changed: dict[str, Content] = {}
+    new_ids: dict[str, str] = {}  # The old hash would let a guess at a masked password be checked.
+    for row in rows:
+        if row["type"] == "blob":
+            text = row["text"] if "text" in row else decode(transfer.blob_data(row))
+            if (masked := redactor.text(text)) != text:
+                changed[row["id"]] = Content.of(masked)
+                new_ids[row["id"]] = hashlib.sha256(to_bytes(masked)).hexdigest()
+                row = {"type": "blob", "id": new_ids[row["id"]], "text": masked}
+            yield row
+            continue
+        new: Row = {name: new_ids[row[name]] for name in ("blob", "original") if row.get(name) in new_ids}
+        content = changed.get(row.get("blob") or "")
+        if row["type"] == "turns" and not row["blob"] and (masked := redactor.text(row["head"])) != row["head"]:
+            content = Content.of(masked)
+            new["head"] = masked  # With no blob the head is the whole text, even if masking made it longer.
+        if content and row["type"] == "turns":
+            new = {"head": from_bytes(content.head), "tokens": content.tokens, "chars": content.chars} | new
+        elif content:
+            new |= {"summary": start_of(from_bytes(content.head), 200), "tokens": content.tokens}
+        new |= {name: redactor.json(row[name]) for name in _JSON_COLUMNS if row.get(name)}
+        new |= {name: redactor.text(row[name]) for name in _TEXT_COLUMNS if row.get(name) and name not in new}
+        yield row | new
+
+
+def _markdown(core: Core, sessions: Iterable[Session], mask: Callable[[str], str]) -> Iterator[str]:
+    for session in sessions:
+        yield f"# {_code(mask(session.id))}\n\n{_code(mask(session.title) or 'Untitled')}\n"
+        log = core.log(session)
+        for turn in log.turns():
+            name = f" {_code(mask(turn.name))}" if turn.name else ""
+            yield f"## {turn.seq}. {turn.label}{name} ({turn.tokens:,} tokens, {turn.ref})\n"
+            yield _block(mask(log.text(turn)))
+        shown = {turn.output_ref for turn in log.turns()}
+        for output in reversed(list(core.store.outputs.newest_first(session.key))):
+            if output.ref not in shown:
+                yield f"## Output {_code(output.ref)} ({output.tokens:,} tokens)\n"
+                yield _block(mask(core.store.blobs.text(output.blob)))
+
+
+def _fence(text: str, least: int) -> str:
+    return "`" * max(least, 1 + max(map(len, re.findall("`+", text)), default=0))
+
+
+def _code(text: str) -> str:
+    text = harmless(one_line(text))
+    return f"{_fence(text, 1)} {text} {_fence(text, 1)}" if "`" in text else f"`{text}`"
+
+
+def _block(text: str) -> str:
+    return f"{_fence(text, 3)}text\n{harmless(text)}\n{_fence(text, 3)}\n"

@@ -1,0 +1,90 @@
+"""Offloading one result for someone else's agent: the command, the hook, the proxy and tool authors."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from recall_tui import tokens
+from recall_tui.errors import RecallError
+from recall_tui.offload import describe, descriptor_json
+from recall_tui.offload.saved import offer_saved
+from recall_tui.offload.shapes import is_binary
+from recall_tui.records import Draft, Kind, LogTurn, Session
+from recall_tui.records.log import NATIVE
+from recall_tui.session.core import Core
+from recall_tui.session.refs import resolve
+from recall_tui.store.appender import Content, appending
+
+SHARED_SESSION = "offloads"
+"""Where results go that belong to no session. Any process may append to it, without a lease."""
+
+
+@dataclass(frozen=True)
+class Offloaded:
+    text: str  # Exactly what the model should receive.
+    offloaded: bool = False
+    ref: str = ""
+    tokens: int = 0  # Of the original.
+    json: dict[str, Any] = field(default_factory=dict, repr=False)  # The same, in the offloading pattern's JSON form.
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def inline(text: str, count: int) -> Offloaded:
+    return Offloaded(text, tokens=count, json={"offloaded": False, "content": text})
+
+
+def offload(
+    core: Core,
+    text: str,
+    *,
+    tool: str,
+    threshold: int,
+    level: str,
+    original: bytes | None = None,
+    how: str = "",
+    session: Session | None = None,
+) -> Offloaded:
+    """`text` itself if it is within the threshold, else its descriptor. A failed write never fails the call."""
+    content = Content.of(text, original)
+    if threshold < 0 or not (threshold < content.tokens or is_binary(text)):
+        return inline(text, content.tokens)
+    try:
+        session = session or core.store.sessions.ensure(
+            SHARED_SESSION, NATIVE, title="Results offloaded outside any session"
+        )
+        with appending(core.store, session.key) as log:
+            turn = log.turn(Draft("tool", Kind.TOOL_RESULT, text, tool), content, offload=True)
+    except RecallError as error:
+        core.note_event("write_failed", ref="", error=str(error))
+        return cut(text, content.tokens, threshold, error)
+    return describe_turn(core, session, turn, text, threshold=threshold, level=level, how=how)
+
+
+def describe_turn(
+    core: Core, session: Session, turn: LogTurn, text: str, *, threshold: int, level: str, how: str = ""
+) -> Offloaded:
+    """Write a stored result's file and describe it, under a ref that works anywhere."""
+    ref = f"{session.id}/{turn.ref}"
+    try:
+        core.sweep_if_due()
+        source = resolve(core, ref).source
+        offered = offer_saved(source)
+        descriptor = describe(source, level=level, limit=threshold, with_path=True, how=how)
+        with appending(core.store, session.key) as log:
+            log.record("descriptor", asdict(descriptor), f"{turn.seq}:given")
+            if offered:
+                log.record("recipes", offered, turn.ref)
+        return Offloaded(descriptor.text, True, ref, turn.tokens, descriptor_json(source, descriptor.level))
+    except RecallError as error:
+        core.note_event("write_failed", ref=ref, error=str(error))
+        return cut(text, turn.tokens, threshold, error)
+
+
+def cut(text: str, count: int, threshold: int, cause: Exception) -> Offloaded:
+    """As much as fits the threshold, and a warning."""
+    warning = f"\n[Warning: cut from {count:,} tokens, as offloading failed. {tokens.clip(str(cause), threshold // 4)}]"
+    shown = tokens.head(text, threshold - tokens.count(warning) - 1) + warning
+    return Offloaded(shown, tokens=count, json={"offloaded": False, "content": shown, "warning": str(cause)})

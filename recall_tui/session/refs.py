@@ -1,0 +1,174 @@
+"""From a ref to its content. A ref never expires."""
+
+from __future__ import annotations
+
+import hashlib
+import itertools
+import json
+import re
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from recall_tui import checks
+from recall_tui.errors import RecallError
+from recall_tui.offload import Source
+from recall_tui.offload.saved import SavedRecipe
+from recall_tui.query import Mode, Query
+from recall_tui.records import LoggedQuery, Output, Session, StoredOutput
+from recall_tui.session.core import Core
+from recall_tui.session.query_results import gather
+from recall_tui.store.queries import NO_SESSION
+from recall_tui.text import one_line, to_bytes
+from recall_tui.window import sections
+
+_DIGEST = re.compile("[0-9a-f]{20}")
+_TURN_REF = re.compile(r"turn-(\d{1,15})", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Target:
+    """Something to read or query: an output, a turn, or a plain file."""
+
+    session: int
+    ref: str  # Within its session, or the path of a file.
+    source: Source
+    original: Callable[[], bytes]
+    summary: str = ""
+    at: str = ""
+
+    def address(self, core: Core) -> str:
+        """What to call it on a command line."""
+        return self.ref if self.session == NO_SESSION else f"{core.store.sessions.current(self.session).id}/{self.ref}"
+
+
+def is_reserved(ref: str) -> bool:
+    return bool(_TURN_REF.fullmatch(ref)) or ref.startswith(sections.REF_PREFIX)
+
+
+def resolve(core: Core, ref: str, session: Session | None = None) -> Target:
+    """`ref` in `session`. Elsewhere it is SESSION/ref, or a bare ref that only one session has."""
+    store = core.store
+    owner, _, name = ref.rpartition("/")
+    if owner:
+        session = store.sessions.resolve(owner)
+    elif session is None:
+        owners = [store.sessions.current(key) for key in store.outputs.sessions_with(name)]
+        if len(owners) != 1:
+            choices = ", ".join(f"{each.id}/{name}" for each in owners[:5]) or f"SESSION/{name}"
+            raise RecallError(
+                f"{'Several sessions have' if owners else 'There is no file or'} ref {ref!r}. Write {choices}."
+            )
+        session = owners[0]
+    if target := _in_session(core, session, name, shown=ref):
+        return target
+    recent = [output.ref for _, output in zip(range(5), store.outputs.newest_first(session.key), strict=False)]
+    hint = f"The newest refs are {', '.join(recent)}, and" if recent else "It has no outputs, but"
+    raise RecallError(f"There is no ref {one_line(name, 80)!r} in {session.id}. {hint} turn-N is the ref of turn N.")
+
+
+def resolve_ref_or_file(core: Core, name: str) -> Target:
+    """For the user's own commands. A model's refs go through `resolve`, which reads only the store."""
+    path = Path(name)
+    try:
+        is_file = path.exists() or name.startswith(("/", "./", "../", "~"))
+    except (OSError, ValueError):
+        is_file = False
+    return file_target(core, path) if is_file else resolve(core, name)
+
+
+def file_target(core: Core, path: Path) -> Target:
+    return Target(NO_SESSION, str(path.absolute()), Source.from_file(path, core.files), path.read_bytes)
+
+
+def output_target(core: Core, session: int, output: StoredOutput, shown: str = "") -> Target:
+    blobs = core.store.blobs
+    digest = blobs.digest(output.blob)
+    source = Source(
+        shown or output.ref, output.tool, digest, lambda: blobs.text(output.blob), core.files, output.tokens
+    )
+    return Target(
+        session, output.ref, source, lambda: blobs.data(output.original or output.blob), output.summary, output.at
+    )
+
+
+def _in_session(core: Core, session: Session, ref: str, shown: str) -> Target | None:
+    store, log = core.store, core.log(session)
+    if numbered := _TURN_REF.fullmatch(ref):
+        turn = store.turns.get(session.key, int(numbered[1]))
+        if turn is None:
+            return None
+        if not turn.output_ref:
+            source = log.source(turn)
+            source.ref = shown
+            return Target(session.key, ref, source, lambda: to_bytes(log.text(turn)), at=turn.at)
+        output = store.outputs.get(session.key, turn.output_ref, turn.pos)
+    elif ref.startswith(sections.REF_PREFIX):
+        history = log.now()
+        texts = sections.note_texts(history.notes) | {"title": session.id}
+        texts["outputs"] = "\n".join(map(sections.output_line, history.outputs()))
+        text = texts.get(ref.removeprefix(sections.REF_PREFIX))
+        if text is None:
+            return None
+        source = Source(shown, "briefing", hashlib.sha256(to_bytes(text)).hexdigest(), lambda: text, core.files)
+        return Target(session.key, ref, source, lambda: to_bytes(text))
+    else:
+        output = store.outputs.get(session.key, ref)
+    return output_target(core, session.key, output, shown) if output else None
+
+
+def fetch(target: Target, start: int | None, end: int | None, lines: tuple[int, int] | None) -> Output:
+    text = target.source.text
+    if lines is not None:
+        first, last = (checks.integer(number, "A line number") for number in lines)
+        if not 1 <= first <= last or start is not None or end is not None:
+            raise RecallError("Give lines=(first, last), counted from 1, or else start and end.")
+        text = "".join(line[0] for line in itertools.islice(re.finditer(r"[^\n]*\n|[^\n]+", text), first - 1, last))
+    start, end = (None if at is None else checks.integer(at, "start and end", signed=True) for at in (start, end))
+    return Output(target.ref, text[start:end], target.source.tool, target.summary, target.at)
+
+
+def query_values(core: Core, target: Target, jq: str, mode: Mode, params: Mapping[str, Any]) -> list[Any]:
+    values: list[Any] = []
+    results = gather(target.source, Query(jq, mode, params), each=lambda result: values.append(json.loads(result)))
+    with suppress(RecallError):  # A read-only store can still be queried.
+        core.store.queries.add(target.session, results.logged(target.ref, "api", "query"))
+    if results.error:
+        raise results.error
+    return values
+
+
+def as_offered(core: Core, target: Target) -> Source:
+    """With the saved recipes that its descriptor offered, whatever has been saved since."""
+    offered = core.store.records.latest(target.session, "recipes", target.ref) or ()
+    target.source.saved = tuple(map(SavedRecipe.from_json, offered))
+    return target.source
+
+
+class ModelOutputs:
+    """The outputs that a model's extraction tools can read, and where their queries are logged."""
+
+    def __init__(self, core: Core, session: Session | None) -> None:
+        self._core = core
+        self._session = session
+
+    def source(self, ref: str) -> Source:
+        self._core.sweep_if_due()
+        return as_offered(self._core, self._target(ref))
+
+    def log(self, query: LoggedQuery) -> None:
+        target = self._target(query.ref)
+        self._core.store.queries.add(target.session, replace(query, ref=target.ref))
+
+    def _target(self, ref: str) -> Target:
+        """A descriptor's file path counts as its ref. No other path does."""
+        folder, _, name = ref.rpartition("/")
+        if folder == str(self._core.files.directory) and (digest := _DIGEST.match(name)):
+            owners = self._core.store.outputs.with_digest(digest[0])
+            for key, found in sorted(owners, key=lambda owner: not self._session or owner[0] != self._session.key):
+                return resolve(self._core, f"{self._core.store.sessions.current(key).id}/{found}")
+        if ref.startswith(("/", ".", "~")):
+            raise RecallError(f"{one_line(ref, 80)} is not a stored output. Give the ref from its descriptor.")
+        return resolve(self._core, ref, self._session)

@@ -1,0 +1,98 @@
+"""Deleting and pruning sessions. The logs that they were imported from are never touched."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from recall_tui.errors import RecallError, StoreError
+from recall_tui.records import Session
+from recall_tui.session.core import Core
+from recall_tui.store import disk
+from recall_tui.store.removal import Removal
+from recall_tui.text import plural, timestamp
+
+FLUSH_SECONDS = 10.0
+
+_HOURS = {"h": 1, "d": 24, "w": 24 * 7}
+_SHORT_OF_ROOM = 64 * 2**20
+_NOT_REWRITTEN = (
+    "The store is too large, or its disk too full, to be rewritten now, so stray copies of a few rows may remain in "
+    "it. `recall-tui delete --rewrite` removes those."
+)
+_STILL_READ = "Another process is reading the store, so deleted text stays in its files until that process ends."
+
+
+def with_subagents(core: Core, sessions: Iterable[Session]) -> list[Session]:
+    found = {session.key: session for session in sessions}
+    waiting = list(found.values())
+    while waiting:
+        children = [child for child in core.store.sessions.children(waiting.pop(0).id) if child.key not in found]
+        found |= {child.key: child for child in children}
+        waiting += children
+    return list(found.values())
+
+
+def older_than(core: Core, age: str) -> list[Session]:
+    """The sessions that were last active before then. Subagents go with their parents."""
+    given = re.fullmatch(r"(\d{1,4}) ?([hdw])", age.strip().lower(), re.ASCII)
+    if not given:
+        raise RecallError(f"{age!r} is not an age. Write one like 12h, 30d or 8w.")
+    cutoff = timestamp(datetime.now(UTC) - timedelta(hours=int(given[1]) * _HOURS[given[2]]))
+    sessions = core.store.sessions.all()
+    ids = {session.id for session in sessions}
+    return [session for session in sessions if session.updated_at < cutoff and session.parent not in ids]
+
+
+@dataclass(frozen=True)
+class Deleted:
+    freed_bytes: int
+    caveat: str  # Why traces may remain, if they may.
+
+    def summary(self, what: str) -> str:
+        return f"Deleted {what}, and freed {self.freed_bytes / 1e6:,.1f} MB. {self.caveat}".rstrip()
+
+
+def delete_sessions(core: Core, sessions: Iterable[Session], *, rewrite: bool = False) -> Deleted:
+    """Delete sessions with their subagents, and erase what they held. `rewrite` does so in a store of any size."""
+    sessions, before = with_subagents(core, sessions), _size(core)
+    for session in sessions:
+        _check_unused(core, session)
+    removal = Removal(core.store)
+    if disk.free_bytes(core.store.directory) < _SHORT_OF_ROOM:
+        core.files.discard(keep=lambda _: False)  # They are only a cache, and SQLite needs room to delete.
+    try:
+        removal.remove(sessions[::-1])  # Subagents first, so that an interruption leaves none without its parent.
+        rewritten = removal.rewrite(whatever_size=rewrite)
+    except StoreError as error:
+        left = sum(core.store.sessions.get(session.id) is not None for session in sessions)
+        raise StoreError(
+            f"Deleting stopped with {left:,} of {plural(len(sessions), 'session')} left. {error} "
+            "The next delete or prune finishes erasing the others."
+        ) from error
+    finally:
+        core.files.discard(keep=core.store.blobs.has_digest)
+    caveat = "" if rewritten else _NOT_REWRITTEN
+    if not removal.flush(FLUSH_SECONDS):
+        caveat = _STILL_READ
+    return Deleted(max(before - _size(core), 0), caveat)
+
+
+def _check_unused(core: Core, session: Session) -> None:
+    if session.imported:
+        return
+    lock = core.store.db.lock(f"session-{session.key}")
+    if not lock.acquire():
+        raise RecallError(f"{session.id} is in use by {session.holder}. Nothing was deleted.", code="lease_held")
+    lock.release()
+
+
+def _size(core: Core) -> int:
+    total = 0
+    for path in (*core.store.directory.glob("recall.db*"), *core.files.directory.glob("*")):
+        with suppress(OSError):
+            total += path.stat().st_size
+    return total

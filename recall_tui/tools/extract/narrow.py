@@ -1,0 +1,40 @@
+"""What the narrow tools share: a flat schema, and a page that shows the jq and explains the result."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from recall_tui import tokens
+from recall_tui.query import Query
+from recall_tui.text import compact_json
+from recall_tui.tools.extract.pages import Matches, collect, explained_page
+from recall_tui.tools.extract.tool import Request, Tool, define
+
+STRING = {"type": "string"}
+INTEGER = {"type": "integer"}
+STRINGS: dict[str, Any] = {"type": "array", "items": STRING}
+
+
+def define_narrow(
+    name: str, description: str, required: dict[str, Any], optional: dict[str, Any], answer: Callable[[Request], str]
+) -> Tool:
+    properties = {"ref": STRING, **required, **optional, "offset": INTEGER}
+    # Only a page that cuts a result asks for `char`. In the schema, a small model would fill it in.
+    return define(name, description, properties, answer, required=list(required), unlisted=["char"])
+
+
+def answer_with(request: Request, query: Query, notes: Sequence[str], show: Callable[[str], str] = str) -> str:
+    request.ran(query)
+    results = map(show, request.source.run(query))
+    return page(request, collect(results, request.arguments.whole_number("offset"), request.limit), notes)
+
+
+def page(request: Request, matches: Matches, notes: Sequence[str]) -> str:
+    request.results, request.error = matches.total, str(matches.error or "")
+    if matches.error and not matches.total:
+        raise matches.error
+    jq = f"jq{' -s' if request.mode == 'slurp' else ''}: {request.filter}"
+    bound = "".join(f" ${name}={compact_json(value)}" for name, value in request.params.items())
+    lines = [*notes, tokens.clip(f"{jq}{bound and ' with'}{bound}", request.limit // 4)]
+    return explained_page(matches, request.arguments.whole_number("char"), request.limit, lines)

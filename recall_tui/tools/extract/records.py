@@ -1,0 +1,121 @@
+"""`find_records`, `count_by` and `top_k`: the common questions about records, without writing jq."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from recall_tui.errors import RecallError
+from recall_tui.offload.fields import Field, jq_literal
+from recall_tui.query import Mode, Query
+from recall_tui.tools.extract import facts
+from recall_tui.tools.extract.arguments import invalid, parsed
+from recall_tui.tools.extract.conditions import Condition, each_value, find_field, read_conditions
+from recall_tui.tools.extract.narrow import INTEGER, STRING, STRINGS, answer_with, define_narrow
+from recall_tui.tools.extract.tool import Request
+
+_CONDITIONS = STRINGS | {"description": 'Each "field op value"; ops: = != < <= > >= contains'}
+_ORDERS = {"": "desc", "desc": "desc", "descending": "desc", "highest": "desc"}
+_ORDERS |= {"asc": "asc", "ascending": "asc", "lowest": "asc"}
+
+
+def _find(request: Request) -> str:
+    conditions, notes = _conditions(request)
+    steps = [*(condition.jq for condition in conditions), *_projection(request, notes)]
+    return answer_with(request, _query(steps or ["."], "records", conditions), notes)
+
+
+def _count(request: Request) -> str:
+    field = _field(request)
+    conditions, notes = _conditions(request)
+    values = each_value(field)
+    if field.repeated or "array" in field.types:
+        values = f"[{values}] | unique[]"
+        notes.append("a record counts once for each different item that it has")
+    steps = [
+        f"map({' | '.join([*(condition.jq for condition in conditions), values])})",
+        "group_by(.) | map({value: .[0], count: length}) | sort_by(-.count)[]",
+    ]
+    return answer_with(request, _query(steps, "slurp", conditions), notes)
+
+
+def _top(request: Request) -> str:
+    field, k, profile = _field(request), request.arguments.whole_number("k"), request.source.profile
+    if not k:
+        raise invalid("Give `k`: how many records, from 1 up.")
+    order = _ORDERS.get(request.arguments.text("order").lower())
+    if order is None:
+        raise invalid("`order` must be desc (highest first) or asc.")
+    conditions, notes = _conditions(request)
+    items = profile.field(*field.path, None) or field
+    kind = "numbers" if facts.has_numbers(field) or facts.has_numbers(items) else "strings"
+    if kind == "strings":
+        notes.append(f"ranked as text: {facts.values_taken(profile, field)}")
+    key = f"[{each_value(field)} | {kind}] | {'max' if order == 'desc' else 'min'}"
+    selects = [*(condition.jq for condition in conditions), f"select({key})"]
+    ranked = facts.survivors(request.source, selects, _query([], "records", conditions).params)[-1]
+    notes.append(f"{ranked:,} of {profile.count:,} records ranked by `{facts.dotted(field.path)}`, {order}")
+    # Reversing twice keeps ties in their original order.
+    ranking = f"sort_by({key})" if order == "asc" else f"reverse | sort_by({key}) | reverse"
+    steps = [f"map({' | '.join(selects)})", ranking, ".[:$k][]", *_projection(request, notes, field)]
+    return answer_with(request, _query(steps, "slurp", conditions, k=min(k, profile.count)), notes)
+
+
+def _field(request: Request) -> Field:
+    if name := request.arguments.text("field"):
+        return find_field(request.source.profile, name)
+    raise invalid("Give `field`: the name of a field of the records.")
+
+
+def _conditions(request: Request) -> tuple[list[Condition], list[str]]:
+    """The conditions, and the lines that explain what they let through."""
+    profile = request.source.profile
+    conditions = read_conditions(profile, request.arguments.value("conditions"))
+    if not conditions:
+        return [], []
+    params = _query([], "records", conditions).params
+    counts = facts.survivors(request.source, [condition.jq for condition in conditions], params)
+    notes = [facts.survivors_line(profile.count, [condition.label for condition in conditions], counts)]
+    if 0 in counts:
+        notes.append(facts.values_taken(profile, conditions[counts.index(0)].field))
+    return conditions, notes
+
+
+def _projection(request: Request, notes: list[str], *always: Field) -> list[str]:
+    """The step that keeps only the fields asked for. If one is unknown, whole records are the safe answer."""
+    names = request.arguments.value("fields")
+    if isinstance(names, str):
+        names = listed if isinstance(listed := parsed(names), list) else names.split(",")
+    if not isinstance(names, list) or not names:
+        return []
+    try:
+        fields = [*(find_field(request.source.profile, str(name)) for name in names), *always]
+    except RecallError as error:
+        notes.append(f"`fields` was ignored: {error}")
+        return []
+    values = {
+        facts.dotted(f.path): f"[{f.jq}]" if f.repeated else f"[{f.jq}][0]" if "?" in f.jq else f.jq for f in fields
+    }
+    return ["{" + ", ".join(f"{jq_literal(name)}: {value}" for name, value in values.items()) + "}"]
+
+
+def _query(steps: Sequence[str], mode: Mode, conditions: Sequence[Condition], **params: int) -> Query:
+    return Query(" | ".join(steps), mode, {name: v for c in conditions for name, v in c.params.items()} | params)
+
+
+FIND_RECORDS = define_narrow(
+    "find_records",
+    "Find and count the records that meet all conditions.",
+    {"conditions": _CONDITIONS},
+    {"fields": STRINGS},
+    _find,
+)
+COUNT_BY = define_narrow(
+    "count_by", "Count records for each value of a field.", {"field": STRING}, {"conditions": STRINGS}, _count
+)
+TOP_K = define_narrow(
+    "top_k",
+    "The k records with the highest value of a field (order=asc: lowest).",
+    {"field": STRING, "k": INTEGER},
+    {"order": {"type": "string", "enum": ["desc", "asc"]}, "conditions": STRINGS, "fields": STRINGS},
+    _top,
+)
