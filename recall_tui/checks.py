@@ -1,4 +1,4 @@
-"""Checks on the arguments of the public API."""
+"""Checks on the arguments of the public API, and on the size of content."""
 
 from __future__ import annotations
 
@@ -7,6 +7,8 @@ from collections.abc import Collection
 
 from recall_tui.errors import RecallError
 from recall_tui.text import one_line, to_bytes
+
+MAX_BYTES = 256 * 2**20
 
 _NAME = re.compile(r"[A-Za-z0-9._-]{1,128}")
 
@@ -42,6 +44,11 @@ def integer(value: object, what: str, default: int = 0, *, signed: bool = False)
     if not isinstance(value, int) or isinstance(value, bool) or abs(value) >= 2**62 or (value < 0 and not signed):
         raise RecallError(f"{what} must be a whole number{'' if signed else ', 0 or more'}, not {_shown(value)}.")
     return value or default
+
+
+def check_size(size: int, what: str = "The content") -> None:
+    if size > MAX_BYTES:
+        raise RecallError(f"{what} has {size:,} bytes, over the limit of {MAX_BYTES >> 20} MiB. Split it up.")
 
 
 def _shown(value: object) -> str:

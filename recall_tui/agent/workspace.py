@@ -15,9 +15,9 @@ import regex
 
 from recall_tui.agent.confinement import confined, is_confined
 from recall_tui.agent.keys import without_keys
+from recall_tui.checks import check_size
 from recall_tui.errors import RecallError
 from recall_tui.redaction import MASK
-from recall_tui.store.blobs import check_size
 from recall_tui.text import decode
 from recall_tui.tools.tool import AgentTool, ToolResult, function_tool
 

@@ -26,8 +26,8 @@ def offload(
     as_json: AsJson = False,
 ) -> None:
     """Print what a model would receive: the content, or its descriptor."""
+    from recall_tui.checks import MAX_BYTES, check_size
     from recall_tui.session import offloading
-    from recall_tui.store.blobs import MAX_BYTES, check_size
 
     core = open_core(ctx)
     with sys.stdin.buffer if file == "-" else Path(file).open("rb") as stream:

@@ -13,7 +13,7 @@ from typing import Any
 
 import orjson
 
-from recall_tui.store.blobs import MAX_BYTES
+from recall_tui.checks import MAX_BYTES
 from recall_tui.wire.shapes import BadRow, Row, listed
 
 _END_BYTES = 2**20

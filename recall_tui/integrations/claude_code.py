@@ -49,7 +49,7 @@ def respond(payload: Json, settings: Settings, tools: Collection[str], program: 
 
 
 def _whole(saved: Path, start: str) -> str:
-    from recall_tui.store.blobs import MAX_BYTES
+    from recall_tui.checks import MAX_BYTES
 
     return decode(saved.read_bytes()) if saved.is_file() and saved.stat().st_size <= MAX_BYTES else start
 

@@ -9,9 +9,9 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
+from recall_tui.checks import MAX_BYTES
 from recall_tui.offload.csv_columns import is_number, typed_column
 from recall_tui.offload.records import Records, UnreadableError, line_list
-from recall_tui.store.blobs import MAX_BYTES
 from recall_tui.text import compact_json, one_line, plural
 
 MAX_TITLE_ROWS = 8

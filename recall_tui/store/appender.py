@@ -10,9 +10,10 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from recall_tui import tokens
+from recall_tui.checks import check_size
 from recall_tui.errors import RecallError
 from recall_tui.records import Call, Draft, LogTurn, StoredOutput
-from recall_tui.store.blobs import Packed, check_size, pack
+from recall_tui.store.blobs import Packed, pack
 from recall_tui.store.turns import turn_from_row
 from recall_tui.text import from_bytes, one_line, timestamp, to_bytes, well_formed
 

@@ -6,11 +6,10 @@ import hashlib
 import zlib
 from dataclasses import dataclass
 
+from recall_tui.checks import check_size
 from recall_tui.errors import RecallError, StoreError
 from recall_tui.store.database import Database
 from recall_tui.text import from_bytes
-
-MAX_BYTES = 256 * 2**20
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,11 +18,6 @@ class Packed:
 
     sha256: bytes
     zlib: bytes
-
-
-def check_size(size: int, what: str = "The content") -> None:
-    if size > MAX_BYTES:
-        raise RecallError(f"{what} has {size:,} bytes, over the limit of {MAX_BYTES >> 20} MiB. Split it up.")
 
 
 def pack(data: bytes) -> Packed:

@@ -6,8 +6,8 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+from recall_tui.checks import MAX_BYTES
 from recall_tui.records import Draft, Kind
-from recall_tui.store.blobs import MAX_BYTES
 from recall_tui.wire import anthropic
 from recall_tui.wire.shapes import BadRow, Row, mapping, string, strings
 
