@@ -16,7 +16,8 @@ from recall_tui.session.agent_recorder import AgentRecorder
 from recall_tui.session.refs import resolve
 from recall_tui.session.working_state import update_state
 from recall_tui.window import Policy, build_window
-from recall_tui.window.messages import to_anthropic, to_messages, to_openai
+from recall_tui.window.messages import to_messages
+from recall_tui.wire import anthropic, openai_chat
 
 NUMBERS = itertools.count()
 TEXTS = (
@@ -106,7 +107,7 @@ def test_messages_pair_every_call_with_one_result(core, seed, policy):
     messages = to_messages(writer.window())
     writer.close()
     waiting, ids = [], []
-    for message in to_openai(messages):
+    for message in openai_chat.encode(messages):
         if message["role"] == "tool":
             waiting.remove(message["tool_call_id"])
             continue
@@ -114,7 +115,7 @@ def test_messages_pair_every_call_with_one_result(core, seed, policy):
         waiting = [call["id"] for call in message.get("tool_calls", [])]
         ids += waiting
     assert not waiting and len(ids) == len(set(ids))
-    roles = [message["role"] for message in to_anthropic(messages)]
+    roles = [message["role"] for message in anthropic.encode(messages)]
     assert roles == (["user", "assistant"] * len(roles))[: len(roles)]
 
 

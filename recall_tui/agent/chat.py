@@ -16,7 +16,7 @@ from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
-from recall_tui.agent import wire
+from recall_tui.agent import pydantic_messages
 from recall_tui.agent.keys import without_keys
 from recall_tui.agent.listener import Listener
 from recall_tui.errors import RecallError
@@ -24,6 +24,7 @@ from recall_tui.records import Draft, Usage
 from recall_tui.text import one_line
 from recall_tui.tools.tool import AgentTool
 from recall_tui.window import Window
+from recall_tui.wire import PROTOCOLS
 
 TOO_LONG = "context_length"
 """The code of the error for a request that the model's window cannot hold."""
@@ -42,7 +43,7 @@ _PASSING = (
 
 
 @dataclass(frozen=True)
-class Reply:
+class ModelReply:
     drafts: tuple[Draft, ...]
     usage: Usage | None
     id: str
@@ -56,7 +57,7 @@ class ChatModel:
     key_variable: str = ""
     settings: dict[str, Any] = field(default_factory=dict)
 
-    async def reply(self, window: Window, tools: Sequence[AgentTool], listener: Listener) -> Reply:
+    async def reply(self, window: Window, tools: Sequence[AgentTool], listener: Listener) -> ModelReply:
         for attempt in itertools.count(1):
             try:
                 response = await self._request(window, tools, listener)
@@ -70,12 +71,12 @@ class ChatModel:
                 await asyncio.sleep(wait)
         if response.finish_reason in ("length", "content_filter"):
             listener.notice(f"The reply was cut short by the provider ({response.finish_reason}).")
-        usage = None if self.scripted else wire.usage(response)
-        return Reply(tuple(wire.drafts(response)), usage, response.provider_response_id or "")
+        usage = None if self.scripted else pydantic_messages.usage(response)
+        return ModelReply(tuple(pydantic_messages.drafts(response)), usage, response.provider_response_id or "")
 
     async def _request(self, window: Window, tools: Sequence[AgentTool], listener: Listener) -> ai.ModelResponse:
-        # Only Anthropic needs to be told where to cache. The others cache any repeated prefix.
-        explicit = self.model.system == "anthropic"
+        protocol = PROTOCOLS.get(self.model.system)
+        explicit = protocol is not None and protocol.CACHE.needs_marks
         caching = {"anthropic_cache_tool_definitions": True, "anthropic_cache_instructions": True} if explicit else {}
         definitions = [
             ToolDefinition(name=t.name, description=t.description, parameters_json_schema=t.parameters, strict=False)
@@ -83,7 +84,7 @@ class ChatModel:
         ]
         async with model_request_stream(
             self.model,
-            wire.request_messages(window, cache_points=explicit),
+            pydantic_messages.request_messages(window, cache_points=explicit),
             model_settings=cast(ModelSettings, {"max_retries": 0, **caching, **self.settings}),
             model_request_parameters=ModelRequestParameters(function_tools=definitions),
             instrument=False,

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from recall_tui.agent.keys import without_keys
 from recall_tui.agent.listener import Answer, Listener, Question
-from recall_tui.agent.wire import MALFORMED
+from recall_tui.agent.pydantic_messages import MALFORMED
 from recall_tui.errors import RecallError, StoreError
 from recall_tui.records import Action, Draft, Flag, Kind, LogTurn
 from recall_tui.session import actions

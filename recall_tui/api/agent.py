@@ -31,14 +31,15 @@ from recall_tui.session.search import search_turns
 from recall_tui.store import state
 from recall_tui.store.appender import Content
 from recall_tui.tools import extract, offering
-from recall_tui.window.messages import to_anthropic, to_messages, to_openai
+from recall_tui.window.messages import to_messages
+from recall_tui.wire import ENCODERS
 
 if TYPE_CHECKING:
     from recall_tui.api.client import Client
 
 Provider = Literal["openai", "anthropic"]
 ROLES = ("system", "user", "assistant", "tool")
-PROVIDERS = ("openai", "anthropic")
+PROVIDERS = tuple(ENCODERS)
 
 
 class ResumedAgent:
@@ -83,9 +84,9 @@ class ResumedAgent:
 
     def window(self, provider: Provider = "openai") -> list[dict[str, Any]]:
         """The briefing as the `messages` of a request."""
-        convert = to_openai if checks.choice(provider, "provider", PROVIDERS) == "openai" else to_anthropic
+        encoder = ENCODERS[checks.choice(provider, "provider", PROVIDERS)]
         with self._use() as recorder:
-            return convert(to_messages(recorder.window()))
+            return encoder.encode(to_messages(recorder.window()))
 
     def record_turn(
         self,
@@ -175,7 +176,8 @@ class ResumedAgent:
 
     def tools(self, provider: Provider = "openai") -> list[dict[str, Any]]:
         """The extraction tools, as the `tools` of a request."""
-        return offering.definitions(extract.TOOLS, checks.choice(provider, "provider", PROVIDERS))
+        encoder = ENCODERS[checks.choice(provider, "provider", PROVIDERS)]
+        return [encoder.definition(tool) for tool in extract.TOOLS]
 
     def call_tool(self, name: str, arguments: Mapping[str, Any] | str) -> str:
         """Run one of `tools()`. The text is for the model, also when it reports an error."""

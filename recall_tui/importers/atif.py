@@ -8,7 +8,7 @@ from recall_tui.importers.conversation import Conversation
 from recall_tui.importers.logfile import LogFile
 from recall_tui.records import Draft, Kind
 from recall_tui.session.target import Target
-from recall_tui.wire.openai import arguments, content_of, inclusive_usage
+from recall_tui.wire.content import arguments, content_draft, inclusive_usage
 from recall_tui.wire.shapes import BadRow, Row, as_id, count, listed, mapping, moment, string
 
 NAME = "atif"
@@ -30,26 +30,28 @@ def read(file: LogFile, target: Target) -> None:
         for number, step in enumerate(listed(trajectory["steps"]), 1):
             with talk.item(f"step {number}"):
                 step = mapping(step)
-                (text, extra), at = content_of(step.get("message")), moment(step.get("timestamp"))
+                at = moment(step.get("timestamp"))
+                said = content_draft("system", Kind.MESSAGE, step.get("message"), at=at)
                 if step.get("source") == "agent":
-                    _agent_step(talk, step, Draft("assistant", Kind.MESSAGE, text, at=at), model)
+                    _agent_step(talk, step, replace(said, role="assistant"), model)
                 elif step.get("source") == "user":
-                    seq = talk.add(Draft("user", Kind.MESSAGE, text, extra=extra, at=at))
-                    kept += [seq] * (not talk.call)
+                    seq = talk.add(replace(said, role="user"))
+                    if not talk.call:
+                        kept.append(seq)
                 elif step.get("source") != "system":
                     raise BadRow("a step has no known source")
-                elif "context summarization" in text[:300].lower():
+                elif "context summarization" in said.content[:300].lower():
                     talk.compact(kept, trigger="auto", at=at)
                 elif talk.call:  # Exporters repeat the system prompt and log events here, so it may not have been sent.
-                    talk.add(Draft("system", Kind.ATTACHMENT, text, at=at))
+                    talk.add(replace(said, kind=Kind.ATTACHMENT))
                 else:
-                    kept.append(talk.add(Draft("system", Kind.SYSTEM_PROMPT, text, at=at)))
+                    kept.append(talk.add(replace(said, kind=Kind.SYSTEM_PROMPT)))
 
 
 def _agent_step(talk: Conversation, step: Row, message: Draft, model: str) -> None:
     metrics = mapping(step.get("metrics"))
     usage = inclusive_usage(*(count(metrics, f"{name}_tokens") for name in ("prompt", "cached", "completion")))
-    reasoning = replace(message, kind=Kind.REASONING, content=string(step.get("reasoning_content")))
+    reasoning = Draft("assistant", Kind.REASONING, string(step.get("reasoning_content")), at=message.at)
     drafts = [draft for draft in (reasoning, message) if draft.content]
     for call in map(mapping, listed(step.get("tool_calls"))):
         name, call_id = string(call.get("function_name")), string(call.get("tool_call_id"))
@@ -58,11 +60,9 @@ def _agent_step(talk: Conversation, step: Row, message: Draft, model: str) -> No
         )
     for result in map(mapping, listed(mapping(step.get("observation")).get("results"))):
         if result.get("content") is not None:
-            text, extra = content_of(result["content"])
+            call_id = string(result.get("source_call_id"))
             drafts.append(
-                Draft(
-                    "tool", Kind.TOOL_RESULT, text, "", string(result.get("source_call_id")), extra=extra, at=message.at
-                )
+                content_draft("tool", Kind.TOOL_RESULT, result["content"], tool_call_id=call_id, at=message.at)
             )
     copied = bool(step.get("is_copied_context"))
     if not copied:

@@ -11,13 +11,12 @@ from recall_tui.importers.logfile import LogFile
 from recall_tui.records import Draft, Flag, Kind
 from recall_tui.session.target import Target
 from recall_tui.text import timestamp
-from recall_tui.wire.openai import arguments, content_of, inclusive_usage
-from recall_tui.wire.shapes import BadRow, Row, as_id, count, listed, mapping, moment, string
+from recall_tui.wire import openai_responses
+from recall_tui.wire.shapes import Row, as_id, count, listed, mapping, moment, string
 
 NAME = "codex"
 LABEL = "Codex"
 
-_CALLS = ("function_call", "custom_tool_call", "local_shell_call", "web_search_call")
 _INJECTED = ("<environment_context", "<user_instructions", "# AGENTS.md", "<turn_aborted", "<skill", "<subagent_")
 _FAILED = ("Process exited with code ", "Exit code: ", '"exit_code":')
 _COPYING = timedelta(seconds=1)  # A fork's copy of its parent is all written at once.
@@ -97,8 +96,9 @@ class _Rollout:
 
     def _usage(self, info: Row, at: str) -> None:
         last, total = mapping(info.get("last_token_usage")), info.get("total_token_usage")
-        names = ("input_tokens", "cached_input_tokens", "output_tokens", "cache_write_input_tokens")
-        usage = inclusive_usage(*(count(last, name) for name in names))
+        cached, written = count(last, "cached_input_tokens"), count(last, "cache_write_input_tokens")
+        details = {"cached_tokens": cached, "cache_write_tokens": written}
+        usage = openai_responses.usage(last | {"input_tokens_details": details})
         moved, self._total = total != self._total, total if info else self._total
         if usage is None or not moved:
             return
@@ -120,33 +120,16 @@ class _Rollout:
 
 
 def _draft(item: Row, at: str) -> Draft | None:
-    kind, call_id = string(item.get("type")), string(item.get("call_id"))
-    if kind == "message":
-        text, extra = content_of(item.get("content"))
-        role = {"user": "user", "assistant": "assistant", "developer": "system", "system": "system"}.get(
-            string(item.get("role"))
-        )
-        if role is None:
-            raise BadRow("a message has no known role")
-        injected = role == "user" and text.lstrip().startswith(_INJECTED)
-        return Draft(role, Kind.INJECTED if injected else Kind.MESSAGE, text, extra=extra, at=at)
-    if kind == "reasoning":
-        return Draft("assistant", Kind.REASONING, content_of(item.get("content") or item.get("summary"))[0], at=at)
-    if kind in ("compaction", "compaction_summary"):  # Its text is encrypted.
-        return Draft("user", Kind.SUMMARY, "", at=at)
-    if kind in _CALLS:
-        text = arguments(next((item[key] for key in ("arguments", "input", "action") if key in item), None))
-        flags = Flag.ECHO if kind == "web_search_call" else 0
-        return Draft("assistant", Kind.TOOL_CALL, text, string(item.get("name")) or kind, call_id, flags=flags, at=at)
-    if kind in ("function_call_output", "custom_tool_call_output"):
-        text, extra = content_of(item.get("output"))
-        return Draft(
-            "tool", Kind.TOOL_RESULT, text, tool_call_id=call_id, flags=Flag.ERROR * _failed(text), extra=extra, at=at
-        )
-    return None
+    """Decode an item, and mark what only Codex's wording shows: injected text and failed commands."""
+    draft = next(iter(openai_responses.drafts(item, at)), None)
+    if draft and draft.role == "user" and draft.content.lstrip().startswith(_INJECTED):
+        return replace(draft, kind=Kind.INJECTED)
+    if draft and draft.kind == Kind.TOOL_RESULT and _failed(draft.content):
+        return replace(draft, flags=Flag.ERROR)
+    return draft
 
 
 def _failed(output: str) -> bool:
-    """Whether its status lines, or the metadata at its end, give an exit code other than 0."""
+    """Tell whether its status lines, or the metadata at its end, give an exit code other than 0."""
     status = output[-120:] if output.startswith('{"output"') else output[:200].partition("Output:")[0]
     return any(status.partition(marker)[2].lstrip()[:1] in tuple("123456789") for marker in _FAILED)

@@ -33,7 +33,7 @@ class FoundLog:
 
 
 def find_logs() -> list[FoundLog]:
-    """Newest first. A subagent's file is imported with its parent, so it is not listed."""
+    """List the logs, newest first, without subagents' files, which are imported with their parents."""
     home = Path.home()
     claude, codex = (
         Path(os.environ.get(name) or home / default)
@@ -63,7 +63,7 @@ def find_logs() -> list[FoundLog]:
 
 @lru_cache(maxsize=2 * _PEEKED_LOGS)
 def _peek(path: Path, size: int) -> tuple[str, str]:
-    """A guess at the project and the first prompt, which stands until the log is imported."""
+    """Guess the project and the first prompt, to stand until the log is imported."""
     try:
         with path.open("rb") as file:
             start = file.read(size).decode(errors="replace")

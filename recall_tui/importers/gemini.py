@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 from recall_tui.importers.conversation import Conversation
 from recall_tui.importers.logfile import LogFile
 from recall_tui.records import Draft, Flag, Kind, Usage
 from recall_tui.session.target import Target
-from recall_tui.wire.openai import arguments, content_of, inclusive_usage
+from recall_tui.wire import gemini
+from recall_tui.wire.content import content_draft
 from recall_tui.wire.shapes import BadRow, Row, as_id, count, listed, mapping, moment, string
 
 NAME = "gemini"
 LABEL = "Gemini CLI"
+
+_COUNTS = {  # The protocol's names for the log's.
+    "input": "promptTokenCount",
+    "cached": "cachedContentTokenCount",
+    "output": "candidatesTokenCount",
+    "thoughts": "thoughtsTokenCount",
+}
 
 
 def detect(file: LogFile) -> bool:
@@ -62,7 +69,8 @@ class _Chat:
         name = string(row.get("id")) or f"#{len(self.messages)}"
         if name in self.messages:
             self.messages[name].row = row
-            self._live += [name] * (self._rewound and name not in self._live)
+            if self._rewound and name not in self._live:
+                self._live.append(name)
         else:
             self.messages[name] = _Message(row, list(self._live) if self._rewound else None)
             self._live.append(name)
@@ -99,42 +107,24 @@ def read(file: LogFile, target: Target) -> None:
 
 def _usage(row: Row) -> Usage | None:
     tokens = mapping(row.get("tokens"))
-    output = count(tokens, "output") + count(tokens, "thoughts")
-    return inclusive_usage(count(tokens, "input"), count(tokens, "cached"), output) or (Usage() if tokens else None)
+    return gemini.usage({name: count(tokens, key) for key, name in _COUNTS.items()}) or (Usage() if tokens else None)
 
 
 def _drafts(row: Row) -> list[Draft]:
-    (text, extra), at = content_of(row.get("content")), moment(row.get("timestamp"))
+    at = moment(row.get("timestamp"))
     if row.get("type") != "gemini":
-        return [Draft("user", Kind.MESSAGE, text, extra=extra, at=at)] * (row.get("type") == "user")
+        return [content_draft("user", Kind.MESSAGE, row.get("content"), at=at)] if row.get("type") == "user" else []
     thoughts = "\n".join(
         f"{string(t.get('subject'))}: {string(t.get('description'))}" for t in map(mapping, listed(row.get("thoughts")))
     )
-    found = [
-        Draft("assistant", kind, said, at=at)
-        for kind, said in ((Kind.REASONING, thoughts), (Kind.MESSAGE, text))
-        if said
-    ]
+    said = content_draft("assistant", Kind.MESSAGE, row.get("content"), at=at)
+    found = [draft for draft in (Draft("assistant", Kind.REASONING, thoughts, at=at), said) if draft.content]
     results = []
     for call in listed(row.get("toolCalls")):
         if not isinstance(call, dict):
             raise BadRow("a tool call is not an object")
-        call_id = string(call.get("id"))
-        found.append(
-            Draft("assistant", Kind.TOOL_CALL, arguments(call.get("args")), string(call.get("name")), call_id, at=at)
-        )
+        found += gemini.drafts({"role": "model", "parts": [{"functionCall": call}]}, at)
         if call.get("result"):
-            flags = Flag.ERROR * (call.get("status") == "error")
-            results.append(
-                Draft("tool", Kind.TOOL_RESULT, _output(call["result"]), tool_call_id=call_id, flags=flags, at=at)
-            )
+            result = gemini.result(call["result"], string(call.get("id")), at)
+            results.append(replace(result, flags=Flag.ERROR) if call.get("status") == "error" else result)
     return found + results
-
-
-def _output(result: Any) -> str:
-    responses = [mapping(mapping(mapping(part).get("functionResponse")).get("response")) for part in listed(result)]
-    if not any(responses):
-        return content_of(result)[0]
-    return "".join(
-        content_of(response.get("output", response.get("error", response or None)))[0] for response in responses
-    )

@@ -34,14 +34,14 @@ class LogFile:
 
     @property
     def is_lines(self) -> bool:
-        """Whether it is JSON lines rather than one document."""
+        """Tell whether it is JSON lines rather than one document."""
         lines = (line for line in self._lines() if not line.isspace())
         first, second = next(lines, b""), next(lines, None)
         return second is not None and first.rstrip().endswith(b"}") and bool(self.first_rows)
 
     @cached_property
     def document(self) -> Any:
-        """The whole file as one JSON value, or None."""
+        """Parse the whole file as one JSON value, or give None."""
         if self.path.stat().st_size > MAX_BYTES:
             self.problem = f" (as one JSON document, it is over {MAX_BYTES >> 20} MiB)"
             return None
@@ -53,7 +53,7 @@ class LogFile:
 
     @cached_property
     def objects(self) -> list[Row]:
-        """The objects of the file, whether it is one object, an array of them, or one on each line."""
+        """List the objects of the file, whether it is one object, an array of them, or one on each line."""
         if self.is_lines:
             rows: list[Row] = []
             self.each_row(rows.append, lambda *_: None)
@@ -61,12 +61,12 @@ class LogFile:
         return [each if isinstance(each, dict) else {} for each in (listed(self.document) or [self.document])]
 
     def has_keys(self, *keys: str) -> bool:
-        """Whether it starts as JSON does, and has all of these keys near its start."""
+        """Tell whether it starts as JSON does, and has all of these keys near its start."""
         starts_as_json = self._head[:200].decode(self._encoding, "replace").lstrip().startswith(("{", "["))
         return starts_as_json and all(self.mentions(f'"{key}"') for key in keys)
 
     def mentions(self, *words: str) -> bool:
-        """Whether any of these words is near the start: a quick test before anything is parsed."""
+        """Tell whether any of these words is near the start: a quick test before anything is parsed."""
         encoding = self._encoding.removesuffix("-sig")
         text = self._head.decode(encoding, "replace")
         return any(word in text for word in words)
@@ -83,12 +83,12 @@ class LogFile:
         return rows
 
     def last_rows(self) -> Iterator[Row]:
-        """The whole rows near the end, last first."""
+        """Yield the whole rows near the end, last first."""
         with self.path.open("rb") as file:
             start = max(0, file.seek(0, io.SEEK_END) - _END_BYTES)
             file.seek(start)
             lines = file.read(_END_BYTES).split(b"\n")
-        for line in reversed(lines[bool(start) :][-_END_LINES:]):
+        for line in reversed((lines[1:] if start else lines)[-_END_LINES:]):
             with suppress(BadRow):
                 yield _parse(line)
 
@@ -121,7 +121,7 @@ class LogFile:
         return json.detect_encoding(self._head) if self._head[:4].strip(b"\0") else "utf-8"
 
     def _lines(self, on_progress: Callable[[int], None] | None = None) -> Iterator[bytes]:
-        """UTF-8 lines, split on LF only. One that is over the limit is cut just past it."""
+        """Yield UTF-8 lines, split on LF only. One that is over the limit is cut just past it."""
         with self.path.open("rb") as file:
             readline: Callable[[int], bytes] = file.readline
             if not self._encoding.startswith("utf-8"):

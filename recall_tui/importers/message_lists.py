@@ -11,25 +11,25 @@ from recall_tui.importers.logfile import LogFile
 from recall_tui.records import Draft, Kind
 from recall_tui.session.target import Target
 from recall_tui.text import compact_json
-from recall_tui.wire import anthropic, openai
+from recall_tui.wire import anthropic, openai_chat
+from recall_tui.wire.content import content_draft
 from recall_tui.wire.shapes import Row, as_id, listed, mapping, shallow, string
 
 _ROLES = ("system", "developer", "user", "assistant")
 
 
 def _bodies(file: LogFile) -> list[Row]:
-    """Each conversation, as a request body."""
+    """List each conversation as a request body."""
     if not file.has_keys("role", "content"):
         return []
     objects = file.objects
     bodies = [{**each, "messages": each.get("messages", each.get("traj"))} for each in objects if "role" not in each]
-    return [body for body in bodies if _is_conversation(body["messages"])] or [
-        {"messages": objects}
-    ] * _is_conversation(objects)
+    conversations = [body for body in bodies if _is_conversation(body["messages"])]
+    return conversations or ([{"messages": objects}] if _is_conversation(objects) else [])
 
 
 def _is_conversation(messages: Any) -> bool:
-    """A table of people with roles is not one."""
+    """Tell messages from other rows that have a role, such as a table of people."""
     first = mapping(listed(messages)[0]) if listed(messages) else {}
     return first.get("role") in _ROLES and "content" in first
 
@@ -42,10 +42,8 @@ def _is_anthropic(body: Row) -> bool:
 
 
 def _anthropic_drafts(message: Any) -> list[Draft]:
-    role = mapping(message).get("role")
-    return (
-        anthropic.drafts(role, message.get("content"), "") if role in ("user", "assistant") else openai.drafts(message)
-    )
+    in_protocol = mapping(message).get("role") in ("user", "assistant")
+    return anthropic.drafts(message) if in_protocol else openai_chat.drafts(message)
 
 
 @dataclass
@@ -65,7 +63,7 @@ class _Format:
             talk = Conversation(target.open(name, thread=str(index or "")))
             with talk.item("system and tools"):
                 if body.get("system"):
-                    talk.add(Draft("system", Kind.SYSTEM_PROMPT, openai.content_of(body["system"])[0]))
+                    talk.add(content_draft("system", Kind.SYSTEM_PROMPT, body["system"]))
                 if body.get("tools"):
                     talk.add(Draft("system", Kind.TOOL_SCHEMAS, compact_json(shallow(body["tools"]))))
             for number, message in enumerate(body["messages"], 1):
@@ -74,4 +72,4 @@ class _Format:
 
 
 ANTHROPIC = _Format("anthropic_messages", "Anthropic messages", _is_anthropic, _anthropic_drafts)
-OPENAI = _Format("openai_chat", "OpenAI messages", lambda _: True, openai.drafts)
+OPENAI = _Format("openai_chat", "OpenAI messages", lambda _: True, openai_chat.drafts)

@@ -10,7 +10,8 @@ from recall_tui.importers.logfile import LogFile
 from recall_tui.records import Draft, Flag, Kind
 from recall_tui.session.target import Target
 from recall_tui.text import to_bytes
-from recall_tui.wire import openai
+from recall_tui.wire import openai_chat
+from recall_tui.wire.content import arguments, without
 from recall_tui.wire.shapes import as_id, listed, mapping, string
 
 NAME = "mini_swe_agent"
@@ -33,18 +34,18 @@ def read(file: LogFile, target: Target) -> None:
         if message.get("role") == "exit":
             continue
         with talk.item(f"message {number}"):
-            extra, drafts = mapping(message.get("extra")), openai.drafts(message)
+            extra, drafts = mapping(message.get("extra")), openai_chat.drafts(without(message, "extra"))
             response, last = mapping(extra.get("response")), drafts[-1]
             if awaiting and last.role == "user":
                 last = replace(last, role="tool", kind=Kind.TOOL_RESULT)
             fenced = (
                 _FENCED_COMMAND.search(last.content) if (last.role, last.kind) == ("assistant", Kind.MESSAGE) else None
             )
-            drafts[-1], awaiting = replace(last, flags=Flag.ERROR * bool(extra.get("returncode"))), bool(fenced)
+            drafts[-1], awaiting = replace(last, flags=Flag.ERROR if extra.get("returncode") else 0), bool(fenced)
             if fenced:
                 drafts[-1] = replace(last, content=last.content.replace(fenced[0], "", 1))
-                drafts.append(Draft("assistant", Kind.TOOL_CALL, openai.arguments({"command": fenced[1]}), "bash"))
-            usage = openai.usage(response.get("usage"))
+                drafts.append(Draft("assistant", Kind.TOOL_CALL, arguments({"command": fenced[1]}), "bash"))
+            usage = openai_chat.usage(response.get("usage"))
             seqs = talk.add_message(drafts, string(response.get("id")), string(response.get("model")), usage)
             if len(whole := string(extra.get("raw_output"))) > len(last.content):
                 talk.log.output(to_bytes(whole), tool="bash", turn=seqs[-1])

@@ -6,7 +6,7 @@ from recall_tui.importers.conversation import Conversation
 from recall_tui.importers.logfile import LogFile
 from recall_tui.records import Draft, Kind
 from recall_tui.session.target import Target
-from recall_tui.wire.openai import arguments, content_of
+from recall_tui.wire.content import arguments, text_of
 from recall_tui.wire.shapes import BadRow, as_id, listed, mapping, string
 
 NAME = "swe_agent"
@@ -30,12 +30,12 @@ def read(file: LogFile, target: Target) -> None:
         with talk.item(f"message {number}"):
             system = message.get("role") == "system"
             kind = Kind.SYSTEM_PROMPT if system else Kind.INJECTED if message.get("is_demo") else Kind.MESSAGE
-            talk.add(Draft("system" if system else "user", kind, content_of(message.get("content"))[0]))
+            talk.add(Draft("system" if system else "user", kind, text_of(message.get("content"))))
     for number, step in enumerate(file.document["trajectory"], 1):
         with talk.item(f"step {number}"):
             if not isinstance(step, dict):
                 raise BadRow("a step is not an object")
-            action, observation = string(step.get("action")).strip(), content_of(step.get("observation"))[0]
+            action, observation = string(step.get("action")).strip(), text_of(step.get("observation"))
             talk.begin_call(f"step-{number}", extra=_NOTE)
             talk.add(Draft("assistant", Kind.MESSAGE, string(step.get("thought"))))
             if action:

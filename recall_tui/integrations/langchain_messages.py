@@ -25,7 +25,8 @@ from recall_tui.session.recorded import append_sent_call
 from recall_tui.text import compact_json, to_bytes
 from recall_tui.tools import extract
 from recall_tui.window import Form, Window
-from recall_tui.window.messages import Message, to_messages
+from recall_tui.window.messages import to_messages
+from recall_tui.wire.neutral import Message
 
 _PAGED = {tool.name for tool in extract.TOOLS}
 

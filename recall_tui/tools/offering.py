@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from recall_tui.tools import extract
@@ -16,13 +16,6 @@ def page_limit(policy: Policy) -> int:
     """Small enough that a page fits the window and is not itself offloaded."""
     threshold = policy.threshold if policy.threshold >= 0 else extract.PAGE_TOKENS
     return max(min(extract.PAGE_TOKENS, policy.budget // 4, threshold), _LEAST_PAGE)
-
-
-def definitions(tools: Iterable[extract.Tool], provider: str) -> list[dict[str, Any]]:
-    if provider == "anthropic":
-        return [{"name": t.name, "description": t.description, "input_schema": t.parameters} for t in tools]
-    functions = ({"name": t.name, "description": t.description, "parameters": t.parameters} for t in tools)
-    return [{"type": "function", "function": function} for function in functions]
 
 
 def call(outputs: extract.Outputs, name: str, arguments: Mapping[str, Any] | str, limit: int) -> extract.Page:

@@ -2,35 +2,14 @@
 
 from __future__ import annotations
 
-import json
 import re
-from dataclasses import dataclass, field
-from typing import Any
 
-from recall_tui.records import Flag, Kind, LogTurn
+from recall_tui.records import Kind, LogTurn
 from recall_tui.text import well_formed
 from recall_tui.window.blocks import Block, Form, Window, render
+from recall_tui.wire.neutral import Message, Part, json_object
 
 _UNSAFE = re.compile(r"[^A-Za-z0-9_-]")
-
-
-@dataclass(frozen=True)
-class Part:
-    kind: str  # "text", "reasoning", "call", "result", or "notes" for what follows the turns and changes often.
-    text: str
-    id: str = ""
-    name: str = ""
-    turn: LogTurn | None = None
-
-    @property
-    def failed(self) -> bool:
-        return bool(self.turn and self.turn.flags & Flag.ERROR)
-
-
-@dataclass
-class Message:
-    role: str  # "system", "user" or "assistant". Tool results are parts of a user message, and come first in it.
-    parts: list[Part] = field(default_factory=list)
 
 
 def to_messages(window: Window) -> list[Message]:
@@ -104,51 +83,3 @@ class _Conversation:
         if self._answers:
             self._messages.append(Message("user", self._answers))
             self._answers = []
-
-
-def json_object(text: str, key: str = "input") -> str:
-    """`text` if it is a JSON object, or else an object that holds it."""
-    try:
-        if isinstance(json.loads(text), dict):
-            return text
-    except (ValueError, RecursionError):
-        pass
-    return json.dumps({key: text} if text else {}, ensure_ascii=False)
-
-
-def to_openai(messages: list[Message]) -> list[dict[str, Any]]:
-    """The `messages` of a Chat Completions request."""
-    sent: list[dict[str, Any]] = []
-    for message in messages:
-        parts = message.parts
-        sent += [{"role": "tool", "tool_call_id": p.id, "content": p.text} for p in parts if p.kind == "result"]
-        text = "\n\n".join(part.text for part in parts if part.kind in ("text", "notes"))
-        calls = [
-            {"id": part.id, "type": "function", "function": {"name": part.name, "arguments": part.text}}
-            for part in parts
-            if part.kind == "call"
-        ]
-        if text or calls:
-            sent.append({"role": message.role, "content": text or None} | ({"tool_calls": calls} if calls else {}))
-    return sent
-
-
-def to_anthropic(messages: list[Message]) -> list[dict[str, Any]]:
-    """The `messages` of a Messages request. That list has no system role, so system turns go as the user's."""
-    sent: list[dict[str, Any]] = []
-    for message in messages:
-        role = "assistant" if message.role == "assistant" else "user"
-        content = [_anthropic_block(part) for part in message.parts if part.kind != "reasoning"]
-        if sent and sent[-1]["role"] == role:
-            sent[-1]["content"] += content
-        elif content:
-            sent.append({"role": role, "content": content})
-    return sent
-
-
-def _anthropic_block(part: Part) -> dict[str, Any]:
-    if part.kind == "call":
-        return {"type": "tool_use", "id": part.id, "name": part.name, "input": json.loads(part.text)}
-    if part.kind == "result":
-        return {"type": "tool_result", "tool_use_id": part.id, "content": part.text, "is_error": part.failed}
-    return {"type": "text", "text": part.text}

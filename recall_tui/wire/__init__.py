@@ -1,1 +1,40 @@
 """The providers' protocols: one module for each."""
+
+from __future__ import annotations
+
+from typing import Any, Protocol, runtime_checkable
+
+from recall_tui.records import Draft, Usage
+from recall_tui.wire import anthropic, gemini, openai_chat, openai_responses
+from recall_tui.wire.neutral import CacheRules, Message, ToolSchema
+from recall_tui.wire.shapes import Row
+
+
+class Decoder(Protocol):
+    """What the module of every protocol provides. Input that cannot be used raises BadRow."""
+
+    CACHE: CacheRules
+
+    def drafts(self, message: Any, at: str = "") -> list[Draft]:
+        """Decode one message or item. Pairing results and numbering calls is left to the caller."""
+
+    def usage(self, reported: Any) -> Usage | None:
+        """Decode a reply's usage. All zeros, like nothing, gives None."""
+
+
+@runtime_checkable
+class Encoder(Protocol):
+    """What a module adds so that the Python API offers windows and tools in its protocol."""
+
+    def encode(self, messages: list[Message]) -> list[Row]: ...
+
+    def definition(self, tool: ToolSchema) -> Row: ...
+
+
+PROTOCOLS: dict[str, Decoder] = {
+    "openai": openai_chat,
+    "openai-responses": openai_responses,
+    "anthropic": anthropic,
+    "gemini": gemini,
+}
+ENCODERS: dict[str, Encoder] = {name: module for name, module in PROTOCOLS.items() if isinstance(module, Encoder)}

@@ -1,4 +1,4 @@
-"""Anthropic's message content and usage, which several formats wrap."""
+"""Anthropic's Messages protocol, which several log formats wrap."""
 
 from __future__ import annotations
 
@@ -7,19 +7,25 @@ from typing import Any
 
 from recall_tui.records import Draft, Flag, Kind, Usage
 from recall_tui.text import compact_json
+from recall_tui.wire.content import beyond_text, raw
 from recall_tui.wire.images import describe_image
+from recall_tui.wire.neutral import CacheRules, Message, Part, ToolSchema
 from recall_tui.wire.shapes import BadRow, Row, count, mapping, shallow, string
 
+CACHE = CacheRules(minutes=5, long_minutes=60, needs_marks=True)
 
-def drafts(role: str, content: Any, at: str) -> list[Draft]:
-    """One turn for each block. A result's name and pair, and a reply's call, are for the caller to fill in."""
+
+def drafts(message: Any, at: str = "") -> list[Draft]:
+    """Decode each block of a message as one turn."""
+    role, content = mapping(message).get("role"), mapping(message).get("content")
+    if role not in ("user", "assistant"):
+        raise BadRow("a message has no known role")
     if not isinstance(content, str | list):
         raise BadRow("the content is neither text nor a list of blocks")
     return [_draft(role, block, at) for block in _blocks(content)]
 
 
 def usage(reported: Any) -> Usage | None:
-    """None when nothing was reported, which includes all zeros."""
     if reported is not None and not isinstance(reported, dict):
         raise BadRow("the usage is not an object")
     reported = mapping(reported)
@@ -34,6 +40,31 @@ def usage(reported: Any) -> Usage | None:
     return found if found.prompt or found.output else None
 
 
+def encode(messages: list[Message]) -> list[Row]:
+    """Write the `messages` of a Messages request. That list has no system role, so system turns go as the user's."""
+    sent: list[Row] = []
+    for message in messages:
+        role = "assistant" if message.role == "assistant" else "user"
+        content = [_encoded(part) for part in message.parts if part.kind != "reasoning"]
+        if sent and sent[-1]["role"] == role:
+            sent[-1]["content"] += content
+        elif content:
+            sent.append({"role": role, "content": content})
+    return sent
+
+
+def definition(tool: ToolSchema) -> Row:
+    return {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
+
+
+def _encoded(part: Part) -> Row:
+    if part.kind == "call":
+        return {"type": "tool_use", "id": part.id, "name": part.name, "input": json.loads(part.text)}
+    if part.kind == "result":
+        return {"type": "tool_result", "tool_use_id": part.id, "content": part.text, "is_error": part.failed}
+    return {"type": "text", "text": part.text}
+
+
 def _blocks(content: str | list[Any]) -> list[Row]:
     items = [content] if isinstance(content, str) else content
     blocks = [{"type": "text", "text": item} if isinstance(item, str) else item for item in items]
@@ -45,18 +76,19 @@ def _blocks(content: str | list[Any]) -> list[Row]:
 def _draft(role: str, block: Row, at: str) -> Draft:
     match block.get("type"):
         case "text":
-            return Draft(role, Kind.MESSAGE, _text(block), at=at)
+            return Draft(role, Kind.MESSAGE, _text(block), at=at, raw=raw(block, "text"))
         case "thinking" | "redacted_thinking":
-            return Draft(role, Kind.REASONING, string(block.get("thinking")), at=at)
+            return Draft(role, Kind.REASONING, string(block.get("thinking")), at=at, raw=raw(block, "thinking"))
         case "tool_use":
             arguments = json.dumps(shallow(block.get("input", {})), ensure_ascii=False)
-            return Draft(role, Kind.TOOL_CALL, arguments, string(block.get("name")), string(block.get("id")), at=at)
+            name, use_id = string(block.get("name")), string(block.get("id"))
+            return Draft(role, Kind.TOOL_CALL, arguments, name, use_id, at=at, raw=raw(block, "input", "name", "id"))
         case "tool_result":
             return _result(block, at)
         case "image":
-            return Draft(role, Kind.MESSAGE, "", extra=_images([block]), at=at)
+            return Draft(role, Kind.MESSAGE, "", extra=_images([block]), at=at, raw=raw(block))
         case "document" if mapping(block.get("source")).get("type") == "base64":
-            return Draft(role, Kind.ATTACHMENT, "", "document", at=at)
+            return Draft(role, Kind.ATTACHMENT, "", "document", at=at, raw=raw(block))
         case other:
             return Draft(role, Kind.ATTACHMENT, compact_json(shallow(block)), string(other), at=at)
 
@@ -70,7 +102,8 @@ def _result(block: Row, at: str) -> Draft:
         parts, text = [], "" if content is None else compact_json(shallow(content))
     flags = Flag.ERROR if block.get("is_error") else 0
     use_id = string(block.get("tool_use_id"))
-    return Draft("tool", Kind.TOOL_RESULT, text, tool_call_id=use_id, flags=flags, extra=_images(parts), at=at)
+    kept = raw(block | {"content": beyond_text(parts)}, "tool_use_id", "is_error")
+    return Draft("tool", Kind.TOOL_RESULT, text, "", use_id, flags=flags, extra=_images(parts), at=at, raw=kept)
 
 
 def _is_part(item: Any) -> bool:

@@ -1,4 +1,4 @@
-"""What is kept of an image: its type and size, never its base64."""
+"""Describing an image by its type and size, so that its base64 is never counted as text."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ _JPEG_FRAMES = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 
 
 def describe_image(media_type: str, encoded: str) -> dict[str, Any]:
-    """Width and height are None where the data does not show them."""
+    """Give an image's type and size. Width and height are None where the data does not show them."""
     width = height = None
     with suppress(ValueError, IndexError, struct.error):
         width, height = _dimensions(base64.b64decode(encoded[:_HEADER_CHARS]))

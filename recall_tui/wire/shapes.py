@@ -19,7 +19,7 @@ class BadRow(Exception):
 
 
 def string(value: Any) -> str:
-    """A field that can be done without: "" unless it is a string."""
+    """Take a string, or "" in place of anything else."""
     return value if isinstance(value, str) else ""
 
 
@@ -28,7 +28,7 @@ def mapping(value: Any) -> Row:
 
 
 def strings(value: Any) -> list[str]:
-    """A string, or the strings in a list."""
+    """List a string, or the strings in a list."""
     return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, str)]
 
 
@@ -37,7 +37,7 @@ def is_count(value: Any) -> bool:
 
 
 def count(row: Row, key: str) -> int:
-    """A token count, or 0 if there is none. Anything else is refused, since a guess would falsify totals."""
+    """Read a token count, or 0 if there is none. Anything else is refused, since a guess would falsify totals."""
     value = row.get(key)
     if type(value) is float and value.is_integer():  # As data frames write them.
         value = int(value)
@@ -47,7 +47,7 @@ def count(row: Row, key: str) -> int:
 
 
 def moment(value: Any) -> str:
-    """An ISO 8601 time as the store writes times, or "". One without a zone is taken as UTC."""
+    """Rewrite an ISO 8601 time as the store writes times, or give "". One without a zone is taken as UTC."""
     try:
         parsed = datetime.fromisoformat(string(value))
         return timestamp(parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC))
@@ -56,7 +56,7 @@ def moment(value: Any) -> str:
 
 
 def shallow(value: Any) -> Any:
-    """`value`, if it is shallow enough to be written as JSON again."""
+    """Return `value`, if it is shallow enough to be written as JSON again."""
     level = [value]
     for _ in range(MAX_DEPTH):
         containers = (item.values() if isinstance(item, dict) else item for item in level if type(item) in (dict, list))
@@ -71,6 +71,6 @@ def listed(value: Any) -> list[Any]:
 
 
 def as_id(*candidates: Any) -> str:
-    """The first that is text or a number, made fit to be a session's id."""
+    """Make a session's id of the first that is text or a number."""
     text = next((str(each) for each in candidates if each != "" and type(each) in (str, int)), "session")
     return re.sub(r"[^A-Za-z0-9._-]+", "-", text)[:100]

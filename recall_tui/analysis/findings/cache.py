@@ -10,10 +10,11 @@ from typing import NamedTuple
 from recall_tui.analysis.findings.finding import Finding
 from recall_tui.analysis.findings.ledger import Ledger
 from recall_tui.records import Call
+from recall_tui.wire import anthropic
 
 MISSED_TOKENS = 5_000
 MISSED_SHARE = 0.2  # Of what could have been read from the cache.
-SHORT_TTL, LONG_TTL = 5, 60  # Minutes.
+SHORT_TTL, LONG_TTL = anthropic.CACHE.minutes, anthropic.CACHE.long_minutes  # Taken for every provider.
 
 _CAUSES = {  # How a title ends, and the remedy.
     "idle": ("after idle time", "Compact or start afresh before a long break, or use a longer cache lifetime."),

@@ -43,7 +43,7 @@ class Context:
         return Context(self.reply, _extend(self.tail, ((seq, seq) for seq in seqs)), self.cleared, self.guessed)
 
     def answered(self, number: int, usage: Usage | None) -> Context:
-        """The context once a call has been made with this one as its prompt."""
+        """Return the context once a call has been made with this one as its prompt."""
         return replace(self, reply=Reply(number, usage, self._whole()), tail=None)
 
     def runs(self) -> Runs:

@@ -22,7 +22,7 @@ _ATTACHMENT_TEXT = ("content", "prompt", "snippet", "planContent", "addedLines",
 
 
 def is_synthetic(row: Row) -> bool:
-    """Whether a reply was made by Claude Code itself, as for an error, and not by a model."""
+    """Tell whether a reply was made by Claude Code itself, as for an error, and not by a model."""
     return mapping(row.get("message")).get("model") == "<synthetic>"
 
 
@@ -45,12 +45,12 @@ def turns_of(row: Row, at: str) -> list[Draft]:
 
 
 def typed_command(echo: str) -> str:
-    """The slash command and arguments that an echo stands for, or ""."""
+    """Return the slash command and arguments that an echo stands for, or ""."""
     return " ".join(_COMMAND_PART.findall(echo))
 
 
 def persisted_output(preview: str, folder: Path) -> bytes | None:
-    """The full text behind a preview. The path in it is from another machine, so only its file name is used."""
+    """Read the full text behind a preview. The path in it is from another machine, so only its file name is used."""
     if not (saved := _SAVED_TO.match(preview)):
         return None
     file = folder / "tool-results" / saved[1]
@@ -64,7 +64,7 @@ def persisted_output(preview: str, folder: Path) -> bytes | None:
 def _message(row: Row, at: str) -> list[Draft]:
     if not isinstance(row.get("message"), dict):
         raise BadRow("the message is not an object")
-    return anthropic.drafts(row["type"], row["message"].get("content"), at)
+    return anthropic.drafts(row["message"] | {"role": row["type"]}, at)
 
 
 def _from_user(row: Row, draft: Draft) -> Draft:

@@ -10,7 +10,8 @@ from recall_tui.importers.logfile import LogFile
 from recall_tui.importers.otel.spans import Span, messages, spans_of
 from recall_tui.records import Draft, Flag, Kind, Usage
 from recall_tui.session.target import Target
-from recall_tui.wire import openai
+from recall_tui.wire import openai_chat
+from recall_tui.wire.content import arguments, content_draft, inclusive_usage
 from recall_tui.wire.shapes import as_id, string
 
 NAME = "otel"
@@ -30,7 +31,7 @@ def read(file: LogFile, target: Target) -> None:
 
 
 def _traces(file: LogFile) -> dict[str, list[Span]]:
-    """Each trace's tool spans and innermost model spans, by start time. Wrappers repeat their child's usage."""
+    """Group each trace's tool spans and innermost model spans, by start time. Wrappers repeat their child's usage."""
     spans = {(span.trace, span.id): span for export in file.objects for span in spans_of(export)}
     wrappers = set()
     for span in filter(_usage, spans.values()):
@@ -60,11 +61,11 @@ def _usage(span: Span) -> Usage | None:
         "gen_ai.usage.cache_read.input_tokens",
     )
     written = span.count("llm.token_count.prompt_details.cache_write", "gen_ai.usage.cache_creation_input_tokens")
-    return openai.inclusive_usage(prompt, cached, output, written) if prompt else None
+    return inclusive_usage(prompt, cached, output, written) if prompt else None
 
 
 class _Trace:
-    """Each model span lists its whole prompt, so a message is stored when first seen and referred to afterwards.
+    """Writes a trace's spans. Each model span lists its whole prompt, so a message is stored only when first seen.
 
     Tool spans are what stats count. Calls and results that appear only in messages are context, marked as echoes.
     """
@@ -76,7 +77,7 @@ class _Trace:
 
     def model_call(self, span: Span) -> None:
         prompt, reply = (
-            [draft for message in messages(span, reply=side) for draft in openai.drafts(message, span.at)]
+            [draft for message in messages(span, reply=side) for draft in openai_chat.drafts(message, span.at)]
             for side in (False, True)
         )
         self.talk.restart()
@@ -93,19 +94,21 @@ class _Trace:
         self.talk.begin_call(span.id, model, _usage(span), span.at, extra=note)
         for draft in reply:
             echo = draft.kind == Kind.TOOL_CALL and draft.tool_call_id not in self._executed
-            self._seqs[_identity(draft), seen[_identity(draft)]] = self.talk.add(replace(draft, flags=Flag.ECHO * echo))
+            seq = self.talk.add(replace(draft, flags=Flag.ECHO) if echo else draft)
+            self._seqs[_identity(draft), seen[_identity(draft)]] = seq
 
     def tool(self, span: Span) -> None:
         given = span.first("gen_ai.tool.call.arguments", "gcp.vertex.agent.tool_call_args", "input.value")
         name = string(span.first("gen_ai.tool.name", "tool.name")) or span.name
-        call = Draft("assistant", Kind.TOOL_CALL, openai.arguments(given), name, _call_id(span), at=span.at)
+        call = Draft("assistant", Kind.TOOL_CALL, arguments(given), name, _call_id(span), at=span.at)
         if not call.tool_call_id or (_identity(call), 0) not in self._seqs:
             self.talk.add(call)
         if (
             result := span.first("output.value", "gen_ai.tool.call.result", "gcp.vertex.agent.tool_response")
         ) is not None:
-            text = openai.content_of(result)[0]
-            draft = Draft("tool", Kind.TOOL_RESULT, text, name, call.tool_call_id, at=span.at)
+            draft = content_draft(
+                "tool", Kind.TOOL_RESULT, result, name=name, tool_call_id=call.tool_call_id, at=span.at
+            )
             self._seqs[_identity(draft), 0] = self.talk.add(draft)
 
 
@@ -114,7 +117,7 @@ def _call_id(span: Span) -> str:
 
 
 def _identity(draft: Draft) -> object:
-    """A call's arguments can be spaced differently when they are sent back, so its id decides."""
+    """Key a turn across prompts. A call goes by its id, as its arguments may be respaced when sent back."""
     return (
         draft.role,
         draft.kind,

@@ -54,7 +54,7 @@ def spans_of(export: Row) -> Iterator[Span]:
 
 
 def messages(span: Span, *, reply: bool) -> list[Row]:
-    """The prompt or the reply, as OpenAI messages."""
+    """Read the prompt or the reply as OpenAI messages."""
     side = "output" if reply else "input"
     if whole := string(span.attributes.get(f"gen_ai.{side}.messages")):
         try:
@@ -72,7 +72,7 @@ def _from_flat(flat: Row, reply: bool) -> Row:
     calls = [{key.rpartition(".")[2]: value for key, value in call.items()} for call in _numbered(flat, "tool_calls.")]
     role = {"tool-call": "assistant", "tool-response": "user", "model": "assistant"}.get(string(flat.get("role")))
     return {
-        **flat,
+        **{key: value for key, value in flat.items() if not key.startswith(("contents.", "tool_calls."))},
         "role": "assistant" if reply else role or flat.get("role"),
         "content": flat.get("content") or parts,
         "tool_calls": calls,
@@ -90,7 +90,7 @@ def _from_parts(message: Row) -> Iterator[Row]:
 
 
 def _numbered(attributes: Row, prefix: str) -> list[Row]:
-    """The groups PREFIX0.*, PREFIX1.* and so on."""
+    """Gather the groups PREFIX0.*, PREFIX1.* and so on."""
     groups: dict[int, Row] = {}
     for key, value in attributes.items():
         number, _, rest = key.removeprefix(prefix).partition(".")
@@ -100,5 +100,5 @@ def _numbered(attributes: Row, prefix: str) -> list[Row]:
 
 
 def _integer(value: Any) -> int:
-    """OTLP writes 64-bit integers as strings."""
+    """Read an integer, which OTLP may write as a string."""
     return value if type(value) is int else int(value) if string(value).isdecimal() and len(value) < 21 else 0

@@ -1,4 +1,4 @@
-"""Between our turns and pydantic-ai's messages."""
+"""Converting between our turns and pydantic-ai's messages."""
 
 from __future__ import annotations
 
@@ -11,7 +11,8 @@ from recall_tui.agent.keys import without_keys
 from recall_tui.records import Draft, Kind, Usage
 from recall_tui.text import well_formed
 from recall_tui.window import Form, Window
-from recall_tui.window.messages import Message, Part, json_object, to_messages
+from recall_tui.window.messages import to_messages
+from recall_tui.wire.neutral import Message, Part, json_object
 
 MALFORMED = "_malformed"
 """The one argument of a tool call whose own arguments were not a JSON object. Providers refuse anything else."""
@@ -27,7 +28,7 @@ def request_messages(window: Window, *, cache_points: bool) -> list[ai.ModelMess
 
 
 def _before_changes(window: Window, messages: list[Message]) -> list[Part]:
-    """The parts after which the next request may differ: the last stub, and the last turn.
+    """Pick the parts after which the next request may differ: the last stub, and the last turn.
 
     A provider's automatic breakpoint would follow the working state, which changes, so it would never be read back.
     """

@@ -1,0 +1,79 @@
+"""Decoding that the protocols share: text and images in parts, arguments, usage, and what is kept raw."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from recall_tui.records import Draft, Kind, Usage
+from recall_tui.text import compact_json
+from recall_tui.wire.images import describe_image
+from recall_tui.wire.shapes import Row, mapping, shallow, string
+
+
+def without(block: Row, *held: str) -> Row:
+    """Return the fields of a block that are neither `held` by its draft nor empty."""
+    return {key: value for key, value in block.items() if key not in held and value not in (None, [], {})}
+
+
+def raw(block: Row, *held: str) -> bytes | None:
+    """Write what a draft does not hold of its block as JSON. A type alone is not worth keeping."""
+    rest = without(block, *held)
+    return json.dumps(shallow(rest), separators=(",", ":")).encode() if rest.keys() - {"type"} else None
+
+
+def beyond_text(parts: list[Any]) -> list[Row]:
+    """Return the parts with each text replaced by its length, or nothing if they are only text."""
+    blocks = [{"text": part} if isinstance(part, str) else part for part in parts]
+    if not any(without(block, "type", "text") for block in blocks):
+        return []
+    return [
+        without(block, "text") | {"chars": len(block["text"])} if isinstance(block.get("text"), str) else block
+        for block in blocks
+    ]
+
+
+def text_of(content: Any) -> str:
+    """Join the text of a string or a list of parts. Anything else is written as JSON."""
+    if content is None or isinstance(content, str):
+        return content or ""
+    if parts := parts_of(content):
+        return "".join(part if isinstance(part, str) else string(part.get("text")) for part in parts)
+    return "" if content == [] else compact_json(shallow(content))
+
+
+def parts_of(content: Any) -> list[Any]:
+    """Return the content if it is a list of parts, in OpenAI's or Gemini's style, or else no parts."""
+    return content if isinstance(content, list) and all(map(_is_part, content)) else []
+
+
+def content_draft(role: str, kind: Kind, content: Any, rest: Row | None = None, **fields: Any) -> Draft:
+    """Make one turn of a string or a list of parts. `rest` is what else of its message is to be kept raw."""
+    parts = parts_of(content)
+    if images := [image for part in parts if (image := _image(mapping(part)))]:
+        fields["extra"] = {"images": images}
+    return Draft(role, kind, text_of(content), raw=raw({"content": beyond_text(parts), **(rest or {})}), **fields)
+
+
+def arguments(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(shallow({} if value is None else value), ensure_ascii=False)
+
+
+def inclusive_usage(prompt: int, cached: int, output: int, written: int = 0) -> Usage | None:
+    """Split a prompt size that includes the cache. One that is smaller than its cached part cannot include it."""
+    uncached = prompt - cached - written
+    return Usage(prompt if uncached < 0 else uncached, cached, written, output) if prompt or output else None
+
+
+def _is_part(part: Any) -> bool:
+    return isinstance(part, str) or bool(mapping(part).keys() & {"type", "text", "inlineData", "fileData"})
+
+
+def _image(part: Row) -> Row | None:
+    if inline := mapping(part.get("inlineData")):
+        return describe_image(string(inline.get("mimeType")), string(inline.get("data")))
+    if "image" not in string(part.get("type")):
+        return None
+    url = string(part.get("image_url")) or string(mapping(part.get("image_url")).get("url"))
+    header, _, data = url.partition(";base64,")
+    return describe_image(header.removeprefix("data:") if data else "", data)

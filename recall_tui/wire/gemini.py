@@ -1,0 +1,56 @@
+"""Gemini's generateContent protocol, whose messages are lists of parts."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from recall_tui.records import Draft, Kind, Usage
+from recall_tui.wire.content import arguments, content_draft, inclusive_usage, raw, text_of, without
+from recall_tui.wire.neutral import CacheRules
+from recall_tui.wire.shapes import Row, count, listed, mapping, string
+
+CACHE = CacheRules()  # We know of no promised lifetime.
+
+
+def drafts(message: Any, at: str = "") -> list[Draft]:
+    """Decode each part of a message as one turn."""
+    role = "assistant" if mapping(message).get("role") == "model" else "user"
+    return [_draft(role, mapping(part), at) for part in listed(mapping(message).get("parts"))]
+
+
+def usage(reported: Any) -> Usage | None:
+    reported = mapping(reported)
+    output = count(reported, "candidatesTokenCount") + count(reported, "thoughtsTokenCount")
+    return inclusive_usage(count(reported, "promptTokenCount"), count(reported, "cachedContentTokenCount"), output)
+
+
+def result(parts: Any, call_id: str, at: str) -> Draft:
+    """Decode all the parts that answer one call as one turn."""
+    split = [_split_response(mapping(part)) for part in listed(parts)]
+    if all(said is None for said, _ in split):
+        return content_draft("tool", Kind.TOOL_RESULT, parts, tool_call_id=call_id, at=at)
+    text, kept = "".join(text_of(said) for said, _ in split), raw({"parts": [rest for _, rest in split if rest]})
+    return Draft("tool", Kind.TOOL_RESULT, text, tool_call_id=call_id, at=at, raw=kept)
+
+
+def _draft(role: str, part: Row, at: str) -> Draft:
+    if "functionCall" in part:
+        call = mapping(part["functionCall"])
+        text, name, call_id = arguments(call.get("args")), string(call.get("name")), string(call.get("id"))
+        return Draft(role, Kind.TOOL_CALL, text, name, call_id, at=at, raw=raw(part, "functionCall"))
+    if "functionResponse" in part:
+        return result([part], string(mapping(part["functionResponse"]).get("id")), at)
+    return content_draft(
+        role, Kind.REASONING if part.get("thought") else Kind.MESSAGE, [without(part, "thought")], at=at
+    )
+
+
+def _split_response(part: Row) -> tuple[Any, Row]:
+    """Split a part into what its function returned, if anything, and all else."""
+    answer = mapping(part.get("functionResponse"))
+    response = mapping(answer.get("response"))
+    said: Any = response or None
+    others: Row = {}
+    if key := next((key for key in ("output", "error") if key in response), ""):
+        said, others = text_of(response[key]), without(response, key)
+    return said, without(part | {"functionResponse": without(answer | {"response": others}, "id", "name")})

@@ -1,0 +1,55 @@
+"""Messages, tools and cache rules in no provider's terms."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from recall_tui.records import Flag, LogTurn
+
+
+@dataclass(frozen=True)
+class Part:
+    kind: str  # "text", "reasoning", "call", "result", or "notes" for what follows the turns and changes often.
+    text: str
+    id: str = ""
+    name: str = ""
+    turn: LogTurn | None = None
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.turn and self.turn.flags & Flag.ERROR)
+
+
+@dataclass
+class Message:
+    role: str  # "system", "user" or "assistant". Tool results are parts of a user message, and come first in it.
+    parts: list[Part] = field(default_factory=list)
+
+
+class ToolSchema(Protocol):
+    @property
+    def name(self) -> str: ...
+    @property
+    def description(self) -> str: ...
+    @property
+    def parameters(self) -> Mapping[str, Any]: ...
+
+
+@dataclass(frozen=True)
+class CacheRules:
+    minutes: int = 0  # How long an entry is sure to last.
+    long_minutes: int = 0  # The same for an entry written at a higher price, where there is one.
+    needs_marks: bool = False  # Nothing is cached unless the request says where.
+
+
+def json_object(text: str, key: str = "input") -> str:
+    """Return `text` if it is a JSON object, or else an object that holds it."""
+    try:
+        if isinstance(json.loads(text), dict):
+            return text
+    except (ValueError, RecursionError):
+        pass
+    return json.dumps({key: text} if text else {}, ensure_ascii=False)

@@ -1,0 +1,81 @@
+"""OpenAI's Chat Completions protocol, which several log formats wrap or resemble."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from recall_tui.records import Draft, Kind, Usage
+from recall_tui.wire.content import arguments, content_draft, inclusive_usage, raw, without
+from recall_tui.wire.neutral import CacheRules, Message, ToolSchema
+from recall_tui.wire.shapes import BadRow, Row, count, listed, mapping, string
+
+CACHE = CacheRules(minutes=30)  # From GPT-5.6.
+
+_ROLES = {
+    "system": "system",
+    "developer": "system",
+    "user": "user",
+    "assistant": "assistant",
+    "tool": "tool",
+    "function": "tool",
+}
+
+
+def drafts(message: Any, at: str = "") -> list[Draft]:
+    role = _ROLES.get(string(mapping(message).get("role")))
+    if role is None:
+        raise BadRow("a message has no known role")
+    content = message.get("content")
+    rest = without(message, "content", "role") if role == message["role"] else without(message, "content")
+    if role == "assistant":
+        return _reply(content, rest, at)
+    if role == "tool":
+        name, call_id = string(rest.pop("name", "")), string(rest.pop("tool_call_id", ""))
+        return [content_draft(role, Kind.TOOL_RESULT, content, rest, name=name, tool_call_id=call_id, at=at)]
+    return [content_draft(role, Kind.SYSTEM_PROMPT if role == "system" else Kind.MESSAGE, content, rest, at=at)]
+
+
+def usage(reported: Any) -> Usage | None:
+    reported = mapping(reported)
+    cached = count(mapping(reported.get("prompt_tokens_details")), "cached_tokens")
+    return inclusive_usage(count(reported, "prompt_tokens"), cached, count(reported, "completion_tokens"))
+
+
+def encode(messages: list[Message]) -> list[Row]:
+    """Write the `messages` of a Chat Completions request."""
+    sent: list[Row] = []
+    for message in messages:
+        parts = message.parts
+        sent += [{"role": "tool", "tool_call_id": p.id, "content": p.text} for p in parts if p.kind == "result"]
+        text = "\n\n".join(part.text for part in parts if part.kind in ("text", "notes"))
+        calls = [
+            {"id": part.id, "type": "function", "function": {"name": part.name, "arguments": part.text}}
+            for part in parts
+            if part.kind == "call"
+        ]
+        if text or calls:
+            sent.append({"role": message.role, "content": text or None} | ({"tool_calls": calls} if calls else {}))
+    return sent
+
+
+def definition(tool: ToolSchema) -> Row:
+    function = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
+    return {"type": "function", "function": function}
+
+
+def _reply(content: Any, rest: Row, at: str) -> list[Draft]:
+    reasoning = string(rest.pop("reasoning_content", ""))
+    calls = [*listed(rest.pop("tool_calls", None)), *filter(None, [mapping(rest.pop("function_call", None))])]
+    found = [Draft("assistant", Kind.REASONING, reasoning, at=at)] if reasoning else []
+    said = content_draft("assistant", Kind.MESSAGE, content, rest, at=at)
+    if said.content or not calls:
+        found.append(said)
+    elif said.raw:  # With no text to stand beside, the message's own fields go with its first call.
+        calls[0] = mapping(calls[0]) | {"message": json.loads(said.raw)}
+    for call in map(mapping, calls):
+        function = mapping(call.get("function")) or call
+        text, name = arguments(function.get("arguments")), string(function.get("name"))
+        kept = raw(call | function, "id", "function", "name", "arguments")
+        found.append(Draft("assistant", Kind.TOOL_CALL, text, name, string(call.get("id")), at=at, raw=kept))
+    return found
