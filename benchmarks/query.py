@@ -25,8 +25,8 @@ from recall_tui.query import Query, shutdown, warm
 from recall_tui.session import offloading
 from recall_tui.session.core import Core
 from recall_tui.session.refs import ModelOutputs
-from recall_tui.tools.extract import PAGE_TOKENS
 from recall_tui.tools.extract.filtering import LRO_EXTRACT
+from recall_tui.tools.tool import ToolContext
 from recall_tui.window import Policy
 
 FILTERS = {
@@ -119,7 +119,7 @@ def _saving(core: Core) -> dict[str, Any]:
     wanted = [record for record in json.loads(text) if record["namespace"] == "incidents/checkout"]
     descriptor = offloading.offload(core, text, tool="recall_memories", threshold=Policy.threshold, level="full")
     arguments = {"file_path": descriptor.ref, "query": 'select(.namespace == "incidents/checkout")'}
-    page = LRO_EXTRACT.run(ModelOutputs(core, None), arguments, PAGE_TOKENS).text
+    page = LRO_EXTRACT.call(arguments, ToolContext(ModelOutputs(core, None))).text
     if [json.loads(line) for line in page.split("\n") if line.startswith("{")] != wanted:
         raise RuntimeError(f"The page does not hold the whole records: {page}")
     read = {"descriptor_tokens": tokens.count(descriptor.text), "page_tokens": tokens.count(page)}

@@ -14,7 +14,7 @@ from recall_tui.agent.setup import standard_agent
 from recall_tui.config import load_settings, save_settings
 from recall_tui.pricing import Catalog
 from recall_tui.session.agent_recorder import AgentRecorder
-from recall_tui.tools.tool import AgentTool, ToolResult
+from recall_tui.tools.tool import Tool, ToolResult
 from recall_tui.window import Policy
 from tests.conftest import ROOT, alive, eventually
 from tests.providers import KEY, Say
@@ -90,11 +90,11 @@ async def test_writes_run_in_order_and_one_answer_covers_the_session(use):
 async def test_reads_run_at_once(use):
     both = asyncio.Barrier(2)
 
-    async def meet(_):
+    async def meet(_, context):
         await asyncio.wait_for(both.wait(), 20)
         return ToolResult("met")
 
-    assert await use(("meet", {}), ("meet", {}), more=[AgentTool("meet", "", {"type": "object"}, meet)]) == ["met"] * 2
+    assert await use(("meet", {}), ("meet", {}), more=[Tool("meet", "", {"type": "object"}, meet)]) == ["met"] * 2
 
 
 async def test_memory_state_and_old_turns(use, client):
@@ -209,11 +209,11 @@ async def test_masking_never_changes_a_file(use, folder, monkeypatch):
 
 
 async def test_a_call_with_no_answer_is_asked_about_again(use):
-    async def lost(_):
+    async def lost(_, context):
         return ToolResult("no answer", error=True, in_doubt=True)
 
     user = User(Answer.SESSION, Answer.DENY)
-    await use(("pay", {}), ("pay", {}), user=user, more=[AgentTool("pay", "", {"type": "object"}, lost, "mcp:pay")])
+    await use(("pay", {}), ("pay", {}), user=user, more=[Tool("pay", "", {"type": "object"}, lost, "mcp:pay")])
     assert [question.repeat for question in user.questions] == [False, True]
 
 

@@ -9,6 +9,7 @@ from recall_tui.offload import saved
 from recall_tui.session.query_results import parse_params
 from recall_tui.session.refs import ModelOutputs, resolve
 from recall_tui.tools.extract import TOOLS
+from recall_tui.tools.tool import ToolContext
 from recall_tui.tui.workbench.editor import completions
 from tests.conftest import SAMPLES
 from tests.driving import press, running, screen_text, settle, shows
@@ -70,8 +71,8 @@ async def test_a_saved_recipe_reaches_the_agent_and_keeps_its_number(core, clien
     agent.record_turn("tool", "a line\n" * 3000, name="notes")
     assert agent.refresh().briefing.count("Ticket of a note") == 1
     path.unlink()
-    page = TOOLS[0].run(
-        ModelOutputs(core, session), {"file_path": ref, "recipe": 10, "params": {"id": "mem-0001"}}, 500
+    page = TOOLS[0].call(
+        {"file_path": ref, "recipe": 10, "params": {"id": "mem-0001"}}, ToolContext(ModelOutputs(core, session), 500)
     )
     assert json.loads(MEMORIES.read_text())[0]["provenance"]["ticket"] in page.text
 

@@ -10,6 +10,7 @@ from recall_tui import tokens
 from recall_tui.errors import RecallError, StoreError
 from recall_tui.offload import Files, Source, recipes_for
 from recall_tui.tools.extract import JQ_TOOLS, TOOLS
+from recall_tui.tools.tool import ToolContext
 
 EXTRACT, FETCH = JQ_TOOLS
 ROWS = [{"id": n, "kind": "abc"[n % 3], "note": f"note number {n}"} for n in range(1, 121)]
@@ -39,13 +40,13 @@ def rows(tmp_path):
 
 
 def extract(outputs, limit=2000, /, **arguments):
-    return EXTRACT.run(outputs, {"file_path": "out-1-1", **arguments}, limit)
+    return EXTRACT.call({"file_path": "out-1-1", **arguments}, ToolContext(outputs, limit))
 
 
 def follow(tool, outputs, arguments, limit):
     """Each page's heading and body, doing just what the pages say."""
     while True:
-        page = tool.run(outputs, arguments, limit)
+        page = tool.call(arguments, ToolContext(outputs, limit))
         assert not page.error, page.text
         assert tokens.count(page.text) <= limit
         heading, _, body = NEXT.sub("", page.text).partition("\n")

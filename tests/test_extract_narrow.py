@@ -8,6 +8,7 @@ from recall_tui.errors import QueryError
 from recall_tui.offload import Files, Source
 from recall_tui.query import Query
 from recall_tui.tools.extract import NARROW_TOOLS, explain
+from recall_tui.tools.tool import ToolContext
 
 ROWS = [
     {"id": n, "state": ["Open", "Done"][n % 2], "tags": ["x", "É"][: n % 3], 'a "b".c': n or "n/a", "m": {"rank": -n}}
@@ -25,7 +26,7 @@ def source_of(folder, text):
 def call(folder, text, name, arguments, limit=2000):
     outputs = SimpleNamespace(source=lambda _: source_of(folder, text), log=lambda _: None)
     (tool,) = (tool for tool in NARROW_TOOLS if tool.name == name)
-    return tool.run(outputs, {"ref": "data", **arguments}, limit).text
+    return tool.call({"ref": "data", **arguments}, ToolContext(outputs, limit)).text
 
 
 def explained(folder, text, mode="records"):

@@ -22,7 +22,7 @@ from recall_tui.agent.listener import Listener
 from recall_tui.errors import RecallError
 from recall_tui.records import Draft, Usage
 from recall_tui.text import one_line
-from recall_tui.tools.tool import AgentTool
+from recall_tui.tools.tool import Tool
 from recall_tui.window import Window
 from recall_tui.wire import PROTOCOLS
 
@@ -57,7 +57,7 @@ class ChatModel:
     key_variable: str = ""
     settings: dict[str, Any] = field(default_factory=dict)
 
-    async def reply(self, window: Window, tools: Sequence[AgentTool], listener: Listener) -> ModelReply:
+    async def reply(self, window: Window, tools: Sequence[Tool], listener: Listener) -> ModelReply:
         for attempt in itertools.count(1):
             try:
                 response = await self._request(window, tools, listener)
@@ -74,7 +74,7 @@ class ChatModel:
         usage = None if self.scripted else pydantic_messages.usage(response)
         return ModelReply(tuple(pydantic_messages.drafts(response)), usage, response.provider_response_id or "")
 
-    async def _request(self, window: Window, tools: Sequence[AgentTool], listener: Listener) -> ai.ModelResponse:
+    async def _request(self, window: Window, tools: Sequence[Tool], listener: Listener) -> ai.ModelResponse:
         protocol = PROTOCOLS.get(self.model.system)
         explicit = protocol is not None and protocol.CACHE.needs_marks
         caching = {"anthropic_cache_tool_definitions": True, "anthropic_cache_instructions": True} if explicit else {}

@@ -13,22 +13,20 @@ from pathlib import Path
 from recall_tui.agent.keys import tool_environment
 from recall_tui.system import kill_group, tethered
 from recall_tui.text import decode
-from recall_tui.tools.tool import AgentTool, ToolResult, function_tool
+from recall_tui.tools.tool import Tool, ToolResult, function_tool
 
 _SECONDS = 120
 _LONGEST_SECONDS = 3_600
 _MOST_BYTES = 64 * 2**20
 
 
-def shell_tool(folder: Path) -> AgentTool:
+def shell_tool(folder: Path) -> Tool:
     async def shell(command: str, timeout: int = _SECONDS) -> ToolResult:
         return await run_command(command, folder, min(max(timeout, 1), _LONGEST_SECONDS))
 
     return function_tool(
         shell,
         "Run a shell command in the workspace. The timeout is in seconds.",
-        {"command": "string"},
-        {"timeout": "integer"},
         permission="shell",
         preview=lambda command, **_: command,
     )

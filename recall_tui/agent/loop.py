@@ -16,7 +16,7 @@ from recall_tui.records import Call, Draft, Kind, LogTurn, Usage
 from recall_tui.session.agent_recorder import AgentRecorder
 from recall_tui.session.recorded import append_sent_call
 from recall_tui.store.appender import Content
-from recall_tui.tools.tool import AgentTool, ToolResult, uninterrupted
+from recall_tui.tools.tool import Tool, ToolResult, uninterrupted
 from recall_tui.window import Window
 from recall_tui.window.policy import MIN_BUDGET
 
@@ -33,7 +33,7 @@ _MOST_REPEATS = 5
 class Agent:
     recorder: AgentRecorder
     model: ChatModel
-    tools: list[AgentTool]
+    tools: list[Tool]
     listener: Listener = field(default_factory=Listener)
     granted: set[str] = field(default_factory=set)
     max_steps: int = 50
@@ -97,7 +97,7 @@ class Agent:
             self.listener.turn(turn)
         return call, turns
 
-    def _record_call(self) -> tuple[Call, Window, list[AgentTool]]:
+    def _record_call(self) -> tuple[Call, Window, list[Tool]]:
         tools = record_preamble(self.recorder, self.system_prompt, self.tools)
         window = self.recorder.window()
         with self.recorder.appending() as log:

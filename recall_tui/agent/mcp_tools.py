@@ -15,11 +15,10 @@ from recall_tui.agent.models import PROVIDERS
 from recall_tui.config import AgentSettings, config_dir
 from recall_tui.errors import RecallError
 from recall_tui.text import compact_json, decode, one_line
-from recall_tui.tools.tool import AgentTool, Arguments, ToolResult
+from recall_tui.tools.tool import Arguments, Tool, ToolContext, ToolResult
 
 if TYPE_CHECKING:
-    from mcp import Client
-    from mcp.types import Tool
+    from mcp import Client, types
 
 PROJECT_FILE = ".mcp.json"
 """In the workspace. It may have come with a cloned repository, so it is never used without the user's consent."""
@@ -55,13 +54,13 @@ class McpTools:
     """Each connection lives in a task of its own, because the SDK must be entered and left in one task."""
 
     def __init__(self, folder: Path) -> None:
-        self.tools: list[AgentTool] = []
+        self.tools: list[Tool] = []
         self._folder = folder
         self._tasks: list[asyncio.Task[None]] = []
 
     async def start(self, servers: Servers, notice: Callable[[str], None]) -> None:
         """A server that fails is reported, and the agent goes on without it."""
-        ready: dict[str, asyncio.Future[list[AgentTool]]] = {name: asyncio.Future() for name in servers}
+        ready: dict[str, asyncio.Future[list[Tool]]] = {name: asyncio.Future() for name in servers}
         self._tasks += [asyncio.create_task(self._hold(name, servers[name], ready[name])) for name in servers]
         for name, tools in ready.items():
             try:
@@ -74,7 +73,7 @@ class McpTools:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    async def _hold(self, name: str, server: Mapping[str, Any], ready: asyncio.Future[list[AgentTool]]) -> None:
+    async def _hold(self, name: str, server: Mapping[str, Any], ready: asyncio.Future[list[Tool]]) -> None:
         from mcp import Client
 
         from recall_tui.mcp_transport import command_transport, reason, url_transport
@@ -114,10 +113,10 @@ def _expanded(text: str) -> str:
     return re.sub(r"\$\{(\w+)(?::-([^}]*))?\}", value, text)
 
 
-def _adapted(server: str, client: Client, tool: Tool) -> AgentTool:
+def _adapted(server: str, client: Client, tool: types.Tool) -> Tool:
     from recall_tui.mcp_transport import reason
 
-    async def run(arguments: Arguments) -> ToolResult:
+    async def run(arguments: Arguments, _: ToolContext) -> ToolResult:
         try:
             result = await client.call_tool(tool.name, dict(arguments), read_timeout_seconds=_CALL_SECONDS)
         except Exception as error:
@@ -131,4 +130,4 @@ def _adapted(server: str, client: Client, tool: Tool) -> AgentTool:
         return ToolResult("\n".join(texts) or structured, error=result.is_error)
 
     name = re.sub(r"[^A-Za-z0-9_-]", "_", f"{server[:20]}__{tool.name}")[:64]
-    return AgentTool(name, tool.description or one_line(tool.name), tool.input_schema, run, f"mcp:{name}")
+    return Tool(name, tool.description or one_line(tool.name), tool.input_schema, run, f"mcp:{name}")

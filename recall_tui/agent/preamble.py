@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from recall_tui import tokens
 from recall_tui.errors import RecallError
 from recall_tui.session.agent_recorder import AgentRecorder
-from recall_tui.tools.tool import AgentTool, schemas
+from recall_tui.tools.tool import Tool, schemas
 from recall_tui.window.policy import MIN_BUDGET
 
 SYSTEM_PROMPT = (
@@ -20,11 +20,11 @@ SYSTEM_PROMPT = (
 _HEADINGS = 20
 
 
-def record_preamble(recorder: AgentRecorder, system_prompt: str, tools: Sequence[AgentTool]) -> list[AgentTool]:
+def record_preamble(recorder: AgentRecorder, system_prompt: str, tools: Sequence[Tool]) -> list[Tool]:
     """Put them in the log, and return the tools to offer: without the optional ones if all take half the budget."""
     budget = recorder.policy.budget
 
-    def size(offered: Sequence[AgentTool]) -> int:
+    def size(offered: Sequence[Tool]) -> int:
         text = schemas(offered)
         return recorder.log.made((system_prompt, text), lambda: tokens.count(system_prompt) + tokens.count(text))
 

@@ -12,13 +12,14 @@ from dataclasses import dataclass, field
 from recall_tui.agent.keys import without_keys
 from recall_tui.agent.listener import Answer, Listener, Question
 from recall_tui.agent.pydantic_messages import MALFORMED
+from recall_tui.agent.store_tools import tool_context
 from recall_tui.errors import RecallError, StoreError
 from recall_tui.records import Action, Draft, Flag, Kind, LogTurn
 from recall_tui.session import actions
 from recall_tui.session.agent_recorder import AgentRecorder
 from recall_tui.store import state
 from recall_tui.text import one_line
-from recall_tui.tools.tool import AgentTool, ToolResult, uninterrupted
+from recall_tui.tools.tool import Tool, ToolResult, uninterrupted
 
 _MOST_OPEN = 3
 _NOT_RUN = "Interrupted before it ran. Call it again if you still need it."
@@ -28,7 +29,7 @@ _MAY_HAVE_RUN = "Interrupted while it ran, so it may have taken effect. Check be
 @dataclass
 class Runner:
     recorder: AgentRecorder
-    tools: Sequence[AgentTool]
+    tools: Sequence[Tool]
     listener: Listener
     granted: set[str] = field(default_factory=set)  # Permissions that need no asking.
 
@@ -70,7 +71,7 @@ class Runner:
             calls += [turn] if turn.call else []
         return [call for call in reversed(calls) if call.kind == Kind.TOOL_CALL and call.seq not in answered]
 
-    def _tool(self, call: LogTurn) -> AgentTool | None:
+    def _tool(self, call: LogTurn) -> Tool | None:
         return next((tool for tool in self.tools if tool.name == call.name), None)
 
     def _only_reads(self, call: LogTurn) -> bool:
@@ -89,13 +90,13 @@ class Runner:
             if tool.permission:
                 await self._require(tool, call, await uninterrupted(tool.preview, arguments))
             action = await uninterrupted(self._begin, call, bool(tool.permission))
-            return action, await tool.run(arguments)
+            return action, await tool.run(arguments, tool_context(self.recorder))
         except StoreError:
             raise
         except Exception as error:  # Even a tool's own bug, or each resume would run it and fail again.
             return action, ToolResult(f"Error: {str(error) or type(error).__name__}", error=True)
 
-    async def _require(self, tool: AgentTool, call: LogTurn, detail: str) -> None:
+    async def _require(self, tool: Tool, call: LogTurn, detail: str) -> None:
         repeat = bool(self.recorder.store.records.latest(self.recorder.key, "in_doubt", self._identity(call)))
         if tool.permission in self.granted and not repeat:
             return

@@ -1,9 +1,7 @@
-"""The tools that work on the store: extraction, working state, memory and old turns."""
+"""The tools that work on the store: working state, memory and old turns."""
 
 from __future__ import annotations
 
-import asyncio
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -15,25 +13,15 @@ from recall_tui.session.search import search_turns as best_turns
 from recall_tui.session.search import snippet
 from recall_tui.session.working_state import FIELDS, LIST_FIELDS, update_state
 from recall_tui.text import compact_json
-from recall_tui.tools import extract
 from recall_tui.tools.offering import page_limit
-from recall_tui.tools.tool import AgentTool, Arguments, ToolResult, function_tool
+from recall_tui.tools.tool import Tool, ToolContext, function_tool
 
 
-def extraction_tools(recorder: AgentRecorder, tools: Iterable[extract.Tool] = extract.TOOLS) -> list[AgentTool]:
-    outputs = ModelOutputs(recorder.core, recorder.session)
-
-    def adapt(tool: extract.Tool) -> AgentTool:
-        async def run(arguments: Arguments) -> ToolResult:
-            page = await asyncio.to_thread(tool.run, outputs, arguments, page_limit(recorder.policy))
-            return ToolResult(page.text, page.error, page=True)
-
-        return AgentTool(tool.name, tool.description, tool.parameters, run, optional=tool in extract.NARROW_TOOLS)
-
-    return [adapt(tool) for tool in tools]
+def tool_context(recorder: AgentRecorder) -> ToolContext:
+    return ToolContext(ModelOutputs(recorder.core, recorder.session), page_limit(recorder.policy))
 
 
-def state_tools(recorder: AgentRecorder) -> list[AgentTool]:
+def state_tools(recorder: AgentRecorder) -> list[Tool]:
     def update_working_state(**fields: Any) -> str:
         update_state(recorder, fields)
         return "Updated."
@@ -50,18 +38,11 @@ def state_tools(recorder: AgentRecorder) -> list[AgentTool]:
         found = (f"{turn.ref} ({turn.label}): {snippet(recorder.log.text(turn), query)}" for turn in turns)
         return "\n".join(found) or "No turn matches."
 
-    fields = {name: "array" if name in LIST_FIELDS else "integer" if name == "step" else "string" for name in FIELDS}
+    fields = {name: list[str] if name in LIST_FIELDS else int if name == "step" else str for name in FIELDS}
     tools = [
-        function_tool(update_working_state, "Set fields of your working state, which never ages.", {}, fields),
-        function_tool(search_turns, "Search all earlier turns of this session.", {"query": "string"}),
-        function_tool(
-            remember, "Keep a fact for later sessions.", {"text": "string"}, {"namespace": "string", "tags": "array"}
-        ),
-        function_tool(
-            recall_memories,
-            "List stored memories, most relevant first.",
-            {},
-            dict.fromkeys(("query", "namespace", "tag"), "string"),
-        ),
+        function_tool(update_working_state, "Set fields of your working state, which never ages.", keywords=fields),
+        function_tool(search_turns, "Search all earlier turns of this session."),
+        function_tool(remember, "Keep a fact for later sessions."),
+        function_tool(recall_memories, "List stored memories, most relevant first."),
     ]
     return [replace(tool, optional=True) for tool in tools]

@@ -19,7 +19,7 @@ from recall_tui.checks import check_size
 from recall_tui.errors import RecallError
 from recall_tui.redaction import MASK
 from recall_tui.text import decode
-from recall_tui.tools.tool import AgentTool, ToolResult, function_tool
+from recall_tui.tools.tool import Tool, ToolResult, function_tool
 
 _SKIPPED = {".git", ".venv", "node_modules", "__pycache__", ".mypy_cache", ".ruff_cache"}
 _MOST_LINES = 20_000
@@ -31,23 +31,20 @@ class Workspace:
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
 
-    def tools(self) -> list[AgentTool]:
-        path, where = {"path": "string"}, {"path": "string", "glob": "string"}
+    def tools(self) -> list[Tool]:
         return [
-            function_tool(self.read_file, "Read a file.", path),
-            function_tool(self.list_files, "List the files under a folder.", {}, where),
-            function_tool(self.search_files, "Find the lines that match a regex.", {"pattern": "string"}, where),
+            function_tool(self.read_file, "Read a file."),
+            function_tool(self.list_files, "List the files under a folder."),
+            function_tool(self.search_files, "Find the lines that match a regex."),
             function_tool(
                 self.write_file,
                 "Create or replace a file.",
-                path | {"content": "string"},
                 permission="write",
-                preview=lambda path, content: self._diff(path, content),
+                preview=self._diff,
             ),
             function_tool(
                 self.edit_file,
                 "Replace the one occurrence of old in a file.",
-                path | {"old": "string", "new": "string"},
                 permission="write",
                 preview=lambda path, old, new: self._diff(path, self._edited(path, old, new)),
             ),

@@ -13,7 +13,6 @@ from recall_tui import tokens
 from recall_tui.agent.chat import TOO_LONG, ChatModel
 from recall_tui.agent.listener import Listener
 from recall_tui.agent.loop import LIMIT, Agent
-from recall_tui.agent.store_tools import extraction_tools
 from recall_tui.errors import RecallError
 from recall_tui.evaluation.tasks import Task, make_task
 from recall_tui.records import Draft, Flag, Kind
@@ -116,7 +115,7 @@ class Evaluation:
             recorder.log.source(result).path()
         recorder.window()
         prepared = time.perf_counter()
-        tools = extraction_tools(recorder, offered)
+        tools = list(offered)
         agent = Agent(
             recorder, self._model, tools, self._listener, max_steps=self._steps, system_prompt=_SYSTEM, shrinks=0
         )

@@ -14,6 +14,7 @@ from recall_tui.api.agent import ResumedAgent
 from recall_tui.integrations.langchain_messages import Bridge
 from recall_tui.text import compact_json
 from recall_tui.tools import extract
+from recall_tui.tools.tool import Tool
 
 __all__ = ["RecallMiddleware", "extraction_tools", "post_model_hook", "pre_model_hook"]
 
@@ -21,7 +22,7 @@ Hook = Callable[[Any], dict[str, Any]]
 
 
 def extraction_tools(agent: ResumedAgent) -> list[BaseTool]:
-    def adapt(tool: extract.Tool) -> BaseTool:
+    def adapt(tool: Tool) -> BaseTool:
         def run(**arguments: Any) -> str:
             return agent.call_tool(tool.name, arguments)
 

@@ -23,7 +23,8 @@ from recall_tui.session.core import Core
 from recall_tui.session.refs import ModelOutputs
 from recall_tui.store.appender import Content
 from recall_tui.text import compact_json, harmless
-from recall_tui.tools import extract, offering
+from recall_tui.tools import offering
+from recall_tui.tools.tool import ToolResult
 from recall_tui.window.policy import AS_GIVEN
 
 Id = int | str
@@ -91,13 +92,13 @@ class Journal:
             self.passed(request, result)
         return changed or result
 
-    async def extract(self, request: Id, tool: str, arguments: Any) -> extract.Page:
+    async def extract(self, request: Id, tool: str, arguments: Any) -> ToolResult:
         try:
             recorder = await asyncio.wrap_future(self._thread.submit(self._recorder))
             outputs, limit = ModelOutputs(recorder.core, recorder.session), offering.page_limit(recorder.core.policy())
             page = await asyncio.to_thread(offering.call, outputs, tool, arguments, limit)
         except RecallError as error:
-            page = extract.Page(f"Error: {error}", error=True)
+            page = ToolResult(f"Error: {error}", error=True)
         self.result(request, page.text, error=page.error, page=True)
         return page
 

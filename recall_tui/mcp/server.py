@@ -12,7 +12,7 @@ from mcp.server import Server
 from mcp.server.stdio import stdio_server
 
 from recall_tui import __version__
-from recall_tui.agent.store_tools import extraction_tools, state_tools
+from recall_tui.agent.store_tools import state_tools, tool_context
 from recall_tui.errors import RecallError
 from recall_tui.mcp.catalog import definition
 from recall_tui.records import Session
@@ -21,7 +21,8 @@ from recall_tui.session.agent_recorder import AgentRecorder
 from recall_tui.session.core import Core
 from recall_tui.session.search import search_all
 from recall_tui.text import one_line, well_formed
-from recall_tui.tools.tool import AgentTool, Arguments, ToolResult, function_tool
+from recall_tui.tools import extract
+from recall_tui.tools.tool import Arguments, Tool, ToolContext, ToolResult, function_tool
 from recall_tui.window import build_window
 
 _WRITING = ("remember", "update_working_state")
@@ -29,9 +30,9 @@ _BRIEFING_TOKENS = 4_000
 _INSTRUCTIONS = "Call briefing when you start, and keep your goal and progress in update_working_state as you work."
 
 
-def store_tools(core: Core, home: Session) -> list[AgentTool]:
-    """`home` holds the working state. Its lease is taken for each write, so that several clients can share it."""
-    recorder, writing = AgentRecorder(core, home, core.policy()), asyncio.Lock()
+def store_tools(recorder: AgentRecorder) -> list[Tool]:
+    """Make the server's tools. The session's lease is taken for each write, so that several clients can share it."""
+    core, home, writing = recorder.core, recorder.session, asyncio.Lock()
 
     def briefing(session: str = home.id, budget: int = _BRIEFING_TOKENS) -> ToolResult:
         found = core.store.sessions.resolve(session)
@@ -48,27 +49,27 @@ def store_tools(core: Core, home: Session) -> list[AgentTool]:
         sessions = core.store.sessions.all()
         return "\n".join(f"{each.id} {each.updated_at[:10]} {one_line(each.title, 80)}" for each in sessions)
 
-    def leased(tool: AgentTool) -> AgentTool:
-        async def run(arguments: Arguments) -> ToolResult:
+    def leased(tool: Tool) -> Tool:
+        async def answer(arguments: Arguments, context: ToolContext) -> ToolResult:
             async with writing:
                 with closing(recorder):
                     recorder.lease.require()
-                    return await tool.run(arguments)
+                    return await tool.run(arguments, context)
 
-        return replace(tool, run=run) if tool.name == "update_working_state" else tool
+        return replace(tool, answer=answer) if tool.name == "update_working_state" else tool
 
-    where = {"session": "string", "budget": "integer"}
     return [
-        function_tool(briefing, "Working state, memories and recent turns, within a budget of tokens.", {}, where),
-        function_tool(search, "Find turns with all of these words, in any stored session.", {"query": "string"}),
-        function_tool(list_sessions, "List the stored sessions, newest first.", {}),
+        function_tool(briefing, "Working state, memories and recent turns, within a budget of tokens."),
+        function_tool(search, "Find turns with all of these words, in any stored session."),
+        function_tool(list_sessions, "List the stored sessions, newest first."),
         *(leased(tool) for tool in state_tools(recorder) if tool.name != "search_turns"),
-        *extraction_tools(recorder),
+        *extract.TOOLS,
     ]
 
 
 async def serve(core: Core, home: Session) -> None:
-    tools, rules = {tool.name: tool for tool in store_tools(core, home)}, core.settings.offload
+    recorder = AgentRecorder(core, home, core.policy())
+    tools, rules = {tool.name: tool for tool in store_tools(recorder)}, core.settings.offload
 
     async def list_tools(*_: Any) -> types.ListToolsResult:
         listed = (
@@ -80,7 +81,7 @@ async def serve(core: Core, home: Session) -> None:
         try:
             if params.name not in tools:
                 raise RecallError(f"There is no such tool. Call one of {', '.join(tools)}.")
-            result = await tools[params.name].run(params.arguments or {})
+            result = await tools[params.name].run(params.arguments or {}, tool_context(recorder))
             threshold = -1 if result.page else rules.threshold_for(params.name)
             given = await asyncio.to_thread(
                 offloading.offload, core, result.text, tool=params.name, threshold=threshold, level=rules.level

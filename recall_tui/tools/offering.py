@@ -4,26 +4,35 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Protocol
 
 from recall_tui.tools import extract
-from recall_tui.window import Policy
+from recall_tui.tools.tool import PAGE_TOKENS, ReadableOutputs, ToolContext, ToolResult
 
 _LEAST_PAGE = 200
 
 
-def page_limit(policy: Policy) -> int:
-    """Small enough that a page fits the window and is not itself offloaded."""
-    threshold = policy.threshold if policy.threshold >= 0 else extract.PAGE_TOKENS
-    return max(min(extract.PAGE_TOKENS, policy.budget // 4, threshold), _LEAST_PAGE)
+class _Sizes(Protocol):
+    """The part of a policy that bounds a page."""
+
+    @property
+    def budget(self) -> int: ...
+    @property
+    def threshold(self) -> int: ...
 
 
-def call(outputs: extract.Outputs, name: str, arguments: Mapping[str, Any] | str, limit: int) -> extract.Page:
+def page_limit(policy: _Sizes) -> int:
+    """Choose a size at which a page fits the window and is not itself offloaded."""
+    threshold = policy.threshold if policy.threshold >= 0 else PAGE_TOKENS
+    return max(min(PAGE_TOKENS, policy.budget // 4, threshold), _LEAST_PAGE)
+
+
+def call(outputs: ReadableOutputs, name: str, arguments: Mapping[str, Any] | str, limit: int) -> ToolResult:
     tools = {tool.name: tool for tool in extract.TOOLS}
     if name not in tools:
-        return extract.Page(f"Error: there is no tool {name!r}. Use one of {', '.join(tools)}.", error=True)
+        return ToolResult(f"Error: there is no tool {name!r}. Use one of {', '.join(tools)}.", error=True)
     try:
         given = dict(json.loads(arguments) if isinstance(arguments, str) else arguments)
     except (ValueError, TypeError, RecursionError):
-        return extract.Page("Error: the arguments must be a JSON object.", error=True)
-    return tools[name].run(outputs, given, limit)
+        return ToolResult("Error: the arguments must be a JSON object.", error=True)
+    return tools[name].call(given, ToolContext(outputs, limit))

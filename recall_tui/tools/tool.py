@@ -6,16 +6,35 @@ import asyncio
 import inspect
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, Protocol, TypeVar, cast
 
-from recall_tui.errors import RecallError
+from recall_tui.offload import Source
+from recall_tui.records.log import LoggedQuery
 from recall_tui.text import compact_json
 
 P = ParamSpec("P")
 T = TypeVar("T")
 Arguments = Mapping[str, Any]
 
-_TYPES: dict[str, type] = {"string": str, "integer": int, "boolean": bool, "array": list}
+PAGE_TOKENS = 2000
+"""The usual limit of a page. Limits down to 200 leave room for content."""
+
+
+class ReadableOutputs(Protocol):
+    """The outputs that a model may read."""
+
+    def source(self, ref: str) -> Source:
+        """Find an output, or raise RecallError."""
+
+    def log(self, query: LoggedQuery) -> None: ...
+
+
+@dataclass(frozen=True)
+class ToolContext:
+    """What a tool is given beside its arguments."""
+
+    outputs: ReadableOutputs
+    page_tokens: int = PAGE_TOKENS
 
 
 @dataclass(frozen=True)
@@ -28,55 +47,57 @@ class ToolResult:
 
 
 @dataclass(frozen=True)
-class AgentTool:
+class Tool:
     name: str
     description: str
-    parameters: dict[str, Any]
-    run: Callable[[Arguments], Awaitable[ToolResult]]
+    parameters: dict[str, Any]  # JSON Schema.
+    answer: Callable[[Arguments, ToolContext], ToolResult | Awaitable[ToolResult]]
     permission: str = ""  # A tool that needs none changes nothing outside the store, so it is safe to run again.
     preview: Callable[[Arguments], str] = compact_json  # What the user is asked to allow.
     optional: bool = False  # It is left out when the budget is small.
 
+    async def run(self, arguments: Arguments, context: ToolContext) -> ToolResult:
+        """Answer without blocking the event loop."""
+        if inspect.iscoroutinefunction(self.answer):
+            return cast(ToolResult, await self.answer(arguments, context))
+        return await asyncio.to_thread(self.call, arguments, context)
 
-def schemas(tools: Iterable[AgentTool]) -> str:
+    def call(self, arguments: Arguments, context: ToolContext) -> ToolResult:
+        """Answer in this thread. An asynchronous tool gets an event loop of its own."""
+        if inspect.iscoroutinefunction(self.answer):
+            return asyncio.run(self.run(arguments, context))
+        return cast(ToolResult, self.answer(arguments, context))
+
+
+def schemas(tools: Iterable[Tool]) -> str:
     return compact_json([{"name": t.name, "description": t.description, "parameters": t.parameters} for t in tools])
 
 
 def function_tool(
     function: Callable[..., Any],
     description: str,
-    required: Mapping[str, str],
-    optional: Mapping[str, str] | None = None,
     *,
+    keywords: Mapping[str, Any] | None = None,
     permission: str = "",
     preview: Callable[..., str] | None = None,
-) -> AgentTool:
-    """A tool from a function that returns text or a ToolResult, and the JSON types of its arguments."""
-    types = {**required, **(optional or {})}
-    properties = {
-        name: {"type": kind} | ({"items": {"type": "string"}} if kind == "array" else {})
-        for name, kind in types.items()
-    }
+) -> Tool:
+    """Make a tool of an annotated function that returns text or a ToolResult. `keywords` types its `**` argument."""
+    from recall_tui.tools.signature import Signature
 
-    def checked(arguments: Arguments) -> dict[str, Any]:
-        given = {name: value for name, value in arguments.items() if value is not None}
-        if required.keys() - given.keys() or not all(type(given[n]) is _TYPES.get(types.get(n, "")) for n in given):
-            wanted = ", ".join(f"{name}{'' if name in required else '?'}: {kind}" for name, kind in types.items())
-            raise RecallError(f"{function.__name__} takes {wanted}.")
-        return given
+    signature = Signature(function, keywords or {})
 
-    async def run(arguments: Arguments) -> ToolResult:
+    async def answer(arguments: Arguments, _: ToolContext) -> ToolResult:
         if inspect.iscoroutinefunction(function):
-            result = await function(**checked(arguments))
+            result = await function(**signature.checked(arguments))
         else:
-            result = await uninterrupted(function, **checked(arguments))
+            result = await uninterrupted(function, **signature.checked(arguments))
         return result if isinstance(result, ToolResult) else ToolResult(result)
 
     def show(arguments: Arguments) -> str:
-        return preview(**checked(arguments)) if preview else compact_json(checked(arguments))
+        given = signature.checked(arguments)
+        return preview(**given) if preview else compact_json(given)
 
-    parameters = {"type": "object", "properties": properties, "required": list(required)}
-    return AgentTool(function.__name__, description, parameters, run, permission, show)
+    return Tool(function.__name__, description, signature.schema, answer, permission, show)
 
 
 async def uninterrupted(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:

@@ -5,10 +5,10 @@ from recall_tui.tools.extract.fetch import FETCH_OUTPUT
 from recall_tui.tools.extract.filtering import LRO_EXTRACT
 from recall_tui.tools.extract.lines import READ_LINES, SEARCH_TEXT
 from recall_tui.tools.extract.records import COUNT_BY, FIND_RECORDS, TOP_K
-from recall_tui.tools.extract.tool import PAGE_TOKENS, Outputs, Page, Tool
+from recall_tui.tools.tool import Tool
 
 JQ_TOOLS: tuple[Tool, ...] = (LRO_EXTRACT, FETCH_OUTPUT)
 NARROW_TOOLS: tuple[Tool, ...] = (SEARCH_TEXT, READ_LINES, FIND_RECORDS, COUNT_BY, TOP_K)
 TOOLS = JQ_TOOLS + NARROW_TOOLS
 
-__all__ = ["JQ_TOOLS", "NARROW_TOOLS", "PAGE_TOKENS", "TOOLS", "Outputs", "Page", "Tool", "explain"]
+__all__ = ["JQ_TOOLS", "NARROW_TOOLS", "TOOLS", "explain"]

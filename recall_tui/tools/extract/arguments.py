@@ -18,7 +18,7 @@ def invalid(message: str) -> RecallError:
     return RecallError(message, code="invalid_arguments")
 
 
-class Arguments:
+class LenientArguments:
     def __init__(self, given: Mapping[str, Any], known: Collection[str]) -> None:
         if not isinstance(given, Mapping):
             raise invalid(f"Give the arguments as a JSON object with: {', '.join(known)}.")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from recall_tui.tools.extract.arguments import invalid
 from recall_tui.tools.extract.pages import next_page, piece
-from recall_tui.tools.extract.tool import Request, define
+from recall_tui.tools.extract.request import Request, define
 
 
 def _answer(request: Request) -> str:

@@ -13,11 +13,11 @@ from recall_tui.errors import QueryError
 from recall_tui.offload import Source, recipes_for
 from recall_tui.query import MODES, Mode, Query
 from recall_tui.text import compact_json, one_line
-from recall_tui.tools.extract.arguments import Arguments, invalid, parsed
+from recall_tui.tools.extract.arguments import LenientArguments, invalid, parsed
 from recall_tui.tools.extract.explanation import explain
 from recall_tui.tools.extract.pages import collect, explained_page
+from recall_tui.tools.extract.request import Request, define
 from recall_tui.tools.extract.syntax import double_quoted
-from recall_tui.tools.extract.tool import Request, define
 
 _SHELL_COMMAND = re.compile(r"(jq|tail|cat)\s+[-'\"./]")
 # Filters that begin by treating their input as the list of records.
@@ -48,7 +48,7 @@ def _answer(request: Request) -> str:
     raise QueryError("\n".join([str(error), *lines]), code=error.code)
 
 
-def _chosen_query(arguments: Arguments, source: Source) -> tuple[Query, str]:
+def _chosen_query(arguments: LenientArguments, source: Source) -> tuple[Query, str]:
     """The query to run, and a note for the page if its mode was inferred."""
     number, text = arguments.whole_number("recipe"), arguments.text("query")
     params = {name.removeprefix("$"): value for name, value in arguments.mapping("params").items()}
@@ -86,7 +86,7 @@ def _compiles(source: Source, text: str, params: Mapping[str, Any]) -> bool:
     return True
 
 
-def _mode(arguments: Arguments) -> Mode | None:
+def _mode(arguments: LenientArguments) -> Mode | None:
     given = arguments.text("mode").lower()
     for mode in MODES:
         if given == mode:

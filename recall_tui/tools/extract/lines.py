@@ -16,7 +16,7 @@ from recall_tui.text import plural
 from recall_tui.tools.extract.arguments import invalid
 from recall_tui.tools.extract.narrow import INTEGER, STRING, answer_with, define_narrow, page
 from recall_tui.tools.extract.pages import collect
-from recall_tui.tools.extract.tool import Request
+from recall_tui.tools.extract.request import Request
 
 MAX_CONTEXT = 20
 

@@ -9,7 +9,8 @@ from recall_tui import tokens
 from recall_tui.query import Query
 from recall_tui.text import compact_json
 from recall_tui.tools.extract.pages import Matches, collect, explained_page
-from recall_tui.tools.extract.tool import Request, Tool, define
+from recall_tui.tools.extract.request import Request, define
+from recall_tui.tools.tool import Tool
 
 STRING = {"type": "string"}
 INTEGER = {"type": "integer"}
@@ -21,7 +22,7 @@ def define_narrow(
 ) -> Tool:
     properties = {"ref": STRING, **required, **optional, "offset": INTEGER}
     # Only a page that cuts a result asks for `char`. In the schema, a small model would fill it in.
-    return define(name, description, properties, answer, required=list(required), unlisted=["char"])
+    return define(name, description, properties, answer, required=list(required), unlisted=["char"], optional=True)
 
 
 def answer_with(request: Request, query: Query, notes: Sequence[str], show: Callable[[str], str] = str) -> str:

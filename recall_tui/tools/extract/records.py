@@ -11,7 +11,7 @@ from recall_tui.tools.extract import facts
 from recall_tui.tools.extract.arguments import invalid, parsed
 from recall_tui.tools.extract.conditions import Condition, each_value, find_field, read_conditions
 from recall_tui.tools.extract.narrow import INTEGER, STRING, STRINGS, answer_with, define_narrow
-from recall_tui.tools.extract.tool import Request
+from recall_tui.tools.extract.request import Request
 
 _CONDITIONS = STRINGS | {"description": 'Each "field op value"; ops: = != < <= > >= contains'}
 _ORDERS = {"": "desc", "desc": "desc", "descending": "desc", "highest": "desc"}

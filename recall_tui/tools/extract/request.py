@@ -1,4 +1,4 @@
-"""What all the tools share: finding the output, turning errors into pages, and the query log."""
+"""What the extraction tools share: finding the output, turning errors into pages, and the query log."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any
 
 from recall_tui import tokens
 from recall_tui.errors import RecallError
@@ -14,33 +14,8 @@ from recall_tui.offload import Source
 from recall_tui.query import Query
 from recall_tui.records.log import LoggedQuery
 from recall_tui.text import timestamp, well_formed
-from recall_tui.tools.extract.arguments import Arguments
-
-PAGE_TOKENS = 2000
-"""The usual limit of a page. Limits down to 200 leave room for content."""
-
-
-class Outputs(Protocol):
-    """The outputs that a model may read."""
-
-    def source(self, ref: str) -> Source:
-        """Raises RecallError for an unknown ref."""
-
-    def log(self, query: LoggedQuery) -> None: ...
-
-
-@dataclass(frozen=True, slots=True)
-class Page:
-    text: str
-    error: bool = False
-
-
-@dataclass(frozen=True, slots=True)
-class Tool:
-    name: str
-    description: str
-    parameters: dict[str, Any]  # JSON Schema.
-    run: Callable[[Outputs, Mapping[str, Any], int], Page]  # The int is the page's token limit.
+from recall_tui.tools.extract.arguments import LenientArguments
+from recall_tui.tools.tool import Arguments, Tool, ToolContext, ToolResult
 
 
 @dataclass(slots=True)
@@ -48,7 +23,7 @@ class Request:
     """One call of a tool. The tool fills in what it ran as it goes, so that a failed call is logged too."""
 
     source: Source
-    arguments: Arguments
+    arguments: LenientArguments
     limit: int
     filter: str = ""
     mode: str = ""
@@ -67,21 +42,22 @@ def define(
     answer: Callable[[Request], str],
     required: Sequence[str] = (),
     unlisted: Sequence[str] = (),
+    optional: bool = False,
 ) -> Tool:
-    """A tool whose first property names the output. `answer` gives a page's text or raises RecallError."""
+    """Make a tool whose first property names the output. `answer` gives a page's text or raises RecallError."""
     ref_name = next(iter(properties))
 
-    def run(outputs: Outputs, given: Mapping[str, Any], limit: int = PAGE_TOKENS) -> Page:
-        began = time.perf_counter()
+    def run(given: Arguments, context: ToolContext) -> ToolResult:
+        began, outputs, limit = time.perf_counter(), context.outputs, context.page_tokens
         try:
-            arguments = Arguments(given, [*properties, *unlisted])
+            arguments = LenientArguments(given, [*properties, *unlisted])
             source = outputs.source(arguments.ref(ref_name))
         except RecallError as error:
             return _error_page(error, limit)
         request = Request(source, arguments, limit)
         try:
             arguments.refuse_unknown()
-            page = Page(answer(request))
+            page = ToolResult(answer(request), page=True)
         except RecallError as error:
             request.error = well_formed(str(error))
             page = _error_page(error, limit)
@@ -102,8 +78,9 @@ def define(
             outputs.log(entry)
         return page
 
-    return Tool(name, description, {"type": "object", "properties": properties, "required": [ref_name, *required]}, run)
+    parameters = {"type": "object", "properties": properties, "required": [ref_name, *required]}
+    return Tool(name, description, parameters, run, optional=optional)
 
 
-def _error_page(error: RecallError, limit: int) -> Page:
-    return Page(tokens.head(well_formed(f"Error: {error}"), limit), error=True)
+def _error_page(error: RecallError, limit: int) -> ToolResult:
+    return ToolResult(tokens.head(well_formed(f"Error: {error}"), limit), error=True, page=True)
