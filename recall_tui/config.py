@@ -16,14 +16,6 @@ from recall_tui.text import decode
 
 DEFAULT_THRESHOLD = 6_400
 
-_NUMBER = (int, float)
-_KEYS: dict[str, dict[str, type | tuple[type, ...]]] = {
-    "": {"store": str, "theme": str, "policy": dict, "offload": dict, "agent": dict, "models": dict},
-    "policy": {"budget": int, "threshold": int, "level": str, "strategy": str, "keep": int},
-    "offload": {"enabled": bool, "threshold_tokens": int, "ttl_seconds": int, "output_dir": str, "tools": dict},
-    "agent": {"model": str, "base_url": str, "max_steps": int, "max_cost": _NUMBER, "mcp_config": str},
-    "models": {"window": int, "input": _NUMBER, "output": _NUMBER, "cache_read": _NUMBER, "cache_write": _NUMBER},
-}
 _VARIABLES = {
     "RECALL_TUI_STORE": ("", "store"),
     "RECALL_TUI_BUDGET": ("policy", "budget"),
@@ -71,11 +63,19 @@ def config_dir() -> Path:
     return Path(os.environ.get("RECALL_TUI_CONFIG_DIR") or platformdirs.user_config_dir("recall-tui"))
 
 
-def load_settings(store: str | os.PathLike[str] | None = None, **flags: Mapping[str, Any]) -> Settings:
-    """The settings in force. Each of `flags` is a section's values from the command line; None means not given."""
+def load_settings(
+    store: str | os.PathLike[str] | None = None, *, check: bool = True, **flags: Mapping[str, Any]
+) -> Settings:
+    """Load the settings in force. Each of `flags` is a section's values from the command line; None means not given.
+
+    Without `check` it is quicker, and a bad file may give wrong types or raise anything.
+    """
     path = config_dir() / "config.toml"
     data = read_toml(path) if os.path.exists(path) else {}
-    _check(data, path)
+    if data and check:
+        from recall_tui.file_formats import ConfigFile
+
+        ConfigFile.check(data, path)
     overrides = _from_environment()
     for section, values in flags.items():
         overrides.setdefault(section, {}).update({key: value for key, value in values.items() if value is not None})
@@ -126,27 +126,7 @@ def _from_environment() -> dict[str, dict[str, Any]]:
     for variable, (section, key) in _VARIABLES.items():
         if value := os.environ.get(variable):
             try:
-                found.setdefault(section, {})[key] = int(value) if _KEYS[section][key] is int else value
+                found.setdefault(section, {})[key] = int(value) if section == "policy" else value
             except ValueError:
                 raise RecallError(f"{variable} must be a whole number, not {value!r}.") from None
     return found
-
-
-def _check(data: dict[str, Any], path: Path) -> None:
-    def check_table(table: Any, name: str, keys: Mapping[str, type | tuple[type, ...]]) -> None:
-        if not isinstance(table, dict):
-            raise RecallError(f"{path}: {name.rstrip('.')} must be a table.")
-        for key, value in table.items():
-            if key not in keys:
-                raise RecallError(f"{path}: unknown setting {name}{key}. The settings there are {', '.join(keys)}.")
-            if not isinstance(value, keys[key]) or (isinstance(value, bool) and keys[key] is not bool):
-                wanted = {str: "a string", int: "a whole number", bool: "true or false", dict: "a table"}
-                raise RecallError(f"{path}: {name}{key} must be {wanted.get(keys[key], 'a number')}, not {value!r}.")  # type: ignore[arg-type]
-
-    check_table(data, "", _KEYS[""])
-    for section in ("policy", "offload", "agent"):
-        check_table(data.get(section, {}), f"{section}.", _KEYS[section])
-    for model, table in data.get("models", {}).items():
-        check_table(table, f"models.{model}.", _KEYS["models"])
-    tools = data.get("offload", {}).get("tools", {})
-    check_table(tools, "offload.tools.", dict.fromkeys(tools, int))

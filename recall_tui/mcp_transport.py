@@ -38,7 +38,7 @@ async def url_transport(url: str, headers: Mapping[str, str]) -> AsyncIterator[A
 
 
 def reason(error: BaseException) -> str:
-    """The SDK wraps errors in nested groups."""
+    """Say in one line what went wrong, from inside the SDK's nested groups of errors."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     return one_line(str(error) or type(error).__name__, 300)

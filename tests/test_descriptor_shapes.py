@@ -7,7 +7,7 @@ import pytest
 
 from recall_tui import tokens
 from recall_tui.offload import LEVELS, Files, Recipe, Source, describe, descriptor_json, recipes_for
-from recall_tui.offload.saved import SavedRecipe
+from recall_tui.offload.recipe import SavedRecipe
 from recall_tui.query import Query
 from tests.conftest import CASES
 from tests.test_offload import AWKWARD, make_source

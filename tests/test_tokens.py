@@ -25,3 +25,11 @@ def test_head_is_a_prefix_within_the_limit(text, limit):
     head = tokens.head(text, limit)
     assert text.startswith(head) and tokens.count(head) <= limit
     assert (head == text) == (tokens.count(text) <= limit)
+
+
+def test_the_encoding_is_defined_as_tiktoken_defines_it(monkeypatch):
+    from tiktoken_ext import openai_public
+
+    monkeypatch.setattr(openai_public, "load_tiktoken_bpe", lambda url, expected_hash: expected_hash)
+    theirs = openai_public.o200k_base()
+    assert (theirs["pat_str"], theirs["mergeable_ranks"]) == (tokens._SPLIT_PATTERN, tokens._VOCABULARY_SHA256)

@@ -33,7 +33,7 @@ def shell_tool(folder: Path) -> Tool:
 
 
 async def run_command(command: str, folder: Path, seconds: float = _SECONDS) -> ToolResult:
-    """Whatever it started ends with it, however it ends."""
+    """Run a command and collect its output. Whatever it started ends with it, however it ends."""
     with tempfile.TemporaryFile() as output:  # A pipe would stay open for as long as any daemon that it started.
         process = subprocess.Popen(
             tethered([shutil.which("bash") or "sh", "-c", command]),

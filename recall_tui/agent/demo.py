@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from recall_tui.agent.demo_prompts import PROMPTS
 from recall_tui.importers import import_log
 from recall_tui.records import Session
 from recall_tui.records.log import NATIVE
@@ -14,14 +15,9 @@ from recall_tui.session.core import Core
 if TYPE_CHECKING:
     from recall_tui.agent.chat import ChatModel
 
-PROMPTS = (
-    "What do our notes in memories.json say about checkout incidents?",
-    "Is anything failing in access.log right now?",
-)
-
 
 def sample_folder() -> Path:
-    """Inside the package when it was installed from a wheel, and beside it in a checkout."""
+    """Find the sample data: inside the package if it came from a wheel, and beside it in a checkout."""
     package = Path(__file__).parent.parent
     return package / "sample_data" if (package / "sample_data").is_dir() else package.parent / "sample_data"
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from recall_tui.agent.demo import PROMPTS
+from recall_tui.agent.demo_prompts import PROMPTS
 from recall_tui.agent.scripted import Seen, Use
 
 _REF = re.compile(r"\bout-\d+-\d+")
@@ -44,7 +44,7 @@ def respond(seen: Seen) -> Sequence[str | Use]:
 
 
 def _search(seen: Seen) -> Sequence[str | Use]:
-    """Any other prompt: look for its longest word in the first output."""
+    """Answer any other prompt by looking for its longest word in the first output."""
     word = max(re.findall(r"\w+", seen.prompt), key=len, default="")
     ref = _REF.search(seen.everything)
     if word and ref and not seen.results:

@@ -17,7 +17,7 @@ def tool_environment() -> dict[str, str]:
 
 
 def without_keys(text: str) -> str:
-    """A key can still turn up in a file, a command's output or a provider's error."""
+    """Mask the models' keys, which can turn up in a file, a command's output or a provider's error."""
     for key in _keys():
         text = text.replace(key, MASK)
     return text

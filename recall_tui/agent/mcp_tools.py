@@ -30,28 +30,24 @@ _CALL_SECONDS = 600
 
 
 def own_servers(settings: AgentSettings) -> Servers:
-    """A relative path is taken from the configuration folder, so that no workspace can supply it."""
+    """Read the user's servers. A relative path is from the configuration folder, so no workspace can supply it."""
     path = config_dir() / Path(settings.mcp_config or "mcp.json").expanduser()
     return read_servers(path) if settings.mcp_config or path.exists() else {}
 
 
 def read_servers(path: Path) -> Servers:
+    from recall_tui.file_formats import McpServersFile
+
     try:
-        servers = json.loads(decode(path.read_bytes()))["mcpServers"]
-        for name, server in servers.items():
-            words = [server.get("command") or server["url"], *server.get("args", [])]
-            words += [*server.get("env", {}).values(), *server.get("headers", {}).values()]
-            if not all(isinstance(word, str) for word in words) or isinstance(server.get("args"), str):
-                raise ValueError(f"{name} must have strings in command, url, env and headers, and a list in args")
+        data = json.loads(decode(path.read_bytes()))
     except (OSError, ValueError, RecursionError) as error:
         raise RecallError(f"Cannot read {path}: {error}.") from error
-    except (LookupError, TypeError, AttributeError):
-        raise RecallError(f'{path} must hold {{"mcpServers": {{NAME: {{"command" or "url": ...}}}}}}.') from None
-    return {name: server for name, server in servers.items() if not server.get("disabled")}
+    McpServersFile.check(data, path)
+    return {name: server for name, server in data["mcpServers"].items() if not server.get("disabled")}
 
 
 class McpTools:
-    """Each connection lives in a task of its own, because the SDK must be entered and left in one task."""
+    """Holds the connections, each in a task of its own, because the SDK must be entered and left in one task."""
 
     def __init__(self, folder: Path) -> None:
         self.tools: list[Tool] = []
@@ -59,7 +55,7 @@ class McpTools:
         self._tasks: list[asyncio.Task[None]] = []
 
     async def start(self, servers: Servers, notice: Callable[[str], None]) -> None:
-        """A server that fails is reported, and the agent goes on without it."""
+        """Connect to the servers. One that fails is reported, and the agent goes on without it."""
         ready: dict[str, asyncio.Future[list[Tool]]] = {name: asyncio.Future() for name in servers}
         self._tasks += [asyncio.create_task(self._hold(name, servers[name], ready[name])) for name in servers]
         for name, tools in ready.items():
@@ -101,7 +97,7 @@ class McpTools:
 
 
 def _expanded(text: str) -> str:
-    """A server may be given any variable by name, except a model's key."""
+    """Fill in ${VARIABLES} from the environment, refusing a model's key."""
 
     def value(found: re.Match[str]) -> str:
         if any(found[1] in provider.key_variables for provider in PROVIDERS.values()):

@@ -42,7 +42,7 @@ PROVIDERS = {
 
 
 def connect(spec: str, base_url: str = "") -> ChatModel:
-    """It makes no request."""
+    """Set up the named model, without making a request."""
     if not spec:
         raise RecallError(HOW_TO_SET)
     kind, _, name = spec.partition(":")
@@ -74,7 +74,7 @@ def _is_address(url: str) -> bool:
 
 
 def _model(kind: str, name: str, key: str, url: str | None) -> Model:
-    """Each provider's SDK takes most of a second to import."""
+    """Build a provider's model, importing only its SDK, since each takes most of a second."""
     if kind == "anthropic":
         from pydantic_ai.models.anthropic import AnthropicModel
         from pydantic_ai.providers.anthropic import AnthropicProvider

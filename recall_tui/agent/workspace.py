@@ -107,7 +107,7 @@ class Workspace:
         return "".join(line if line.endswith("\n") else line + "\n" for line in lines) or f"{name} is unchanged."
 
     def _exact_text(self, path: str) -> str:
-        """An edit must give back every byte that it did not touch."""
+        """Read a file so that an edit gives back every byte that it did not touch."""
         return (self.read_file(path).original or b"").decode("utf-8", "surrogateescape")
 
     def _inside(self, name: str | Path) -> Path:
@@ -140,7 +140,7 @@ def read_whole(file: Path, name: str) -> ToolResult:
 
 
 def _matches(name: str, glob: str) -> bool:
-    """From any folder down. `Path.match` would read ** as one folder."""
+    """Match a glob from any folder down. `Path.match` would read ** as one folder."""
     pattern = (glob or "*").removeprefix("./").replace("**/", "*")
     return fnmatchcase(name, pattern) or fnmatchcase(name, f"*/{pattern}")
 

@@ -26,7 +26,7 @@ from recall_tui.cli.common import BaseUrl, Budget, McpConfig, Model, Store, Thre
 
 class _Commands(TyperGroup):
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
-        """`recall-tui PATH` is short for `recall-tui open PATH`."""
+        """Find the command, reading `recall-tui PATH` as `recall-tui open PATH`."""
         return super().resolve_command(ctx, args if args[0] in self.commands else ["open", *args])
 
 

@@ -38,7 +38,7 @@ _SECTIONS = {
 
 
 def remember_flags(ctx: typer.Context) -> dict[str, Any]:
-    """Settings flags count the same before the command's name as after it."""
+    """Gather the settings flags, which count the same before the command's name as after it."""
     flags: dict[str, Any] = ctx.meta.setdefault("flags", {})
     flags.update({name: value for name, value in ctx.params.items() if value is not None})
     return flags
@@ -102,7 +102,7 @@ def import_file(core: Core, path: Path) -> ImportReport:
 
 
 def emit(text: str, end: str = "\n") -> None:
-    """Data for a pipe goes as it is. A terminal gets control sequences made harmless."""
+    """Print data: as it is to a pipe, and with control sequences made harmless to a terminal."""
     if sys.stdout.isatty():
         sys.stdout.buffer.write((harmless(text) + end).encode())
         sys.stdout.buffer.flush()  # Or it would show after the warnings that follow it.
@@ -111,7 +111,7 @@ def emit(text: str, end: str = "\n") -> None:
 
 
 def emit_content(data: bytes) -> None:
-    """A pipe or a file gets the exact bytes. A terminal gets harmless text that ends its last line."""
+    """Print content: its exact bytes to a pipe or a file, and harmless whole lines to a terminal."""
     if sys.stdout.isatty():
         text = decode(data)
         emit(text, end="" if text.endswith("\n") else "\n")

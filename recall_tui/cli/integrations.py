@@ -69,7 +69,7 @@ def _pairs(given: list[str] | None, pattern: str, usage: str) -> dict[str, str]:
 
 
 def _title(command: list[str] | None, url: str | None) -> str:
-    """Later arguments, and all of an address but its host, may be secrets."""
+    """Name a server's session without its later arguments or more of its address than the host: they may be secret."""
     from urllib.parse import urlsplit
 
     words = [Path(word).name for word in command or () if not word.startswith("-")]
@@ -107,15 +107,17 @@ def hook(
 
     from recall_tui.integrations import claude_code
 
-    flags, tools = remember_flags(ctx), ["Bash", *["Read"] * read]
+    flags, tools = remember_flags(ctx), ["Bash", "Read"] if read else ["Bash"]
     script = Path(sys.executable).with_name("recall-tui")
     words = [str(script)] if script.exists() else [sys.executable, "-P", "-m", "recall_tui"]
     if folder := flags.get("store") or os.environ.get("RECALL_TUI_STORE"):
         words += ["--store", str(Path(folder).expanduser().absolute())]
     if print_settings or sys.stdin.isatty():
         options = [word for name in ("threshold", "level") if name in flags for word in (f"--{name}", str(flags[name]))]
+        if read:
+            options.insert(0, "--read")
         warn("Add this to ~/.claude/settings.json, or to a project's .claude/settings.json:")
-        emit_json(claude_code.hook_settings(shlex.join([*words, "hook", host, *["--read"] * read, *options]), tools))
+        emit_json(claude_code.hook_settings(shlex.join([*words, "hook", host, *options]), tools))
         return
     try:
         payload = json.loads(decode(sys.stdin.buffer.read()))

@@ -21,7 +21,9 @@ class Progress(Listener):
         warn(message)
 
     async def ask(self, question: Question) -> Answer:
-        needed = [question.permission.partition(":")[0], *["repeat"] * question.repeat]
+        needed = [question.permission.partition(":")[0]]
+        if question.repeat:
+            needed.append("repeat")
         if missing := [name for name in needed if name not in self._allowed]:
             why = ", as the same call was interrupted and may have taken effect" if question.repeat else ""
             warn(f"Denied {question.tool}{why}. To allow it, pass --allow {missing[0]}.")

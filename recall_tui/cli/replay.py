@@ -97,7 +97,9 @@ def sweep(
     if as_json:
         emit_json({"trials": [trial.as_json() for trial in trials], "recommended": best.as_json(), "note": CAVEAT})
         return
-    rows = [(t.policy.summary, t.tokens, t.cost, t.evidence, t.peak, "recommended" * (t is best)) for t in trials]
+    rows = [
+        (t.policy.summary, t.tokens, t.cost, t.evidence, t.peak, "recommended" if t is best else "") for t in trials
+    ]
     emit_table([("POLICY", "TOKENS", "COST", "EVIDENCE", "PEAK", ""), *rows], right=(1, 2, 3, 4))
     emit(f"\nCosts include estimated fetches. {CAVEAT}")
 

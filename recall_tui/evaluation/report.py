@@ -30,7 +30,7 @@ def grouped(outcomes: Mapping[Trial, Outcome], *fields: str) -> list[dict[str, A
 
 
 def _figures(outcomes: Sequence[Outcome]) -> dict[str, Any]:
-    """Means are over the trials that fit."""
+    """Sum up some trials. Means are over those that fit."""
     asked = [outcome for outcome in outcomes if outcome.verdict != "does not fit"]
     right = sum(outcome.verdict == "right" for outcome in asked)
     uses = sum((Counter(outcome.uses) for outcome in asked), Counter[str]())

@@ -28,7 +28,7 @@ class Task:
     given: Set[str] = frozenset()  # Values that a reply may repeat without giving them as its answer.
 
     def is_right(self, reply: str) -> bool:
-        """The reply must name the expected values in order, and no other of their kind. For a count, it ends on it."""
+        """Say whether a reply names the expected values in order, and no other of their kind, or ends on a count."""
         final = re.split(r"(?i)\banswer\W{0,3}:", reply)[-1]
         found = [
             each for each in re.findall(self.pattern, re.sub(r"(?<=\d),(?=\d{3})", "", final)) if each not in self.given
@@ -37,7 +37,7 @@ class Task:
 
 
 def make_task(kind: str, records: int, seed: int) -> Task:
-    """Tasks with the same size and seed share their orders, so a provider can cache them."""
+    """Make a task. Those with the same size and seed share their orders, so a provider can cache them."""
     chance = random.Random(f"{records}:{seed}")
     if kind == "log":
         return _log_task(chance, records)

@@ -50,14 +50,14 @@ class ToolCatalog:
         return tools
 
     def own_tool(self, name: str, arguments: Any) -> str | None:
-        """Before any list, as with a client that has cached one, only a ref of ours shows that a call is for us."""
+        """Name our tool that a call is for, if any. Before any list, only a ref of ours shows that it is for us."""
         if self._ours or name in self._theirs:
             return self._ours.get(name)
         usual = name.removeprefix(_PREFIX)
         return usual if any(tool.name == usual for tool in extract.TOOLS) and "/out-" in str(arguments) else None
 
     def http_headers(self, message: types.JSONRPCMessage) -> ClientMessageMetadata | None:
-        """Streamable HTTP repeats parts of a request in headers, which the SDK's session would have set."""
+        """Make the headers in which Streamable HTTP repeats parts of a request, as the SDK's session would."""
         params = getattr(message, "params", None) or {}
         meta = params.get("_meta")
         version = meta.get(types.PROTOCOL_VERSION_META_KEY) if isinstance(meta, dict) else None

@@ -26,7 +26,7 @@ _LAST_ANSWERS_SECONDS = 1.5  # Clients wait about 2 s after closing our input be
 
 
 async def serve(server: Transport, journal: Journal) -> None:
-    """Until the client leaves. If the server goes first, every open request gets an error."""
+    """Relay messages until the client leaves. If the server goes first, every open request gets an error."""
     async with Stdio() as client:
         relay = _Relay(client, journal)
         try:
@@ -116,7 +116,7 @@ class _Relay:
             await self._answer(request, result | ({} if self._catalog.version else {"resultType": "complete"}))
 
     def _later(self, request: types.JSONRPCRequest, work: Coroutine[Any, Any, None]) -> None:
-        """Slow work must not hold up other messages, and its request is answered whatever happens."""
+        """Do slow work without holding up other messages, and answer its request whatever happens."""
 
         async def guarded() -> None:
             try:
@@ -138,7 +138,7 @@ class _Relay:
 
 
 def _refusal(error: Exception) -> types.JSONRPCError | None:
-    """The SDK drops a line that it cannot parse, such as one nested too deeply. Its request must not hang."""
+    """Make an error for a line that the SDK cannot parse and drops, so that its request does not hang."""
     line = error.errors()[0].get("input") if isinstance(error, ValidationError) else None
     with suppress(TypeError, ValueError, RecursionError, KeyError):
         message = json.loads(line) if isinstance(line, str) else line

@@ -14,19 +14,19 @@ Result = dict[str, Any]
 
 
 def text_of(result: Result) -> str:
-    """All that it says, for the session's log."""
+    """Join all that a result says, for the session's log."""
     others = [f"[{block.get('type')}]" for block in _blocks(result) if _text(block) is None]
     return "\n".join([*_texts(result), *others]) or _structured(result) or compact_json(result)
 
 
 def may_be_large(result: Result, threshold: int) -> bool:
-    """Without counting: no text has more tokens than bytes."""
+    """Say whether a result could be over the threshold, without counting: no text has more tokens than bytes."""
     size = len(to_bytes("\n".join([*_texts(result), _structured(result)])))
     return 0 <= threshold < size and not result.get("isError")
 
 
 def with_descriptors(result: Result, threshold: int, offload: Callable[[str], str]) -> Result | None:
-    """None if it is within the threshold. Images and links stay, and a structured copy of the text counts once."""
+    """Swap large texts for descriptors, or give None. Images and links stay; a structured copy counts once."""
     texts, structured = _texts(result), _structured(result)
     text = "\n".join(texts)
     is_copy = bool(structured) and _same(result["structuredContent"], texts)
@@ -65,10 +65,10 @@ def _structured(result: Result) -> str:
 
 
 def _same(structured: Any, texts: list[str]) -> bool:
-    """Servers give the value as one block, or a block for each item, and wrap what is not an object."""
+    """Say whether the texts repeat the structured value: in one block, a block for each item, or unwrapped."""
     forms: list[Any] = ["\n".join(texts), texts]
     with suppress(ValueError, RecursionError):
         values = [json.loads(text) for text in texts]
-        forms += [values, *values[:1] * (len(values) == 1)]
+        forms += [values, values[0]] if len(values) == 1 else [values]
     wrapped = list(structured.values()) if isinstance(structured, dict) and len(structured) == 1 else []
     return bool(texts) and any(value in forms for value in (structured, *wrapped))

@@ -15,7 +15,7 @@ from mcp.shared.message import SessionMessage
 
 
 class Stdio:
-    """The SDK's own reader waits for the client to close the pipe, so we could not exit when the server dies."""
+    """Messages on stdin and stdout. With the SDK's own reader, we could not exit until the client closed the pipe."""
 
     async def __aenter__(self) -> Stdio:
         self._lines: asyncio.Queue[bytes] = asyncio.Queue()

@@ -11,7 +11,7 @@ from itertools import islice
 
 from recall_tui.checks import MAX_BYTES
 from recall_tui.offload.csv_columns import is_number, typed_column
-from recall_tui.offload.records import Records, UnreadableError, line_list
+from recall_tui.offload.records import ParsedRecords, UnreadableError, line_list
 from recall_tui.text import compact_json, one_line, plural
 
 MAX_TITLE_ROWS = 8
@@ -31,7 +31,7 @@ _PLAIN_NAME = re.compile(r"[^\W\d][\w.-]*(?: [\w.-]+){0,2}")
 _Row = tuple[int, list[str]]  # The line on which it starts, and its cells.
 
 
-def read_csv(text: str) -> Records | None:
+def read_csv(text: str) -> ParsedRecords | None:
     delimiters = _DELIMITERS
     if declared := _SEPARATOR_LINE.match(text):
         delimiters, text = declared[1], text[declared.end() :]
@@ -104,11 +104,11 @@ def _is_header(names: list[str], body: list[list[str]]) -> bool:
 
 
 def _is_footer(cells: list[str], header: list[str]) -> bool:
-    """As a record, a total would double every sum, and a remark would turn the first column into text."""
+    """Say whether a row is a total or a remark, which as a record would double sums or change a column's type."""
     return (len(cells) == 1 and _filled(header) > 2) or bool(_TOTAL.fullmatch(cells[0]) or _FENCE.fullmatch(cells[0]))
 
 
-def _table(rows: list[_Row], header_index: int, delimiter: str) -> Records:
+def _table(rows: list[_Row], header_index: int, delimiter: str) -> ParsedRecords:
     header, notes = rows[header_index][1], []
     if titles := rows[:header_index]:
         title = one_line(" ".join(titles[0][1]), 60)
@@ -150,4 +150,4 @@ def _table(rows: list[_Row], header_index: int, delimiter: str) -> Records:
         "{" + ",".join(members) + (f',"_extra":{compact_json(extras[line])}}}' if line in extras else "}")
         for (line, _), members in zip(body, zip(*columns, strict=True), strict=True)
     ]
-    return Records("csv", lines, tuple(notes))
+    return ParsedRecords("csv", lines, tuple(notes))

@@ -103,7 +103,11 @@ def _input(source: Source, recipe: Recipe) -> Path:
 def _guidance(profile: Profile, level: str) -> str:
     if profile.shape == "binary":
         return "The content is stored, but cannot be read as text."
-    narrow = "search_text, read_lines, " if profile.text else "find_records, count_by, top_k, " * (profile.count > 1)
+    narrow = ""
+    if profile.text:
+        narrow = "search_text, read_lines, "
+    elif profile.count > 1:
+        narrow = "find_records, count_by, top_k, "
     if level != "full":
         return f"Read it with {narrow}lro_extract(file_path, recipe|query, params) or fetch_output."
     document = ' mode="document" queries the whole object.' if profile.list_path else ""
@@ -209,7 +213,7 @@ def _fitting(lines: Iterable[str], room: int) -> list[str]:
 
 
 def _size(lines: Sequence[str]) -> int:
-    """At least the tokens that these lines add to a text."""
+    """Count the tokens that these lines add to a text, erring on the high side."""
     return sum(tokens.count(_join([line])) + 1 for line in lines)
 
 

@@ -69,13 +69,13 @@ def jq_literal(value: Any) -> str:
     return literal if literal.isprintable() else json.dumps(value, default=str)
 
 
-class Column:
+class FieldTally:
     """The values seen so far at one path, and the columns below it."""
 
-    def __init__(self, path: tuple[str | None, ...] = (), root: Column | None = None) -> None:
+    def __init__(self, path: tuple[str | None, ...] = (), root: FieldTally | None = None) -> None:
         self._path = path
         self._root = root or self
-        self._children: dict[str | None, Column] = {}
+        self._children: dict[str | None, FieldTally] = {}
         self._types: Counter[type] = Counter()
         # Keyed by type first, because Python takes True for 1.
         self._values: defaultdict[type, Counter[Any]] = defaultdict(Counter)
@@ -148,14 +148,14 @@ class Column:
         kinds = set(self._types) - ({int} if float in self._types else set())
         return tuple(name for kind, name in _TYPES.items() if kind in kinds)
 
-    def _child(self, key: str | None) -> Column | None:
+    def _child(self, key: str | None) -> FieldTally | None:
         # The limits only tighten, so a column sees all of its values or none, and the schema stays true.
         if key not in self._children:
             if self._root._columns >= MAX_FIELDS or len(self._children) >= MAX_KEYS or len(self._path) >= MAX_LEVELS:
                 self._root.incomplete = True
                 return None
             self._root._columns += 1
-            self._children[key] = Column((*self._path, key), self._root)
+            self._children[key] = FieldTally((*self._path, key), self._root)
         return self._children[key]
 
     def _add_objects(self, objects: Sequence[dict[str, Any]], owners: Sequence[int] | None) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from recall_tui.offload.records import Records, UnreadableError, line_list
+from recall_tui.offload.records import ParsedRecords, UnreadableError, line_list
 from recall_tui.text import compact_json, one_line, plural, well_formed
 
 MAX_DEPTH = 200
@@ -39,7 +39,7 @@ class _List:
     size: int = 0
 
 
-def read_json(text: str) -> Records | None:
+def read_json(text: str) -> ParsedRecords | None:
     faults = []
     for reader in (_document, _sequence, _mostly_jsonl):
         try:
@@ -56,7 +56,7 @@ def read_json(text: str) -> Records | None:
     return None
 
 
-def _document(text: str) -> Records | None:
+def _document(text: str) -> ParsedRecords | None:
     """One array or object, whole or cut off."""
     start = _skip_space(text, 0)
     if not text.startswith(("[", "{"), start):
@@ -76,7 +76,7 @@ def _document(text: str) -> Records | None:
         rivals = [_jq_path(other.keys) for other in lists if other is not main and other.size * 10 > main.size > 0]
         notes = [f"Other lists, in document mode only: {one_line(', '.join(rivals), 120)}."] if rivals else []
         return _listed(main, text).noting(*notes)
-    return Records("object", [_LINE_BREAK.sub("", text.strip())], document=text)
+    return ParsedRecords("object", [_LINE_BREAK.sub("", text.strip())], document=text)
 
 
 def _scan(text: str, position: int, keys: tuple[str, ...], lists: list[_List]) -> int:
@@ -122,10 +122,10 @@ def _main_list(lists: list[_List], text: str) -> _List | None:
     return largest if largest.keys[-1] in _LIST_NAMES and is_large_enough and holds_objects else None
 
 
-def _listed(found: _List, document: str | None) -> Records:
+def _listed(found: _List, document: str | None) -> ParsedRecords:
     if found.keys:
-        return Records("wrapped", found.lines, document=document, list_path=_jq_path(found.keys))
-    return Records("array", found.lines, document=document)
+        return ParsedRecords("wrapped", found.lines, document=document, list_path=_jq_path(found.keys))
+    return ParsedRecords("array", found.lines, document=document)
 
 
 def _jq_path(keys: tuple[str, ...]) -> str:
@@ -138,7 +138,7 @@ def _expect(mark: str, text: str, position: int) -> int:
     return _skip_space(text, position + 1)
 
 
-def _sequence(text: str) -> Records | None:
+def _sequence(text: str) -> ParsedRecords | None:
     """Objects and arrays one after another: clean JSONL, or what jq prints."""
     lines: list[str] = []
     position = _skip_space(text, 0)
@@ -152,7 +152,7 @@ def _sequence(text: str) -> Records | None:
     return _jsonl(lines) if lines else None
 
 
-def _mostly_jsonl(text: str) -> Records | None:
+def _mostly_jsonl(text: str) -> ParsedRecords | None:
     """JSONL with a few lines of something else, such as a title or a half-written last line."""
     rows = [(number, row) for number, line in enumerate(text.split("\n"), 1) if (row := line.strip(" \t\r\ufeff"))]
     allowed = min(max(2, len(rows) // 10), len(rows) // 2)
@@ -176,10 +176,10 @@ def _mostly_jsonl(text: str) -> Records | None:
     return _jsonl(lines, f"Skipped {plural(len(skipped), 'line')} of invalid JSON: {line_list(skipped)}.")
 
 
-def _jsonl(lines: list[str], *notes: str) -> Records:
+def _jsonl(lines: list[str], *notes: str) -> ParsedRecords:
     if _OUR_HEADER.match(lines[0]):
-        return Records("jsonl", lines[1:], ("Skipped the lro_header on line 1.", *notes))
-    return Records("jsonl", lines, notes)
+        return ParsedRecords("jsonl", lines[1:], ("Skipped the lro_header on line 1.", *notes))
+    return ParsedRecords("jsonl", lines, notes)
 
 
 def _share_skipped(text: str, kept: list[str]) -> float:
@@ -222,8 +222,8 @@ def _children(value: Any) -> Iterator[Any]:
     return iter(value.values() if isinstance(value, dict) else value if isinstance(value, list) else ())
 
 
-def _readable_by_jq(records: Records, text: str) -> Records:
-    """jq rejects a whole file for one escaped half of a surrogate pair."""
+def _readable_by_jq(records: ParsedRecords, text: str) -> ParsedRecords:
+    """Replace each escaped half of a surrogate pair, for which jq would reject the whole file."""
     if not _SURROGATE_HINT.search(text):
         return records
     lone = next((escape for escape in _ESCAPE.finditer(text) if escape[1]), None)

@@ -6,8 +6,8 @@ import json
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from recall_tui.offload.fields import MAX_FIELDS, MAX_KEYS, MAX_LEVELS, Column, Field
-from recall_tui.offload.shapes import Records
+from recall_tui.offload.fields import MAX_FIELDS, MAX_KEYS, MAX_LEVELS, Field, FieldTally
+from recall_tui.offload.shapes import ParsedRecords
 from recall_tui.offload.words import TextFacts, text_facts
 
 _BATCH = 2_000
@@ -15,7 +15,7 @@ _BATCH = 2_000
 
 @dataclass(frozen=True)
 class Profile:
-    """`fields` has parents before children, and the record itself only where that is not always an object."""
+    """What an output holds. `fields` has parents first, and the record itself only if not always an object."""
 
     shape: str
     count: int
@@ -47,8 +47,8 @@ class Profile:
         )
 
 
-def build_profile(records: Records) -> Profile:
-    root = Column()
+def build_profile(records: ParsedRecords) -> Profile:
+    root = FieldTally()
     texts: list[str] = []
     for start in range(0, len(records.lines), _BATCH):
         batch = json.loads(f"[{','.join(records.lines[start : start + _BATCH])}]")

@@ -21,7 +21,7 @@ _LONGEST_PATH = 80
 
 
 def record_recipes(profile: Profile) -> Iterator[Recipe]:
-    """The most useful first; there may be fewer than ten, or more."""
+    """Make recipes for the records, the most useful first. There may be fewer than ten, or more."""
     if not profile.count:
         return
     usable = [field for field in profile.fields if len(field.jq) <= _LONGEST_PATH and not is_link(field)]
@@ -96,7 +96,7 @@ def _second_choices(
 
 
 def _one_record(fields: Sequence[Field]) -> Iterator[Recipe]:
-    """For one large value, the questions are about the arrays inside it and about where things are."""
+    """Make recipes for one large value: about the arrays inside it, and about where things are."""
     sizes = "(objects|to_entries[$skip:$skip+$k]|map({key,type:(.value|type),size:(.value|tojson|length)}))//type"
     yield each("Keys, with types and sizes", sizes, skip=0, k=40)
     arrays = [field for field in fields if field.types == ("array",) and field.length and not field.repeated]

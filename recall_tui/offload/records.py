@@ -9,8 +9,8 @@ from recall_tui.text import runs
 
 
 @dataclass(frozen=True)
-class Records:
-    """Each of `lines` is one record as JSON. `document` is the whole input, where that is one JSON value."""
+class ParsedRecords:
+    """A text as records, one JSON value in each of `lines`. `document` is the whole, if that is one JSON value."""
 
     shape: str
     lines: Sequence[str]
@@ -19,7 +19,7 @@ class Records:
     list_path: str = ""
     """The jq path of the records within `document`, where the shape is "wrapped"."""
 
-    def noting(self, *notes: str) -> Records:
+    def noting(self, *notes: str) -> ParsedRecords:
         return replace(self, notes=(*notes, *self.notes))
 
 

@@ -11,10 +11,10 @@ import orjson
 from recall_tui.offload.csv_shape import read_csv
 from recall_tui.offload.envelopes import json_envelope, without_status, without_title
 from recall_tui.offload.json_shapes import MAX_DEPTH, read_json
-from recall_tui.offload.records import Records, UnreadableError
+from recall_tui.offload.records import ParsedRecords, UnreadableError
 from recall_tui.text import compact_json, plural, well_formed
 
-__all__ = ["MAX_DEPTH", "Records", "read_records"]
+__all__ = ["MAX_DEPTH", "ParsedRecords", "read_records"]
 
 MAX_ENVELOPES = 3
 
@@ -31,7 +31,7 @@ _SIGNATURES = {
 }
 
 
-def read_records(text: str) -> Records:
+def read_records(text: str) -> ParsedRecords:
     """The records in `text`. Number literals stay as they were written."""
     text = text.removeprefix("\ufeff")
     if binary := _binary(text):
@@ -46,7 +46,7 @@ def read_records(text: str) -> Records:
     return records
 
 
-def _read(text: str, envelopes: int) -> Records:
+def _read(text: str, envelopes: int) -> ParsedRecords:
     body, notes = without_status(text)
     try:
         records = _structured(body)
@@ -61,7 +61,7 @@ def _read(text: str, envelopes: int) -> Records:
     return records.noting(*notes)
 
 
-def _structured(text: str) -> Records | None:
+def _structured(text: str) -> ParsedRecords | None:
     try:
         return read_json(text) or _titled_json(text) or read_csv(text)
     except UnreadableError:
@@ -71,23 +71,23 @@ def _structured(text: str) -> Records | None:
         raise
 
 
-def _titled_json(text: str) -> Records | None:
+def _titled_json(text: str) -> ParsedRecords | None:
     body, notes = without_title(text)
     records = read_json(body) if notes else None
     return records and records.noting(*notes)
 
 
-def _text(text: str) -> Records:
+def _text(text: str) -> ParsedRecords:
     rows = text.removesuffix("\n").split("\n") if text else []
     lines = [orjson.dumps({"n": n, "text": row.removesuffix("\r")}).decode() for n, row in enumerate(rows, 1)]
-    return Records("text", lines)
+    return ParsedRecords("text", lines)
 
 
 def is_binary(text: str) -> bool:
     return _binary(text) is not None
 
 
-def _binary(text: str) -> Records | None:
+def _binary(text: str) -> ParsedRecords | None:
     sample = text[:_SAMPLE]
     controls, invalid = len(_CONTROL.findall(sample)), sample.count("\ufffd")
     kind = next((kind for start, kind in _SIGNATURES.items() if text.startswith(start)), None)
@@ -97,4 +97,4 @@ def _binary(text: str) -> Records | None:
         return None
     kind = kind or "unknown format"
     record = compact_json({"binary": True, "kind": kind, "characters": len(text)})
-    return Records("binary", [record], (f"Not text ({kind}). Convert it to text, JSON or CSV to query it.",))
+    return ParsedRecords("binary", [record], (f"Not text ({kind}). Convert it to text, JSON or CSV to query it.",))

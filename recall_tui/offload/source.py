@@ -14,7 +14,7 @@ from recall_tui.checks import MAX_BYTES, check_size
 from recall_tui.errors import QueryError, RecallError
 from recall_tui.offload.files import Files
 from recall_tui.offload.profile import Profile, build_profile
-from recall_tui.offload.saved import SavedRecipe
+from recall_tui.offload.recipe import SavedRecipe
 from recall_tui.offload.shapes import read_records
 from recall_tui.query import Query, run
 from recall_tui.text import decode, timestamp, to_bytes

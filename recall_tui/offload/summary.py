@@ -23,7 +23,7 @@ def telling_fields(profile: Profile) -> list[Field]:
 
 
 def without_repeats(fields: Sequence[Field]) -> list[Field]:
-    """Where an object is a table of like entries, as in a lock file, its first few stand for the rest."""
+    """Drop the fields of all but the first few entries of an object that is a table, as in a lock file."""
     keys = [(field.path[:-2], field.path[-1:]) for field in fields]
     totals = Counter(keys)
     seen: Counter[object] = Counter()

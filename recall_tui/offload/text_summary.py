@@ -13,7 +13,7 @@ _TIGHT = 250
 
 
 def text_lines(facts: TextFacts, room: int) -> list[str]:
-    """At most `room` tokens, counting one for each line break."""
+    """Summarise a text in at most `room` tokens, counting one for each line break."""
     lines: list[str] = []
     left = room
     for label, items, separator, share in _lists(facts, tight=room < _TIGHT):

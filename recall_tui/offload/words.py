@@ -31,7 +31,7 @@ _COUNTABLE = (
 
 @dataclass(frozen=True)
 class TextFacts:
-    """The patterns are regular expressions that match somewhere in the text, or are empty."""
+    """What stands out in a text. Each pattern is a regular expression that matches somewhere in it, or is empty."""
 
     first_line: str
     keyword: str

@@ -55,12 +55,12 @@ class Program:
 
     @property
     def bare(self) -> str:
-        """Compiled first, since a broken filter such as `1) | (2` would compile once it is wrapped."""
+        """Give the filter unwrapped, to compile first: a broken one such as `1) | (2` compiles once wrapped."""
         return _PRELUDE + self.filter
 
     @property
     def wrapped(self) -> str:
-        """For each input: its results as JSON text, then [message] if it failed, then null.
+        """Wrap the filter to give, for each input, its results as JSON text, [message] if it failed, and null.
 
         `tojson` is over half the cost of a scan that keeps every record, but the binding's own conversion would round
         long integers and respell 1.10. Two newlines end even a comment that ends in a backslash.

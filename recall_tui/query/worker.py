@@ -19,7 +19,7 @@ _BATCH_CHARS = 64_000
 _BATCH_SECONDS = 0.02
 
 
-class _Output:
+class _Sender:
     """Sends results in batches, and counts the records that were read and those that failed."""
 
     def __init__(self, alarm: Callable[[float], None], seconds: float) -> None:
@@ -76,7 +76,7 @@ def _compile(bare: str, wrapped: str, params: str) -> Callable[..., Iterable[Any
     return jq.compile(wrapped, args=args).input_text  # type: ignore[no-any-return]
 
 
-def _run_records(program: Callable[..., Iterable[Any]], text: str, output: _Output) -> None:
+def _run_records(program: Callable[..., Iterable[Any]], text: str, output: _Sender) -> None:
     try:
         output.take(program(text))
     except ValueError:  # jq's parser gives up at a bad line, so give it the rest one line at a time.
@@ -88,7 +88,7 @@ def _run_records(program: Callable[..., Iterable[Any]], text: str, output: _Outp
                 output.records += 1
 
 
-def _run(job: dict[str, Any], output: _Output) -> dict[str, Any]:
+def _run(job: dict[str, Any], output: _Sender) -> dict[str, Any]:
     try:
         program = _compile(job["bare"], job["wrapped"], job["params"])
     except ValueError as error:
@@ -121,7 +121,7 @@ def _serve(lifeline: int) -> None:
     for line in sys.stdin.buffer:
         job = json.loads(line)
         system.limit_own_memory(job["memory_bytes"])
-        outcome = _run(job, _Output(system.die_after, job["seconds"]))
+        outcome = _run(job, _Sender(system.die_after, job["seconds"]))
         system.die_after(0)
         _send(END + json.dumps(outcome).encode())
 

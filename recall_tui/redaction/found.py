@@ -6,8 +6,8 @@ from enum import StrEnum
 from typing import NamedTuple
 
 
-class Kind(StrEnum):
-    """Where two finds start together, the kind that is listed first names them."""
+class SecretKind(StrEnum):
+    """What was found. Where two finds start together, the kind that is listed first names them."""
 
     PRIVATE_KEY = "private key"
     WEBHOOK = "webhook"
@@ -20,5 +20,5 @@ class Kind(StrEnum):
 class Found(NamedTuple):
     start: int
     end: int
-    kind: Kind
+    kind: SecretKind
     continued: bool = False  # A later line of a value, which is not counted again.

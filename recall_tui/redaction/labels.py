@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from recall_tui.redaction.found import Found, Kind
+from recall_tui.redaction.found import Found, SecretKind
 
 _LABEL = re.compile(
     r"""(?<![\w.-])(?:
@@ -70,18 +70,18 @@ def _words(name: str) -> str:
     return " ".join(_WORD.findall(name)).lower()
 
 
-def _kind(words: str) -> Kind | None:
+def _kind(words: str) -> SecretKind | None:
     if _PASSWORD.search(words):
-        kind = Kind.PASSWORD
+        kind = SecretKind.PASSWORD
     elif _TOKEN.search(words) or _KEY.search(words):
-        kind = Kind.TOKEN
+        kind = SecretKind.TOKEN
     else:
         return None
     return None if _NO_SECRET.search(words) else kind
 
 
 def _is_secret(value: str, words: str) -> bool:
-    """The vaguer the name, the more the value has to look like a secret."""
+    """Judge a labelled value. The vaguer the name, the more the value has to look like a secret."""
     if is_placeholder(value) or _LOCATION.match(value) or "${" in value:
         return False
     has_digit = any(map(str.isdigit, value))

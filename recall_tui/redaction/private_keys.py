@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from recall_tui.redaction.found import Found, Kind
+from recall_tui.redaction.found import Found, SecretKind
 
 _MARKER = re.compile(r"---- ?(?P<side>BEGIN|END) [A-Z0-9 ]{1,50}----|(?P<putty>Private-Lines: \d+)")
 _LINE = re.compile(r"[A-Za-z0-9+/]{16,}+=*+")
@@ -14,7 +14,7 @@ _GAP = 200  # The most that stands between two lines of a key, or between a mark
 
 
 def find(text: str) -> Iterator[Found]:
-    """One marker is enough, as a file may be read in parts."""
+    """Find private keys. One marker is enough, as a file may be read in parts."""
     markers = list(_MARKER.finditer(text))
     for before, after in zip([None, *markers], [*markers, None], strict=True):
         opened, closed = _marks(before, "BEGIN"), _marks(after, "END")
@@ -27,7 +27,7 @@ def find(text: str) -> Iterator[Found]:
                 last = body[-1][1]
                 rest = _SHORT_LINE.finditer(text, last, min(end, last + _GAP))
                 body += [line.span() for line in rest if at_end or _ends_body(line, last)]
-                yield from (Found(*line, Kind.PRIVATE_KEY, continued=line != body[0]) for line in body)
+                yield from (Found(*line, SecretKind.PRIVATE_KEY, continued=line != body[0]) for line in body)
 
 
 def _marks(marker: re.Match[str] | None, side: str) -> bool:

@@ -9,30 +9,30 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from recall_tui.redaction import labels, private_keys, services, shapes
-from recall_tui.redaction.found import Found, Kind
+from recall_tui.redaction.found import Found, SecretKind
 from recall_tui.redaction.plain import Plain
 from recall_tui.text import plural
 
 MASK = "[REDACTED]"
 _USER_MASK = "[USER]"
-_ORDER = list(Kind)
+_ORDER = list(SecretKind)
 _AFTER_JSON_KEY = re.compile(r'(\\*"): ?$')
 
 
 class Redactor:
-    """Use one for all the texts of a file, so that a value that is repeated counts once."""
+    """Masks secrets. Use one for all the texts of a file, so that a value that is repeated counts once."""
 
     def __init__(self) -> None:
-        self._seen: dict[int, Kind] = {}
+        self._seen: dict[int, SecretKind] = {}
 
     @property
     def counts(self) -> dict[str, int]:
         """How many different values of each kind were masked so far."""
         counts = Counter(self._seen.values())
-        return {kind.value: counts[kind] for kind in Kind if counts[kind]}
+        return {kind.value: counts[kind] for kind in SecretKind if counts[kind]}
 
     def text(self, text: str, *, label: str = "") -> str:
-        """`label` is the name that the text is the value of, such as a header's."""
+        """Mask a text. `label` is the name that it is the value of, such as a header's."""
         prefix = f'{label}: "' if label else ""
         written = prefix + text
         pieces, done = [], len(prefix)
@@ -43,7 +43,7 @@ class Redactor:
             is_cut = "…" in written[found.end - 1 : found.end + 1]  # A title's copy of a value that is counted whole.
             if not (found.continued or is_cut):
                 self._seen.setdefault(hash(value), found.kind)
-            mask = _USER_MASK if found.kind is Kind.USER else MASK
+            mask = _USER_MASK if found.kind is SecretKind.USER else MASK
             if value.isdigit() and (key := _AFTER_JSON_KEY.search(written[max(found.start - 16, 0) : found.start])):
                 mask = key[1] + mask + key[1]  # A number in JSON becomes a string.
             pieces += [written[done : found.start], mask]

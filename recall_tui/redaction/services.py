@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import TYPE_CHECKING
 
-from recall_tui.redaction.found import Found, Kind
+from recall_tui.redaction.found import Found, SecretKind
 
 if TYPE_CHECKING:
     from kingfisher_sdk import Scanner
@@ -27,7 +27,7 @@ def find(text: str) -> Iterator[Found]:
             start, end = offset + finding.location["start_offset"], offset + finding.location["end_offset"]
             # Some rules take a whole block. Our own find the secrets in it, and leave its structure.
             if finding.visible and not any(mark in text[start:end] for mark in ("\n", '"', "PRIVATE KEY")):
-                yield Found(start, end, Kind.WEBHOOK if "webhook" in finding.rule_id else Kind.TOKEN)
+                yield Found(start, end, SecretKind.WEBHOOK if "webhook" in finding.rule_id else SecretKind.TOKEN)
 
 
 @cache

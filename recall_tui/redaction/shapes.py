@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from recall_tui.redaction.found import Found, Kind
+from recall_tui.redaction.found import Found, SecretKind
 from recall_tui.redaction.labels import is_placeholder
 
 _ARGUMENT = r"""(?P<quote>["'])?(?P<value>(?(quote)(?![\s,:}\]])[^"'\n]{1,200}|(?!-)[^\s"'`\\]++))"""
@@ -22,34 +22,37 @@ _RULES = [
     for kind, pattern in [
         # The scanner wants a key whole and well-formed. These go even when mistyped, or cut short as in a title.
         (
-            Kind.TOKEN,
+            SecretKind.TOKEN,
             _START + r"(?P<value>sk-[\w-]{16,}|[sr]k_(?:live|test)_\w{12,}|gh[pousr]_\w{20,}|github_pat_\w{20,}"
             r"|glpat-[\w-]{16,}|xox[abeprs]-[\w-]{10,}|(?:AKIA|ASIA)[0-9A-Z]{16}|AIza[\w-]{30,}|hf_[^\W_]{24,}"
             r"|npm_[^\W_]{30,}|pypi-[\w-]{30,}|(?<![_-])eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]{8,}"
             r"|(?:sk-|[sr]k_|gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|AKIA|ASIA|AIza|hf_|npm_|pypi-|eyJ)"
             r"[\w.-]{1,200}+(?=…))",
         ),
-        (Kind.TOKEN, r"(?i)bearer +(?![a-z]{1,14}\b)(?P<value>[\w.~+/=-]{12,})"),
-        (Kind.TOKEN, r"(?i)authorization\W{1,6}(?:basic|bearer|token|bot|api-?key) +(?P<value>[\w.~+/=:-]{8,})"),
-        (Kind.TOKEN, r"https?://(?P<value>[\w-]{20,}+)(?::(?:x-oauth-basic)?)?@"),
-        (Kind.TOKEN, r"(?i)[?&](?:sig|signature|x-(?:amz|goog)-signature|code|key)=(?P<value>[\w%+/=.~-]{16,})"),
-        (Kind.PASSWORD, r"""://[^\s/:"]{0,128}+:(?!\d+[/?#])(?P<value>[^\s/"]{1,256})@"""),
-        (Kind.PASSWORD, rf"(?:mysql\w{{0,8}}|mariadb){_SAME_COMMAND}-p{_ARGUMENT}"),
-        (Kind.PASSWORD, rf"(?:sshpass|(?:docker|podman|az|oc) login|mongosh){_SAME_COMMAND}-p ?{_ARGUMENT}"),
-        (Kind.PASSWORD, rf"redis-cli{_SAME_COMMAND}-a {_ARGUMENT}"),
-        (Kind.PASSWORD, rf"""curl{_SAME_COMMAND}(?:-u|--user)[ =]?["']?[^\s:"']{{0,128}}+:{_ARGUMENT}"""),
-        (Kind.PASSWORD, r"""machine \S{1,200}+\s++login \S{1,200}+\s++password (?P<value>[^\s"]++)"""),
-        (Kind.PASSWORD, r"""(?i)(?:identified by|(?:with|encrypted|login) password) '(?P<value>[^'"\n]{1,200})'"""),
+        (SecretKind.TOKEN, r"(?i)bearer +(?![a-z]{1,14}\b)(?P<value>[\w.~+/=-]{12,})"),
+        (SecretKind.TOKEN, r"(?i)authorization\W{1,6}(?:basic|bearer|token|bot|api-?key) +(?P<value>[\w.~+/=:-]{8,})"),
+        (SecretKind.TOKEN, r"https?://(?P<value>[\w-]{20,}+)(?::(?:x-oauth-basic)?)?@"),
+        (SecretKind.TOKEN, r"(?i)[?&](?:sig|signature|x-(?:amz|goog)-signature|code|key)=(?P<value>[\w%+/=.~-]{16,})"),
+        (SecretKind.PASSWORD, r"""://[^\s/:"]{0,128}+:(?!\d+[/?#])(?P<value>[^\s/"]{1,256})@"""),
+        (SecretKind.PASSWORD, rf"(?:mysql\w{{0,8}}|mariadb){_SAME_COMMAND}-p{_ARGUMENT}"),
+        (SecretKind.PASSWORD, rf"(?:sshpass|(?:docker|podman|az|oc) login|mongosh){_SAME_COMMAND}-p ?{_ARGUMENT}"),
+        (SecretKind.PASSWORD, rf"redis-cli{_SAME_COMMAND}-a {_ARGUMENT}"),
+        (SecretKind.PASSWORD, rf"""curl{_SAME_COMMAND}(?:-u|--user)[ =]?["']?[^\s:"']{{0,128}}+:{_ARGUMENT}"""),
+        (SecretKind.PASSWORD, r"""machine \S{1,200}+\s++login \S{1,200}+\s++password (?P<value>[^\s"]++)"""),
         (
-            Kind.WEBHOOK,
+            SecretKind.PASSWORD,
+            r"""(?i)(?:identified by|(?:with|encrypted|login) password) '(?P<value>[^'"\n]{1,200})'""",
+        ),
+        (
+            SecretKind.WEBHOOK,
             r"(?:hooks\.slack\.com/(?:services|workflows|triggers)|discord(?:app)?\.com/api/(?:v\d+/)?webhooks"
             r"|webhook\.office\.com/webhookb2|outlook\.office\.com/webhook|hooks\.zapier\.com/hooks/catch"
             r"|open-apis/bot/v2/hook)/(?P<value>[\w/@-]{12,})",
         ),
-        (Kind.USER, rf"{_ROOT}/(?:home|Users)/{_NAME}"),
-        (Kind.USER, r"(?i)%2F(?:home|Users)%2F(?P<value>[\w.-]+)"),
+        (SecretKind.USER, rf"{_ROOT}/(?:home|Users)/{_NAME}"),
+        (SecretKind.USER, r"(?i)%2F(?:home|Users)%2F(?P<value>[\w.-]+)"),
         # Agents name a project's folder after its path, with dashes for slashes.
-        (Kind.USER, r"(?:(?<![\w-])-?|\b[A-Z]-)-(?:home|Users)-(?P<value>\w++)(?=[-/])"),
+        (SecretKind.USER, r"(?:(?<![\w-])-?|\b[A-Z]-)-(?:home|Users)-(?P<value>\w++)(?=[-/])"),
     ]
 ]
 _WINDOWS_HOME = re.compile(
@@ -70,9 +73,9 @@ def find(text: str) -> Iterator[Found]:
     for header in _COOKIES.finditer(text):
         for match in _COOKIE_VALUE.finditer(text, *header.span("pairs")):
             if not is_placeholder(match[1]):
-                yield Found(*match.span(1), Kind.COOKIE)
+                yield Found(*match.span(1), SecretKind.COOKIE)
 
 
 def find_windows_users(written: str) -> Iterator[Found]:
-    """Reads the text as it is written, since the backslash before a name can look like an escape."""
-    return (Found(*match.span("value"), Kind.USER) for match in _WINDOWS_HOME.finditer(written))
+    """Find user names in Windows paths, in the text as written, since their backslash can look like an escape."""
+    return (Found(*match.span("value"), SecretKind.USER) for match in _WINDOWS_HOME.finditer(written))

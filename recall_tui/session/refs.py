@@ -15,7 +15,7 @@ from typing import Any
 from recall_tui import checks
 from recall_tui.errors import RecallError
 from recall_tui.offload import Source
-from recall_tui.offload.saved import SavedRecipe
+from recall_tui.offload.recipe import SavedRecipe
 from recall_tui.query import Mode, Query
 from recall_tui.records import LoggedQuery, Output, Session, StoredOutput
 from recall_tui.session.core import Core

@@ -26,7 +26,7 @@ class LenientArguments:
         self._known = known
 
     def refuse_unknown(self) -> None:
-        """An ignored argument would give a plausible answer to a different question."""
+        """Refuse an unknown argument, since ignoring it would answer a different question."""
         for name in self._given:
             if name not in self._known and name not in _REF_NAMES:
                 raise invalid(f"There is no argument `{one_line(name, 40)}`. Use: {', '.join(self._known)}.")
@@ -47,7 +47,7 @@ class LenientArguments:
         return value.strip()
 
     def whole_number(self, name: str) -> int:
-        """0 if it was left out."""
+        """Read a whole number, however it is spelt, or 0 if it was left out."""
         value = str(self._given.get(name, 0))
         if number := _WHOLE_NUMBER.fullmatch("0" if value in ("null", "None") else value):
             return int(number[1])

@@ -85,7 +85,7 @@ def _parts(profile: Profile, item: Any) -> list[tuple[Field, str, str]]:
 
 
 def _parse(profile: Profile, text: str) -> tuple[Field, str, str]:
-    """A field's name may itself hold an operator, so each is tried."""
+    """Split a condition at the first operator that follows a field, whose name may itself hold one."""
     failures: list[RecallError] = []
     for operator in _OPERATOR.finditer(text):
         try:
