@@ -63,19 +63,26 @@ def config_dir() -> Path:
     return Path(os.environ.get("RECALL_TUI_CONFIG_DIR") or platformdirs.user_config_dir("recall-tui"))
 
 
-def load_settings(
-    store: str | os.PathLike[str] | None = None, *, check: bool = True, **flags: Mapping[str, Any]
-) -> Settings:
-    """Load the settings in force. Each of `flags` is a section's values from the command line; None means not given.
-
-    Without `check` it is quicker, and a bad file may give wrong types or raise anything.
-    """
-    path = config_dir() / "config.toml"
-    data = read_toml(path) if os.path.exists(path) else {}
-    if data and check:
+def load_settings(store: str | os.PathLike[str] | None = None, **flags: Mapping[str, Any]) -> Settings:
+    """Load the settings in force. Each of `flags` is a section's values from the command line; None means not given."""
+    if data := _read_config():
         from recall_tui.file_formats import ConfigFile
 
-        ConfigFile.check(data, path)
+        ConfigFile.check(data, config_dir() / "config.toml")
+    return _merged(data, store, flags)
+
+
+def unchecked_settings() -> Settings:
+    """Load the settings without waiting for pydantic. A bad file may give wrong types, or raise anything."""
+    return _merged(_read_config(), None, {})
+
+
+def _read_config() -> dict[str, Any]:
+    path = config_dir() / "config.toml"
+    return read_toml(path) if os.path.exists(path) else {}
+
+
+def _merged(data: dict[str, Any], store: str | os.PathLike[str] | None, flags: Mapping[str, Any]) -> Settings:
     overrides = _from_environment()
     for section, values in flags.items():
         overrides.setdefault(section, {}).update({key: value for key, value in values.items() if value is not None})

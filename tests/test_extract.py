@@ -163,7 +163,7 @@ junk = st.sampled_from([None, True, -1, 1, 2.5, "1", ".", "\ud800", "out-1-1", "
 
 @given(st.sampled_from(TOOLS), st.dictionaries(st.sampled_from([*EXTRACT.parameters["properties"], "ref"]), junk))
 def test_any_arguments_give_a_bounded_page(rows, tool, arguments):
-    page = tool.run(rows, {"ref": "out-1-1"} | arguments, 200)
+    page = tool.call({"ref": "out-1-1"} | arguments, ToolContext(rows, 200))
     assert 0 < tokens.count(page.text.encode().decode()) <= 200
 
 

@@ -42,13 +42,13 @@ def run_app(core: Core, start: Start | None) -> NoReturn:
 
 def _is_small_hook_payload() -> bool:
     """Say whether stdin has too few bytes to be over the threshold, and put it back for the command to read."""
-    from recall_tui.config import load_settings
+    from recall_tui.config import unchecked_settings
 
     if sys.stdin.isatty():
         return False
     data = sys.stdin.buffer.read()
     sys.stdin = io.TextIOWrapper(io.BytesIO(data))
     with suppress(Exception):  # The command checks the settings, and says what is wrong with them.
-        least = min(map(load_settings(check=False).offload.threshold_for, ("Bash", "Read")))
+        least = min(map(unchecked_settings().offload.threshold_for, ("Bash", "Read")))
         return len(data) <= least and b"persistedOutputPath" not in data
     return False
