@@ -70,7 +70,7 @@ def trial(folder: Path, steps: int, kills: int) -> dict[str, Any]:
                 process.kill()
         answer = subprocess.run(command, check=True, capture_output=True, text=True).stdout
         calls = core.store.calls.all(core.store.sessions.resolve("long").key)
-    sizes = [call.extra["tokens"] for call in calls]
+    sizes = [call.manifest.tokens for call in calls]
     gaps = [(datetime.fromisoformat(b.at) - datetime.fromisoformat(a.at)).total_seconds() for a, b in pairwise(calls)]
     spans = {"early": slice(steps // 10, steps // 5), "last": slice(-steps // 10, None)}
     return {

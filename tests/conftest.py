@@ -18,6 +18,8 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each command that a test runs compiles the source again.
+
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "sample_data"
 CASES = ROOT / "tests" / "cases"

@@ -97,8 +97,6 @@ def orphan(folder):
 
 def crowd(folder):
     """Eight writers and a reader open a store that does not exist yet, all at one moment."""
-    import sqlite_utils  # noqa: F401  Otherwise its slow import would spread the starts out.
-
     start = PROCESSES.Barrier(9, timeout=PATIENCE)
     finished = PROCESSES.Event()
 
@@ -116,7 +114,7 @@ def crowd(folder):
         start.wait()
         store = Store(folder)
         while not finished.is_set():
-            with store.db.reading():
+            with store.frozen():
                 assert all(len(store.turns.between(s.key)) == s.turns for s in store.sessions.all())
 
     reader = fork(read)
@@ -165,7 +163,7 @@ def read_only(_folder):
 def killed_newer_version(folder):
     def upgrade():
         store = Store(folder)
-        store.db.rows("PRAGMA user_version = 999")
+        store._db.rows("PRAGMA user_version = 999")
         os.kill(os.getpid(), signal.SIGKILL)
 
     def files():

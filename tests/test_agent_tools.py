@@ -13,6 +13,7 @@ from recall_tui.agent.scripted import Use, scripted_model
 from recall_tui.agent.setup import standard_agent
 from recall_tui.config import load_settings, save_settings
 from recall_tui.pricing import Catalog
+from recall_tui.records import Preamble
 from recall_tui.session.agent_recorder import AgentRecorder
 from recall_tui.tools.tool import Tool, ToolResult
 from recall_tui.window import Policy
@@ -113,7 +114,7 @@ async def test_a_timeout_ends_the_process_group(folder):
 
 async def test_a_small_budget_drops_optional_tools_or_is_refused(use, core):
     await use(("list_files", {}), budget=2_000)
-    assert "top_k" not in core.store.records.latest(core.store.sessions.get("s").key, "preamble")["tools"]
+    assert "top_k" not in core.store.records.latest(core.store.sessions.get("s").key, Preamble).tools
     with pytest.raises(RecallError, match="Raise it to"):
         await use(("list_files", {}), budget=500)
 

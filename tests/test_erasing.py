@@ -79,7 +79,7 @@ def test_a_reader_that_holds_the_wal_is_reported(core, client, monkeypatch):
     monkeypatch.setattr(removal, "FLUSH_SECONDS", 0)
     with client.resume("a") as agent:
         agent.record_turn("user", "quokka")
-    with closing(sqlite3.connect(core.store.db.path, isolation_level=None)) as reader:
+    with closing(sqlite3.connect(core.store._db.path, isolation_level=None)) as reader:
         reader.execute("BEGIN").execute("SELECT * FROM turns").fetchall()
         assert "reading the store" in delete_sessions(core, core.store.sessions.all()).caveat
     assert not delete_sessions(core, []).caveat and b"quokka" not in everything_in(core.store.directory)
@@ -149,7 +149,7 @@ def test_an_interrupted_delete_is_finished_by_the_next(core, client, monkeypatch
         patch.setattr(erasing.Removal, "_erase_blobs", fail)
         delete_sessions(core, core.store.sessions.all())
     delete_sessions(core, [])
-    assert b"quokka" not in everything_in(core.store.directory) and not core.store.db.rows("SELECT * FROM blobs")
+    assert b"quokka" not in everything_in(core.store.directory) and not core.store._db.rows("SELECT * FROM blobs")
 
 
 FULL_DISK = """
@@ -215,9 +215,9 @@ def test_the_wal_is_checkpointed_only_under_the_write_lock_and_stays_small(tmp_p
 
     monkeypatch.setattr(sqlite3, "connect", traced)
     with closing(Store(tmp_path)) as store:
-        assert store.db.row("PRAGMA wal_autocheckpoint") == (0,)
+        assert store._db.row("PRAGMA wal_autocheckpoint") == (0,)
         for number in range(40):
-            with store.db.transaction():
-                store.db.insert("blobs", (None, bytes([number]), bytes(500_000)))
+            with store._db.transaction():
+                store._db.insert("blobs", (None, bytes([number]), bytes(500_000)))
             assert (tmp_path / "recall.db-wal").stat().st_size < 5 * 2**20
     assert len(could_write) > 2 and not any(could_write)

@@ -64,8 +64,10 @@ def test_the_sample_has_every_kind_dearest_first(core):
 @pytest.mark.parametrize("path", [SAMPLES / "session.jsonl", CASES / "05-rewind.jsonl"])
 def test_the_ledger_agrees_with_lifetimes(core, path):
     snapshot = snapshot_of(core, path)
-    ledger = Ledger(core.log(snapshot.session), snapshot, core.catalog)
-    assert list(map(ledger.calls, snapshot.turns)) == [snapshot.lifetimes.carried_whole(t.seq) for t in snapshot.turns]
+    ledger = Ledger(snapshot, core.catalog)
+    listing = [sum(call.could_see(turn.seq) for call in snapshot.calls) for turn in snapshot.turns]
+    assert list(map(ledger.calls, snapshot.turns)) == listing
+    assert listing == [snapshot.lifetimes.carried_whole(t.seq) for t in snapshot.turns]
 
 
 def test_a_large_result_is_paid_for_once_and_then_read_from_the_cache(core, found):
@@ -107,7 +109,7 @@ async def test_the_built_in_agent_carries_only_what_it_sent_whole(core):
     writer = AgentRecorder.open(core, "s", Policy())
     await standard_agent(writer, Demo(pause=0).model(), SAMPLES).run(PROMPTS[0])
     snapshot = Inspection(core, writer.session).refresh()
-    ledger = Ledger(core.log(snapshot.session), snapshot, core.catalog)
+    ledger = Ledger(snapshot, core.catalog)
     assert ledger.calls(snapshot.turns[0]) == len(snapshot.calls)
     assert ledger.calls(max(snapshot.turns, key=lambda turn: turn.tokens)) == 0
     assert find(core, snapshot) == []

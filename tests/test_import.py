@@ -14,7 +14,8 @@ from recall_tui.analysis.stats import session_stats
 from recall_tui.errors import RecallError
 from recall_tui.importers import import_log, is_log, logfile
 from recall_tui.pricing import Catalog
-from recall_tui.records import Flag, Kind
+from recall_tui.records import Compaction, Flag, Kind, Skipped, Subagent, UnknownRow
+from recall_tui.records.manifest import Holds
 from recall_tui.session import mirror
 from recall_tui.store import Store
 from recall_tui.wire.images import describe_image
@@ -58,8 +59,8 @@ def call_named(store, session, message_id):
 
 
 def prompt(store, session, message_id):
-    runs = call_named(store, session, message_id).context
-    return [store.turns.text(turn) for run in runs for turn in store.turns.between(session.key, *run)]
+    slots = call_named(store, session, message_id).manifest.slots()
+    return [store.turns.text(store.turns.get(session.key, seq)) for _, seq in slots]
 
 
 def contents(store, sessions):
@@ -67,7 +68,7 @@ def contents(store, sessions):
         (
             (s.id, s.title, s.model, s.parent, s.pos, s.digest),
             [(t.pos, t.kind, t.pair, t.call, t.output_ref, store.turns.text(t)) for t in store.turns.between(s.key)],
-            [(c.pos, c.id, c.usage, c.context, c.extra) for c in store.calls.all(s.key)],
+            [(c.pos, c.id, c.usage, c.manifest) for c in store.calls.all(s.key)],
         )
         for s in sessions
     ]
@@ -107,7 +108,7 @@ def test_an_inline_subagent_is_a_child_session(store):
     assert (child.parent, child.calls, stats(store, child)["peak_context_tokens"]) == (main.id, 2, 150000)
     assert "SUBAGENT-ONLY text" in prompt(store, child, "m3")
     assert prompt(store, main, "m4") == ["Survey the repo.", '{"prompt": "Survey it."}', "Three packages."]
-    assert store.records.latest(main.key, "subagent", "t1") == {"session": child.id}
+    assert store.records.latest(main.key, Subagent, "t1").session == child.id
     assert (main.created_at, main.updated_at) == ("2026-03-01T10:00:11.000000Z", "2026-03-01T10:00:18.000000Z")
 
 
@@ -153,9 +154,9 @@ def test_interleaved_results_follow_their_whole_reply_and_can_be_cleared(store, 
         reply("a3", "c", "m2", "done"),
     )
     assert prompt(store, session, "m2") == ["go", '{"n": 1}', '{"n": 2}', "one", "two"]
-    assert call_named(store, session, "m2").extra == {"cleared": [3]}
+    assert [seq for holds, seq in call_named(store, session, "m2").manifest.slots() if holds == Holds.CLEARED] == [3]
     assert store.turns.get(session.key, 5).flags == Flag.ERROR
-    assert store.records.latest(session.key, "compaction") == {"trigger": "auto", "pre_tokens": 9, "micro": True}
+    assert store.records.latest(session.key, Compaction) == Compaction("auto", pre_tokens=9, micro=True)
 
 
 @pytest.mark.parametrize(("segment", "rewritten"), [(False, False), (True, False), (False, True), (True, True)])
@@ -177,7 +178,7 @@ def test_a_compaction_restarts_the_context_but_for_what_it_kept(store, load, seg
 def test_a_missing_parent_falls_back_to_file_order(store, load):
     session = load(user("u1", None, "first"), user("u2", "gone", "second"), reply("a", "u2", "m", "ok"))
     assert prompt(store, session, "m") == ["first", "second"]
-    assert "file order" in call_named(store, session, "m").extra["note"]
+    assert "file order" in call_named(store, session, "m").manifest.note
 
 
 def test_kinds_title_and_unknown_usage(store, load):
@@ -192,7 +193,7 @@ def test_kinds_title_and_unknown_usage(store, load):
     session = load(*rows)
     assert [turn.kind for turn in store.turns.between(session.key)] == ["injected", "injected", "attachment", "message"]
     assert (session.title, session.project, stats(store, session)["input_tokens"]) == ("The real prompt", "/shop", None)
-    assert store.records.latest(session.key, "unknown", "novel") == rows[-1]
+    assert store.records.latest(session.key, UnknownRow, "novel").row == rows[-1]
     assert load(*rows, {"type": "ai-title", "aiTitle": "Named"}).title == "Named"
 
 
@@ -216,7 +217,7 @@ def test_subagent_files(store, tmp_path, alone_first):
         assert import_log(store, child_file).sessions[0].title == "look"
     main, child = import_log(store, path).sessions
     assert (child.id, child.parent, len(store.sessions.all())) == (f"{main.id}.x1", main.id, 3)
-    assert store.records.latest(main.key, "subagent", "t") == {"session": child.id}
+    assert store.records.latest(main.key, Subagent, "t").session == child.id
     write(child_file, user("u", None, "look", **side), reply("a", "u", "m", "seen", **side))
     assert import_log(store, path).sessions[1].calls == 1
 
@@ -237,7 +238,7 @@ def test_bad_lines_are_skipped_and_odd_text_is_kept(store, tmp_path, monkeypatch
     report = import_log(store, path)
     key = report.sessions[0].key
     assert report.skipped_lines == (2, 3, 4, 5, 6, 7, 10)
-    assert [record.data["line"] for record in store.records.all(key, "skipped")] == [2, 3, 4, 5, 6, 7]
+    assert [each.record.line for each in store.records.all(key, Skipped)] == [2, 3, 4, 5, 6, 7]
     assert [turn.head for turn in store.turns.between(key)] == ["lone \ud800 \x00", f'{{"id": {2**70 + 1}}}']
     assert import_log(store, path) == report
 

@@ -8,6 +8,7 @@ import pytest
 
 from recall_tui import tokens
 from recall_tui.errors import RecallError
+from recall_tui.records import StoreEvent
 from recall_tui.session.core import Core
 from recall_tui.session.offloading import offload
 from recall_tui.session.refs import ModelOutputs
@@ -29,7 +30,7 @@ def test_a_swept_file_is_an_event_and_its_path_still_works(core):
     os.utime(path, (0, 0))
     with Core(core.settings):
         assert not path.exists()
-    assert [event.data for event in core.store.records.events()] == [{"event": "swept", "files": [path.name]}]
+    assert [each.record for each in core.store.records.events()] == [StoreEvent("swept", files=(path.name,))]
     assert ModelOutputs(core, None).source(str(path)).path() == path and path.exists()
 
 
@@ -44,7 +45,7 @@ def test_a_failed_write_gives_what_fits_and_a_warning(core, tmp_path):
     with Core(settings) as blocked:
         result = run(blocked)
     assert result.text.startswith("line 0\n") and "Warning" in result.text and 250 < tokens.count(result.text) <= 300
-    assert core.store.records.events()[0].data["event"] == "write_failed"
+    assert core.store.records.events()[0].record.event == "write_failed"
 
 
 def test_small_binary_content_is_described_not_shown(cli):

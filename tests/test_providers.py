@@ -109,7 +109,7 @@ async def test_a_lasting_fault_is_explained_and_the_session_goes_on(provider, ag
 async def test_a_window_that_is_too_long_is_made_smaller(core, agent):
     async with agent(Fail(400, too_long=True), Say("Fine.")) as running:
         assert await running.run("word " * 9000) == "Fine."
-    refused, taken = (call.extra["tokens"] for call in core.store.calls.all(running.recorder.key))
+    refused, taken = (call.manifest.tokens for call in core.store.calls.all(running.recorder.key))
     assert taken < refused * 0.8
 
 

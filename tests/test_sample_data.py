@@ -4,6 +4,7 @@ from collections import Counter
 
 from recall_tui import tokens
 from recall_tui.importers import import_log
+from recall_tui.records import Subagent
 from tests.conftest import ROOT
 
 SAMPLES = ROOT / "sample_data"
@@ -35,8 +36,8 @@ def test_each_recorded_window_explains_its_usage_but_for_a_fixed_system_prompt(s
     for session in (main, subagent):
         sizes = [turn.tokens for turn in store.turns.between(session.key)]
         for call in store.calls.all(session.key):
-            gaps.add(call.usage.prompt - sum(sum(sizes[first - 1 : last]) for first, last in call.context))
+            gaps.add(call.usage.prompt - sum(sum(sizes[first - 1 : last]) for _, first, last in call.manifest.runs))
     assert len(gaps) == 1
     assert main.title.startswith("Generated sample")
     assert main.outputs > 0
-    assert [record.data for record in store.records.all(main.key, "subagent")] == [{"session": subagent.id}]
+    assert [each.record.session for each in store.records.all(main.key, Subagent)] == [subagent.id]

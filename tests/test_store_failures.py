@@ -76,7 +76,7 @@ def test_a_file_in_the_place_of_the_folder_is_named(tmp_path):
 
 
 def test_a_write_that_does_not_fit_leaves_no_part_behind(client):
-    agent, db = client.resume("a"), client._core.store.db
+    agent, db = client.resume("a"), client._core.store._db
     text = random.Random(1).randbytes(50_000).hex()
     db.rows("PRAGMA max_page_count = 1")  # SQLite raises this to the present size.
     with pytest.raises(StoreError, match="full disk"):
@@ -90,14 +90,14 @@ def test_a_write_that_does_not_fit_leaves_no_part_behind(client):
 
 
 def test_a_failure_that_ends_a_read_is_reported_as_itself(store):
-    store.db.rows("PRAGMA max_page_count = 1")
-    with pytest.raises(StoreError, match="full disk"), store.db.reading():
-        store.db.insert("blobs", (None, b"hash", bytes(500_000)))
+    store._db.rows("PRAGMA max_page_count = 1")
+    with pytest.raises(StoreError, match="full disk"), store._db.reading():
+        store._db.insert("blobs", (None, b"hash", bytes(500_000)))
 
 
 def test_an_action_begins_in_a_commit_that_is_synced(client):
     agent, statements = client.resume("a"), []
-    client._core.store.db._connection.set_trace_callback(statements.append)
+    client._core.store._db._connection.set_trace_callback(statements.append)
     agent.begin_action("pay", "external")
     steps = [sql for sql in statements if sql == "COMMIT" or "synchronous" in sql]
     assert steps == ["PRAGMA synchronous = FULL", "COMMIT", "PRAGMA synchronous = NORMAL"]

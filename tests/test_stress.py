@@ -134,7 +134,7 @@ def test_no_worker_outlives_the_app_and_quitting_restores_the_terminal(tmp_path,
 @pytest.mark.parametrize("fault", ["locked", "read-only", "full", "damaged"])
 async def test_the_app_outlives_a_failing_store(core, tmp_path, monkeypatch, fault):
     monkeypatch.chdir(tmp_path)
-    demo, db = Demo(pause=0), core.store.db
+    demo, db = Demo(pause=0), core.store._db
     live = demo.prepare(core)
     with closing(sqlite3.connect(db.path, isolation_level=None)) as other:
         async with running(core, session=core.store.sessions.resolve("sample-shop"), demo=demo) as pilot:

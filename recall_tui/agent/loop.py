@@ -9,13 +9,12 @@ from dataclasses import dataclass, field, replace
 from recall_tui.agent.chat import TOO_LONG, ChatModel
 from recall_tui.agent.keys import without_keys
 from recall_tui.agent.listener import Listener
-from recall_tui.agent.preamble import SYSTEM_PROMPT, record_preamble
+from recall_tui.agent.preamble import SYSTEM_PROMPT, fitting_preamble
 from recall_tui.agent.runner import Runner, result_draft
 from recall_tui.errors import RecallError
 from recall_tui.records import Call, Draft, Kind, LogTurn, Usage
 from recall_tui.session.agent_recorder import AgentRecorder
-from recall_tui.session.recorded import append_sent_call
-from recall_tui.store.appender import Content
+from recall_tui.session.recorder import Prepared
 from recall_tui.tools.tool import Tool, ToolResult, uninterrupted
 from recall_tui.window import Window
 from recall_tui.window.policy import MIN_BUDGET
@@ -69,7 +68,9 @@ class Agent:
                 return "".join(self.recorder.log.text(turn) for turn in turns if turn.kind == Kind.MESSAGE)
             exchange = [(turn.name, turn.head, turn.blob) for turn in calls + await runner.run(calls)]
             repeats, previous = repeats + 1 if exchange == previous else 1, exchange
-            counted = Usage(call.extra["tokens"], output=sum(turn.tokens for turn in turns))  # If none is reported.
+            counted = Usage(
+                call.manifest.tokens or 0, output=sum(turn.tokens for turn in turns)
+            )  # If none is reported.
             spent += self.recorder.core.catalog.cost(replace(call, usage=call.usage or counted)) or 0
             if repeats == _MOST_REPEATS:
                 raise RecallError(f"Stopped: the same call got the same result {repeats} times.", code=LIMIT)
@@ -92,23 +93,22 @@ class Agent:
             except RecallError as again:
                 raise (error if again.code == "budget" else again) from None
         call = replace(call, id=reply.id, usage=reply.usage)
-        turns = await uninterrupted(self._record_reply, call, reply.drafts)
+        turns = await uninterrupted(self.recorder.add_reply, call, map(self.recorder.prepare, reply.drafts))
         for turn in turns:
             self.listener.turn(turn)
         return call, turns
 
     def _record_call(self) -> tuple[Call, Window, list[Tool]]:
-        tools = record_preamble(self.recorder, self.system_prompt, self.tools)
+        preamble, tools = fitting_preamble(self.recorder, self.system_prompt, self.tools)
+        self.recorder.note(preamble)
         window = self.recorder.window()
-        with self.recorder.appending() as log:
-            return append_sent_call(self.recorder.log, log, Call(0, 0, 0, model=self.model.name), window), window, tools
+        return self.recorder.begin_call(window, self.model.name), window, tools
 
-    def _record_reply(self, call: Call, drafts: Sequence[Draft]) -> list[LogTurn]:
-        with self.recorder.appending() as log:
-            self.recorder.store.calls.put(self.recorder.key, call)
-            return [log.turn(replace(draft, call=call.number), Content.of(draft.content)) for draft in drafts]
+
+def prompt_turns(recorder: AgentRecorder, prompt: str, attachments: Attachments = ()) -> list[Prepared]:
+    turns = [recorder.prepare(*result_draft(result, name)) for name, result in attachments]
+    return turns + ([recorder.prepare(Draft("user", Kind.MESSAGE, without_keys(prompt)))] if prompt.strip() else [])
 
 
 def add_prompt(recorder: AgentRecorder, prompt: str, attachments: Attachments = ()) -> list[LogTurn]:
-    turns = [recorder.add_turn(*result_draft(result, name)) for name, result in attachments]
-    return turns + ([recorder.add_turn(Draft("user", Kind.MESSAGE, without_keys(prompt)))] if prompt.strip() else [])
+    return [recorder.append(turn) for turn in prompt_turns(recorder, prompt, attachments)]

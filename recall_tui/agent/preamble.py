@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from recall_tui import tokens
 from recall_tui.errors import RecallError
+from recall_tui.records import Preamble
 from recall_tui.session.agent_recorder import AgentRecorder
 from recall_tui.tools.tool import Tool, schemas
 from recall_tui.window.policy import MIN_BUDGET
@@ -20,8 +21,10 @@ SYSTEM_PROMPT = (
 _HEADINGS = 20
 
 
-def record_preamble(recorder: AgentRecorder, system_prompt: str, tools: Sequence[Tool]) -> list[Tool]:
-    """Put them in the log, and return the tools to offer: without the optional ones if all take half the budget."""
+def fitting_preamble(
+    recorder: AgentRecorder, system_prompt: str, tools: Sequence[Tool]
+) -> tuple[Preamble, list[Tool]]:
+    """Return the preamble and the tools in it: without the optional ones if all would take half the budget."""
     budget = recorder.policy.budget
 
     def size(offered: Sequence[Tool]) -> int:
@@ -32,5 +35,4 @@ def record_preamble(recorder: AgentRecorder, system_prompt: str, tools: Sequence
     if (least := size(offered) + _HEADINGS + MIN_BUDGET) > budget:
         problem = f"The system prompt and {len(offered)} tools leave no room in a budget of {budget:,} tokens."
         raise RecallError(f"{problem} Raise it to {least:,} or more.", code="budget")
-    recorder.note("preamble", {"system": system_prompt, "tools": schemas(offered) if offered else ""})
-    return offered
+    return Preamble(system_prompt, schemas(offered) if offered else ""), offered

@@ -8,22 +8,38 @@ import itertools
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any, Self
 
 from recall_tui.agent.keys import without_keys
 from recall_tui.agent.listener import Answer, Listener, Question
 from recall_tui.agent.pydantic_messages import MALFORMED
 from recall_tui.agent.store_tools import tool_context
 from recall_tui.errors import RecallError, StoreError
-from recall_tui.records import Action, Draft, Flag, Kind, LogTurn
-from recall_tui.session import actions
+from recall_tui.records import Action, Draft, Flag, Kind, LogTurn, Record
+from recall_tui.session import actions, state
 from recall_tui.session.agent_recorder import AgentRecorder
-from recall_tui.store import state
 from recall_tui.text import one_line
 from recall_tui.tools.tool import Tool, ToolResult, uninterrupted
 
 _MOST_OPEN = 3
 _NOT_RUN = "Interrupted before it ran. Call it again if you still need it."
 _MAY_HAVE_RUN = "Interrupted while it ran, so it may have taken effect. Check before repeating it."
+
+
+@dataclass(frozen=True)
+class InDoubt(Record):
+    """A call that changes something has begun and not answered, so the same call needs the user's word."""
+
+    KIND = "in_doubt"
+    KEY = "identity"
+    identity: str
+
+    def stored_data(self) -> Any:
+        return True
+
+    @classmethod
+    def from_stored(cls, key: str, data: Any) -> Self:
+        return cls(key)
 
 
 @dataclass
@@ -34,7 +50,7 @@ class Runner:
     granted: set[str] = field(default_factory=set)  # Permissions that need no asking.
 
     async def run(self, calls: Sequence[LogTurn]) -> list[LogTurn]:
-        """Neighbouring calls that only read run at once. The others run one at a time, in order."""
+        """Run tool calls in order, except that neighbours that only read run at once."""
         results = []
         for reads, group in itertools.groupby(calls, self._only_reads):
             for batch in [list(group)] if reads else [[call] for call in group]:
@@ -61,7 +77,7 @@ class Runner:
             actions.end(recorder, old.seq, "abandoned", resolution="its outcome is unknown, as its result says")
 
     def _unanswered(self) -> list[LogTurn]:
-        """Of the latest reply. What a fork copied was recorded elsewhere, and is never run."""
+        """List the latest reply's calls that have no result. What a fork copied is never run."""
         turns, answered = self.recorder.store.turns.newest_first(self.recorder.key), set()
         calls: list[LogTurn] = []
         for turn in itertools.takewhile(lambda turn: turn.seq > self.recorder.session.forked_at, turns):
@@ -97,7 +113,7 @@ class Runner:
             return action, ToolResult(f"Error: {str(error) or type(error).__name__}", error=True)
 
     async def _require(self, tool: Tool, call: LogTurn, detail: str) -> None:
-        repeat = bool(self.recorder.store.records.latest(self.recorder.key, "in_doubt", self._identity(call)))
+        repeat = self.recorder.log.latest(InDoubt, self._identity(call)) is not None
         if tool.permission in self.granted and not repeat:
             return
         answer = await self.listener.ask(Question(tool.name, tool.permission, detail, repeat))
@@ -108,32 +124,32 @@ class Runner:
             self.granted.add(tool.permission)
 
     def _identity(self, call: LogTurn) -> str:
-        """The same command is the same call, whatever its timeout."""
+        """Hash a call. The same command is the same call, whatever its timeout."""
         arguments = json.loads(self.recorder.log.text(call)) | {"timeout": None}
         return hashlib.sha256(json.dumps([call.name, arguments], sort_keys=True).encode()).hexdigest()[:24]
 
     def _begin(self, call: LogTurn, external: bool) -> Action:
-        with self.recorder.store.db.transaction(durable=external):
+        with self.recorder.batch(durable=external):
             if external:
-                self.recorder.note("in_doubt", True, self._identity(call))
+                self.recorder.note(InDoubt(self._identity(call)))
             args = f"{call.ref} {one_line(call.head, 100)}"
             return actions.begin(self.recorder, call.name, "external" if external else "pure", args, durable=external)
 
     def _record(self, call: LogTurn, result: ToolResult, action: Action | None = None) -> LogTurn:
-        prepared = self.recorder.prepare_turn(*result_draft(result, call.name, call))
-        with self.recorder.store.db.transaction():  # A crash must not close the action and lose its result.
-            turn = self.recorder.append_turn(*prepared)
+        prepared = self.recorder.prepare(*result_draft(result, call.name, call))
+        with self.recorder.batch():  # A crash must not close the action and lose its result.
+            turn = self.recorder.append(prepared)
             if action:
                 actions.end(self.recorder, action.seq, "failed" if result.error else "done", turn.ref)
                 if action.class_ == "external" and not result.in_doubt:
-                    self.recorder.note("in_doubt", None, self._identity(call))
+                    self.recorder.withdraw(InDoubt, self._identity(call))
         return turn
 
 
 def result_draft(result: ToolResult, name: str, call: LogTurn | None = None) -> tuple[Draft, bytes | None]:
     """The turn for a result, and its original bytes."""
     text = without_keys(result.text)
-    flags = Flag.ERROR * result.error | Flag.PAGE * result.page
+    flags = Flag.of(error=result.error, page=result.page)
     pairing = (call.tool_call_id, call.seq) if call else ("", 0)
     draft = Draft("tool", Kind.TOOL_RESULT, text or "(empty)", without_keys(name), *pairing, flags=flags)
     return draft, result.original if text and text == result.text else None

@@ -3,23 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from recall_tui.agent.chat import ChatModel
 from recall_tui.agent.commands import shell_tool
-from recall_tui.agent.loop import Agent, Attachments, add_prompt
-from recall_tui.agent.preamble import SYSTEM_PROMPT, record_preamble
+from recall_tui.agent.loop import Agent, Attachments, prompt_turns
+from recall_tui.agent.preamble import SYSTEM_PROMPT, fitting_preamble
 from recall_tui.agent.store_tools import state_tools
 from recall_tui.agent.workspace import Workspace
 from recall_tui.session.agent_recorder import AgentRecorder
 from recall_tui.tools import extract
 from recall_tui.tools.tool import Tool
 from recall_tui.window import Window
-
-
-class _Undo(Exception):
-    pass
 
 
 def standard_tools(recorder: AgentRecorder, folder: Path, more: Sequence[Tool] = ()) -> list[Tool]:
@@ -34,10 +29,7 @@ def standard_agent(recorder: AgentRecorder, model: ChatModel, folder: Path, more
 
 
 def next_window(recorder: AgentRecorder, tools: Sequence[Tool], prompt: str, attachments: Attachments) -> Window:
-    """What the model would get if this were sent. It is really appended and then undone, so discard `writer`."""
-    with suppress(_Undo), recorder.store.db.transaction():
-        add_prompt(recorder, prompt, attachments)
-        record_preamble(recorder, SYSTEM_PROMPT, tools)
-        window = recorder.window()
-        raise _Undo
-    return window
+    """Return what the model would get if this were sent."""
+    preamble, _ = fitting_preamble(recorder, SYSTEM_PROMPT, tools)
+    turns = prompt_turns(recorder, prompt, attachments)
+    return recorder.preview(turns, system=preamble.system, tools=preamble.tools).window

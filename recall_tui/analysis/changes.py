@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-from recall_tui.window import Block, Window
+from recall_tui.window import Block, Form, Window
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class BlockChange:
 
 def difference(before: Window, after: Window) -> list[BlockChange]:
     """What left, then what changed or entered, each in window order."""
-    old, new = ({_identity(block): block for block in window.blocks} for window in (before, after))
+    old, new = _by_identity(before), _by_identity(after)
     left = [BlockChange(block, None) for key, block in old.items() if key not in new]
     return left + [BlockChange(old.get(key), block) for key, block in new.items() if not same(old.get(key), block)]
 
@@ -43,8 +43,18 @@ def same(one: Block | None, other: Block) -> bool:
         return one is other
     if one.form != other.form or _identity(one) != _identity(other) or one.body_tokens != other.body_tokens:
         return False
-    return bool(one.turn and one.form == "inline") or one.text == other.text
+    return bool(one.turn and one.form is Form.INLINE) or one.text == other.text
+
+
+def _by_identity(window: Window) -> dict[Hashable, Block]:
+    """Key each block by what it stands for. One kind of notice can come both before the turns and after them."""
+    found: dict[Hashable, Block] = {}
+    after_turns = False
+    for block in window.blocks:
+        after_turns = after_turns or block.turn is not None
+        found[_identity(block), after_turns and block.form is Form.OMITTED and not block.turn] = block
+    return found
 
 
 def _identity(block: Block) -> Hashable:
-    return block.turn.seq if block.turn else (block.kind, block.reason if block.kind == "left out" else "")
+    return block.turn.seq if block.turn else block.kind

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from recall_tui.analysis.inspection import Snapshot
-from recall_tui.records import Call, Kind, LogTurn
+from recall_tui.records import Kind, LogTurn
 from recall_tui.session.log import SessionLog
 from recall_tui.window import Block
 from recall_tui.window.stubs import names_in
@@ -43,7 +43,7 @@ def needs_by_call(log: SessionLog, snapshot: Snapshot) -> dict[int, list[Need]]:
         if number := snapshot.turns[seq - 1].call:
             call = snapshot.calls[number - 1]
             for name in names:
-                origin = next((turn for turn in holders[name] if _in_context(turn.seq, call)), None)
+                origin = next((turn for turn in holders[name] if call.could_see(turn.seq)), None)
                 if origin and origin.kind == Kind.TOOL_RESULT:
                     needs[number][name] = Need(name, number, origin)
     return {number: list(found.values()) for number, found in needs.items()}
@@ -54,10 +54,6 @@ def unseen(needs: Sequence[Need], blocks: Sequence[Block]) -> list[Need]:
         return []
     text = "\n".join([block.text for block in blocks])
     return [need for need in needs if need.name not in text]
-
-
-def _in_context(seq: int, call: Call) -> bool:
-    return seq <= call.turn_seq if call.context is None else any(first <= seq <= last for first, last in call.context)
 
 
 def _names(log: SessionLog, turn: LogTurn) -> list[str]:

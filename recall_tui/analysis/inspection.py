@@ -8,21 +8,41 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from itertools import accumulate
+from typing import Any
 
 from recall_tui.analysis.changes import BlockChange, difference
 from recall_tui.analysis.lifetimes import Lifetimes
 from recall_tui.errors import RecallError
 from recall_tui.pricing import known_total
-from recall_tui.records import Call, Kind, LoggedQuery, LogTurn, Record, Session, StoredOutput
+from recall_tui.records import (
+    Call,
+    Compaction,
+    GivenDescriptor,
+    Kind,
+    Logged,
+    LoggedQuery,
+    LogTurn,
+    Origin,
+    Record,
+    Session,
+    Skipped,
+    StoredOutput,
+    Subagent,
+    UnknownRow,
+)
 from recall_tui.records.log import PROXIED
+from recall_tui.records.manifest import Holds
+from recall_tui.records.record import R
 from recall_tui.session.core import Core
-from recall_tui.session.recorded import reconstructed_window, recorded_window
+from recall_tui.session.histories import ListedHistory
+from recall_tui.session.log import SessionHistory
+from recall_tui.session.recorded import as_logged, recorded_window
 from recall_tui.text import timestamp
-from recall_tui.window import History, Window, build_window
-from recall_tui.window.history import ListedHistory, Notes
+from recall_tui.window import Window, build_window
+from recall_tui.window.history import Notes
 from recall_tui.window.policy import AS_GIVEN
 
-_RECORDS = ("compaction", "subagent", "descriptor", "skipped", "unknown")
+_KINDS: tuple[type[Record], ...] = (Compaction, Subagent, GivenDescriptor, Skipped, UnknownRow)
 _LIVE_FOR = timedelta(seconds=30)
 
 
@@ -37,17 +57,20 @@ class Snapshot:
     queries: list[LoggedQuery] = field(default_factory=list)
     costs: list[float | None] = field(default_factory=list)  # One for each call.
     children: list[Session] = field(default_factory=list)
-    records: Mapping[str, list[Record]] = field(default_factory=lambda: {kind: [] for kind in _RECORDS})
-    lifetimes: Lifetimes = field(default_factory=Lifetimes)  # Shared with later snapshots, which add to it.
+    records: Mapping[type[Record], list[Logged[Any]]] = field(default_factory=dict)
+    lifetimes: Lifetimes = field(default_factory=Lifetimes)
+
+    def logged(self, kind: type[R]) -> list[Logged[R]]:
+        return self.records.get(kind, [])
 
     @property
-    def compactions(self) -> list[Record]:
-        return self.records["compaction"]
+    def compactions(self) -> list[Logged[Compaction]]:
+        return self.logged(Compaction)
 
     @property
-    def oddities(self) -> list[Record]:
+    def oddities(self) -> list[Skipped | UnknownRow]:
         """Lines of its log that were skipped, or were of an unknown type."""
-        return self.records["skipped"] + self.records["unknown"]
+        return [each.record for each in self.logged(Skipped)] + [each.record for each in self.logged(UnknownRow)]
 
     @property
     def live(self) -> bool:
@@ -56,12 +79,12 @@ class Snapshot:
     @cached_property
     def descriptors(self) -> dict[int, int]:
         """The tokens of the first descriptor that a model was given for each turn."""
-        return {int(each.key.partition(":")[0]): each.data["tokens"] for each in reversed(self.records["descriptor"])}
+        return {each.record.turn_seq: each.record.tokens for each in reversed(self.logged(GivenDescriptor))}
 
     @cached_property
     def _subagents(self) -> dict[str, Session]:
         children = {child.id: child for child in self.children}
-        started = ((record.key, children.get(record.data["session"])) for record in self.records["subagent"])
+        started = ((each.record.tool_call_id, children.get(each.record.session)) for each in self.logged(Subagent))
         return {tool_call_id: child for tool_call_id, child in started if child and tool_call_id}
 
     def subagent_of(self, turn: LogTurn) -> Session | None:
@@ -73,9 +96,8 @@ class Snapshot:
         totals = [0, *accumulate(turn.tokens for turn in self.turns)]
 
         def ours(call: Call) -> int:
-            return call.extra.get("tokens") or sum(
-                totals[last] - totals[first - 1] for first, last in call.context or ()
-            )
+            whole = (run for run in call.manifest.runs if run.holds == Holds.TURNS)
+            return call.manifest.tokens or sum(totals[last] - totals[first - 1] for _, first, last in whole)
 
         return [call.usage.prompt if call.usage else ours(call) for call in self.calls]
 
@@ -90,7 +112,7 @@ class Snapshot:
             return self.calls[turn.call - 1]
         first = bisect_left(self.calls, turn.seq, key=lambda call: call.turn_seq)
         for call in self.calls[first : first + 3]:
-            if call.context is None or any(low <= turn.seq <= high for low, high in call.context):
+            if call.could_see(turn.seq):
                 return call
         return None
 
@@ -102,13 +124,11 @@ class Snapshot:
         return self.turns[call.turn_seq - 1] if 0 < call.turn_seq <= len(self.turns) else None
 
     def up_to(self, call: Call) -> Snapshot:
-        """As it was when this call had just replied."""
+        """Return the session as it was when this call had just replied."""
         last = call.turn_seq
         while last < len(self.turns) and self.turns[last].call == call.number:
             last += 1
         point = max(call.pos, self.turns[last - 1].pos if last else 0)
-        lifetimes = Lifetimes()
-        lifetimes.add_imported(self.calls[: call.number])
         return replace(
             self,
             turns=self.turns[:last],
@@ -116,7 +136,7 @@ class Snapshot:
             costs=self.costs[: call.number],
             outputs=[output for output in self.outputs if output.pos <= point],
             queries=[query for query in self.queries if query.at <= call.at],
-            lifetimes=lifetimes,
+            lifetimes=self.lifetimes.until(call.number),
         )
 
     def call(self, number: int) -> Call:
@@ -140,7 +160,7 @@ class Moment:
 
 
 class Inspection:
-    """Use it from one thread at a time."""
+    """Reads a session as it grows, and writes nothing. Use it from one thread at a time."""
 
     def __init__(self, core: Core, session: Session) -> None:
         self.core = core
@@ -149,25 +169,19 @@ class Inspection:
 
     def refresh(self) -> Snapshot:
         """Read what has been appended since the last time."""
-        store, old = self.core.store, self.snapshot
-        with store.db.reading():
-            session = store.sessions.current(old.session.key)
+        old = self.snapshot
+        with self.core.store.frozen():
+            session = self.log.refresh()
             if session.epoch != old.session.epoch and session.imported:  # Its file was replaced.
                 self.log, old = self.core.log(session), Snapshot(session)
-            self.log.session, key = session, session.key
+            log, read_to = self.log, old.session.pos if old.records else 0
             settled = max(len(old.calls) - 2, 0)  # The newest calls may since have got their usage.
-            new_calls = store.calls.all(key, settled + 1)
-            turns = list(self.log.turns())
-            outputs, queries = list(store.outputs.newest_first(key)), store.queries.all(key)
-            children = store.sessions.children(session.id)
-            records = {
-                kind: store.records.all(key, kind, after=old.session.pos if old.turns else 0) for kind in _RECORDS
-            }
-        records = {kind: (old.records[kind] if old.turns else []) + new for kind, new in records.items()}
-        calls = old.calls[:settled] + new_calls
-        old.lifetimes.add(self.log, calls)
-        costs = old.costs[:settled] + [self.core.catalog.cost(call) for call in new_calls]
-        self.snapshot = Snapshot(session, turns, calls, outputs, queries, costs, children, records, old.lifetimes)
+            turns, calls = list(log.turns()), old.calls[:settled] + log.calls(settled + 1)
+            outputs, queries, children = log.outputs(), log.queries(), self.core.sessions.children(session.id)
+            records = {kind: old.logged(kind) + log.records(kind, read_to) for kind in _KINDS}
+        costs = old.costs[:settled] + [self.core.catalog.cost(call) for call in calls[settled:]]
+        lifetimes = old.lifetimes.over(log, calls)
+        self.snapshot = Snapshot(session, turns, calls, outputs, queries, costs, children, records, lifetimes)
         return self.snapshot
 
     def at_call(self, call: Call, *, recorded: bool) -> Moment:
@@ -180,7 +194,7 @@ class Inspection:
         compactions = [
             each for each in self.snapshot.compactions if (previous.pos if previous else 0) < each.pos < call.pos
         ]
-        if previous and compactions and window.origin == "reconstructed":
+        if previous and compactions and not call.ours:
             # A compaction also drops the last reply, which no call had carried yet.
             kept = {turn.seq for turn in window.turns}
             unsent = [
@@ -188,38 +202,38 @@ class Inspection:
                 for turn in self.snapshot.turns[previous.turn_seq : compactions[-1].turn_seq]
                 if turn.seq not in kept
             ]
-            changes += [BlockChange(block, None) for block in reconstructed_window(self.log, unsent).blocks]
+            changes += [BlockChange(block, None) for block in as_logged(self.log, unsent).blocks]
             changes.sort(key=lambda change: change.after is not None)
         moment = self._moment(window, call, self.log.before(call), call.turn_seq)
-        return replace(moment, changes=changes, cause=_cause(compactions, changes, window))
+        return replace(moment, changes=changes, cause=_cause([each.record for each in compactions], changes, window))
 
     def at_turn(self, turn: LogTurn | None, *, recorded: bool) -> Moment:
         """The window just after `turn`. After the newest turn, or for None, that is the window of the next call."""
         count = len(self.snapshot.turns)
         history = self.log.now() if turn is None or turn.seq == count else self.log.after(turn)
         if recorded and isinstance(history, ListedHistory):
-            window = reconstructed_window(self.log, history.turns)
+            window = as_logged(self.log, history.turns)
         else:
             window = self._briefing(history)
         return self._moment(window, None, history, turn.seq if turn else count)
 
-    def _briefing(self, history: History) -> Window:
+    def _briefing(self, history: SessionHistory) -> Window:
         if self.log.session.format == PROXIED:  # Its window is just what the other agent was given.
             return replace(build_window(history, AS_GIVEN), budget=None)
         return build_window(history, self.core.policy_at(self.log.session, history.point))
 
-    def _moment(self, window: Window, call: Call | None, history: History, last: int) -> Moment:
+    def _moment(self, window: Window, call: Call | None, history: SessionHistory, last: int) -> Moment:
         context = history.turns if isinstance(history, ListedHistory) else self.snapshot.turns[:last]
         whole = sum(turn.tokens for turn in context if turn.kind != Kind.REASONING)
         shown = sum(block.body_tokens for block in window.blocks if block.turn and block.turn.kind != Kind.REASONING)
         return Moment(window, call, last, history.notes, 1 - shown / whole if whole > shown else None)
 
 
-def _cause(compactions: list[Record], changes: list[BlockChange], window: Window) -> str:
+def _cause(compactions: list[Compaction], changes: list[BlockChange], window: Window) -> str:
     gained, lost = (sum(max(sign * change.tokens, 0) for change in changes) for sign in (1, -1))
     totals = f"+{gained:,} −{lost:,}"
-    for record in sorted(compactions, key=lambda record: bool(record.data.get("micro"))):
-        trigger = {"auto": "automatic ", "manual": "manual "}.get(record.data.get("trigger"), "")
-        return f"{trigger}{'micro' if record.data.get('micro') else ''}compaction {totals}"
-    rewound = window.origin == "reconstructed" and any(change.after is None for change in changes)
+    for record in sorted(compactions, key=lambda record: record.micro):
+        trigger = {"auto": "automatic ", "manual": "manual "}.get(record.trigger, "")
+        return f"{trigger}{'micro' if record.micro else ''}compaction {totals}"
+    rewound = window.origin == Origin.RECONSTRUCTED and any(change.after is None for change in changes)
     return f"another branch {totals}" if rewound else totals

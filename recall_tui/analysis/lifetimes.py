@@ -1,55 +1,79 @@
-"""How many calls carried each block. Its tokens times that number is its lifetime cost."""
+"""Which calls carried each block. Its tokens times their number is its lifetime cost."""
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
-from itertools import accumulate
+from dataclasses import dataclass, field, replace
 
-from recall_tui.records import Call
+from recall_tui.records import Call, Form, Manifest
+from recall_tui.records.manifest import Run
 from recall_tui.session.log import SessionLog
-from recall_tui.session.recorded import recorded_window
-from recall_tui.window import Block, Form
+from recall_tui.session.recorded import blocks_of
+from recall_tui.window import Block
 
 
+@dataclass
+class _Trace:
+    """It only grows, so the snapshots of one session share it."""
+
+    toggles: defaultdict[Hashable, list[int]] = field(default_factory=lambda: defaultdict(list))  # In, out, in…
+    dropped: list[int] = field(default_factory=list)
+    present: Counter[Hashable] = field(default_factory=Counter)
+    latest: Manifest | None = None
+
+    def add(self, log: SessionLog, manifest: Manifest) -> None:
+        index, dropped, changed = len(self.dropped), 0, {}
+        for (holds, number), times in manifest.change_from(self.latest).items():
+            for block in blocks_of(log, Run(holds, number, number)) if times else ():
+                changed[_key(block)] = block
+                self.present[_key(block)] += times
+        for key, block in changed.items():
+            was_in = len(self.toggles[key]) % 2 == 1
+            if was_in != (self.present[key] > 0):
+                self.toggles[key].append(index)
+                if was_in and block.turn and block.form is Form.INLINE:
+                    dropped += block.turn.tokens
+        self.dropped.append(dropped)
+        self.latest = manifest
+
+
+@dataclass(frozen=True)
 class Lifetimes:
-    def __init__(self) -> None:
-        self._counted = 0
-        self._steps: Counter[int] = Counter()  # By seq: how many more imported calls carry it than the turn before.
-        self._imported: list[int] = []
-        self._sent: Counter[Hashable] = Counter()
+    """Over a session's first `count` calls, which are named by index: their number less one."""
 
-    def add(self, log: SessionLog, calls: Sequence[Call]) -> None:
-        """Count the calls that have not been counted yet."""
-        new, self._counted = calls[self._counted :], len(calls)
-        for call in new:
-            if call.context is None:
-                self._sent.update(map(_key, recorded_window(log, call).blocks))
-        if new:
-            self.add_imported(new)
+    count: int = 0
+    _trace: _Trace = field(default_factory=_Trace)
 
-    def add_imported(self, calls: Sequence[Call]) -> None:
-        """The part of `add` that needs no reading."""
-        for call in calls:
-            for first, last in call.context or ():
-                self._steps[first] += 1
-                self._steps[last + 1] -= 1
-            for seq in call.extra.get("cleared", ()):
-                self._steps[seq] -= 1
-                self._steps[seq + 1] += 1
-        self._imported = list(accumulate(self._steps[seq] for seq in range(max(self._steps, default=0) + 1)))
+    def over(self, log: SessionLog, calls: Sequence[Call]) -> Lifetimes:
+        """Return those over `calls`, reading only the manifests that have not been read yet."""
+        for call in calls[len(self._trace.dropped) :]:
+            self._trace.add(log, call.manifest)
+        return self.until(len(calls))
+
+    def until(self, count: int) -> Lifetimes:
+        return replace(self, count=count)
+
+    def dropped(self, call: int) -> int:
+        """Return the tokens of the whole turns that the previous call had and this one has not."""
+        return self._trace.dropped[call]
+
+    def spans(self, seq: int) -> list[range]:
+        """Return the calls that carried a turn whole."""
+        return self._spans((seq, Form.INLINE))
 
     def carried_whole(self, seq: int) -> int:
-        imported = self._imported[seq] if seq < len(self._imported) else 0
-        return imported + self._sent[seq, Form.INLINE]
+        return sum(map(len, self.spans(seq)))
 
     def calls(self, block: Block) -> int:
-        if block.turn and block.form is Form.INLINE:
-            return self.carried_whole(block.turn.seq)
-        return self._sent[_key(block)]
+        return sum(map(len, self._spans(_key(block))))
 
     def cost(self, block: Block) -> int:
         return block.tokens * self.calls(block)
+
+    def _spans(self, key: Hashable) -> list[range]:
+        edges = [*(edge for edge in self._trace.toggles.get(key, ()) if edge < self.count), self.count]
+        return [range(start, stop) for start, stop in zip(edges[::2], edges[1::2], strict=False)]
 
 
 def _key(block: Block) -> Hashable:

@@ -13,6 +13,7 @@ from typing import Any
 from recall_tui.errors import RecallError
 from recall_tui.importers.discovery import FoundLog
 from recall_tui.records import Session
+from recall_tui.records.calls import peak
 from recall_tui.session.core import Core
 from recall_tui.session.target import source_name
 
@@ -51,7 +52,7 @@ class Entry:
 
 
 class Listing:
-    """Use it from one thread at a time."""
+    """The rows of the list, with each session's totals kept until it changes. Use it from one thread at a time."""
 
     def __init__(self, core: Core) -> None:
         self._core = core
@@ -103,10 +104,9 @@ class Listing:
         known = self._totals.get(session.key)
         if known is None or known[0] != version:
             calls, catalog = self._core.store.calls.all(session.key), self._core.catalog
-            peak = max((call.usage.prompt if call.usage else call.extra.get("tokens", 0) for call in calls), default=0)
             cost = catalog.total(calls)
             own = catalog.total(call for call in calls if not call.copied) if session.forked_from else cost
-            known = self._totals[session.key] = (version, Totals(peak or None, cost, own or 0))
+            known = self._totals[session.key] = (version, Totals(peak(calls), cost, own or 0))
         return known[1]
 
 

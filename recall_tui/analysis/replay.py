@@ -100,7 +100,7 @@ def message_blocks(window: Window) -> list[Block]:
 
 
 class Replay:
-    """Use it from one thread at a time. A policy of None means the session as it was recorded."""
+    """A session to try policies on, from one thread at a time. A policy of None means as it was recorded."""
 
     def __init__(self, core: Core, session: Session) -> None:
         self.core = core
@@ -117,7 +117,7 @@ class Replay:
         return self._outcome(self._windows(None), check=False)
 
     def run(self, policy: Policy | None, cancel: threading.Event | None = None) -> Outcome:
-        """If it is cancelled, the outcome is of the calls until then."""
+        """Play every call under a policy. If it is cancelled, the outcome is of the calls until then."""
         return self._outcome(self._windows(policy, cancel), check=True) if policy else self.recorded
 
     def _windows(self, policy: Policy | None, cancel: threading.Event | None = None) -> Iterator[Window]:
@@ -134,7 +134,7 @@ class Replay:
             blocks = message_blocks(window)
             wanted = needs.get(call.number, [])
             # An imported window holds each need's origin whole, unless a microcompaction cleared it.
-            doubtful = wanted if call.context is None or call.extra.get("cleared") else []
+            doubtful = wanted if call.manifest.shortens else []
             absent = {need.name for need in unseen(doubtful, blocks)}
             fixed = max(size - sum(block.body_tokens for block in blocks), 0)
             found.append((fixed, [need for need in wanted if need.name not in absent]))
@@ -175,6 +175,6 @@ def _shared_prefix(previous: Sequence[Block], blocks: Sequence[Block]) -> int:
 
 
 def _prompt(call: Call, tokens: int, cached: int, output: int = 0) -> Usage:
-    """The rest is cached for as long as the real call asked. A provider with no price for that bills input."""
+    """Make the usage of a prompt whose uncached part is written to the cache for as long as the real call asked."""
     rest = tokens - cached
     return Usage(0, cached, rest, output, rest if call.usage and call.usage.cache_write_1h else 0)

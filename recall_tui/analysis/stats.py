@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from recall_tui.pricing import Catalog
-from recall_tui.records import Session
+from recall_tui.records import Compaction, Session, Skipped
+from recall_tui.records.calls import peak
 from recall_tui.store import Store
 
 
@@ -13,14 +14,14 @@ def session_stats(store: Store, session: Session, catalog: Catalog) -> dict[str,
     """Totals over all that the session logged, without its subagents. What is unknown is None, never zero."""
     calls = store.calls.all(session.key)
     usages = [call.usage for call in calls if call.usage]
-    compactions = [bool(record.data.get("micro")) for record in store.records.all(session.key, "compaction")]
+    compactions = [each.record.micro for each in store.records.all(session.key, Compaction)]
     reported = {
         "input_tokens": sum(usage.input for usage in usages),
         "cache_read_tokens": sum(usage.cache_read for usage in usages),
         "cache_write_tokens": sum(usage.cache_write for usage in usages),
         "output_tokens": sum(usage.output for usage in usages),
         "prompt_tokens_total": sum(usage.prompt for usage in usages),
-        "peak_context_tokens": max((usage.prompt for usage in usages), default=0),
+        "peak_context_tokens": peak(calls),
     }
     return {
         "turns": store.sessions.current(session.key).turns,
@@ -30,7 +31,7 @@ def session_stats(store: Store, session: Session, catalog: Catalog) -> dict[str,
         **(reported if usages else dict.fromkeys(reported)),
         "compactions": compactions.count(False),
         "microcompactions": compactions.count(True),
-        "skipped_lines": store.records.count(session.key, "skipped"),
+        "skipped_lines": store.records.count(session.key, Skipped),
         "cost": catalog.total(calls),
         "incomplete": bool(store.sessions.current(session.key).incomplete),
     }

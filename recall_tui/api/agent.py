@@ -6,8 +6,8 @@ import itertools
 import json
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Literal
+from contextlib import contextmanager, suppress
+from typing import Any, Literal
 
 from recall_tui import checks
 from recall_tui.api.context import ResumeContext, public_ref, public_turn, resume_context
@@ -25,17 +25,14 @@ from recall_tui.records import (
     Turn,
     WorkingState,
 )
-from recall_tui.session import actions, refs, working_state
+from recall_tui.session import actions, refs, state, working_state
 from recall_tui.session.agent_recorder import AgentRecorder
+from recall_tui.session.recorder import prepare
 from recall_tui.session.search import search_turns
-from recall_tui.store import state
-from recall_tui.store.appender import Content
+from recall_tui.store.content import Content
 from recall_tui.tools import extract, offering
 from recall_tui.window.messages import to_messages
 from recall_tui.wire import ENCODERS
-
-if TYPE_CHECKING:
-    from recall_tui.api.client import Client
 
 Provider = Literal["openai", "anthropic"]
 ROLES = ("system", "user", "assistant", "tool")
@@ -47,15 +44,17 @@ class ResumedAgent:
 
     context: ResumeContext
 
-    def __init__(self, client: Client, recorder: AgentRecorder) -> None:
+    def __init__(self, client: Any, recorder: AgentRecorder) -> None:
         self.client = client
+        """The `Client` that made it."""
         self.agent_id = recorder.session.id
         self._recorder = recorder
         self._released = False
         self._turn_taking = threading.RLock()
         if self.lease_held:
-            actions.take_over(recorder)
-        self.refresh()
+            self._take_over()
+        else:
+            self.refresh()
 
     @property
     def lease_held(self) -> bool:
@@ -65,8 +64,7 @@ class ResumedAgent:
         """Try once to take the lease."""
         with self._use() as recorder:
             if not self.lease_held and recorder.lease.acquire():
-                actions.take_over(recorder)
-                self.refresh()
+                self._take_over()
             return self.lease_held
 
     def release(self) -> bool:
@@ -77,16 +75,16 @@ class ResumedAgent:
             return was_open
 
     def refresh(self) -> ResumeContext:
-        """Build `context` again."""
+        """Build `context` again. It writes nothing."""
         with self._use() as recorder:
-            self.context = resume_context(recorder)
+            self.context = resume_context(recorder, recorder.preview())
             return self.context
 
     def window(self, provider: Provider = "openai") -> list[dict[str, Any]]:
         """The briefing as the `messages` of a request."""
         encoder = ENCODERS[checks.choice(provider, "provider", PROVIDERS)]
         with self._use() as recorder:
-            return encoder.encode(to_messages(recorder.window()))
+            return encoder.encode(to_messages(recorder.window() if self.lease_held else recorder.preview().window))
 
     def record_turn(
         self,
@@ -156,8 +154,8 @@ class ResumedAgent:
             raise RecallError(f"Refs like {ref!r} already stand for turns and parts of the briefing. Choose another.")
         counted = Content.of(checks.text(content, "content"))
         tool, summary = checks.optional_text(tool, "tool", 1024), checks.optional_text(summary, "summary", 65_536)
-        with self._use() as recorder, recorder.appending() as log:
-            return public_ref(log.output(counted, tool=tool, summary=summary, ref=ref or ""))
+        with self._use() as recorder:
+            return public_ref(recorder.add_output(counted, tool=tool, summary=summary, ref=ref or ""))
 
     def fetch_output(
         self, ref: str, start: int | None = None, end: int | None = None, *, lines: tuple[int, int] | None = None
@@ -182,6 +180,8 @@ class ResumedAgent:
     def call_tool(self, name: str, arguments: Mapping[str, Any] | str) -> str:
         """Run one of `tools()`. The text is for the model, also when it reports an error."""
         with self._use() as recorder:
+            with suppress(RecallError):  # A store that cannot be written can still be read.
+                recorder.keep_recipes()
             outputs = refs.ModelOutputs(recorder.core, recorder.session)
             return offering.call(outputs, name, arguments, offering.page_limit(recorder.policy)).text
 
@@ -196,9 +196,9 @@ class ResumedAgent:
             return working_state.update_state(recorder, {"progress": progress}, milestone=name)
 
     def working_state_history(self, limit: int | None = None) -> list[WorkingState]:
-        """Newest first."""
+        """List the versions of the working state, newest first."""
         with self._use() as recorder:
-            return state.working_states(recorder.store, recorder.key, checks.integer(limit, "limit", 20))
+            return recorder.store.records.versions(recorder.key, WorkingState, limit=checks.integer(limit, "limit", 20))
 
     def set_pointer(self, name: str, type: str, fields: Mapping[str, str], note: str | None = None) -> Pointer:
         with self._use() as recorder:
@@ -210,7 +210,7 @@ class ResumedAgent:
 
     def pointers(self) -> list[Pointer]:
         with self._use() as recorder:
-            return list(state.pointers(recorder.store, recorder.key))
+            return recorder.store.records.in_force(recorder.key, Pointer)
 
     def begin_action(self, tool: str, class_: str, args: Any = None) -> Action:
         """Record that a tool is about to run. The record is on disk when this returns."""
@@ -249,10 +249,19 @@ class ResumedAgent:
                 raise RecallError(f"Agent {self.agent_id!r} was released. Resume it again.", code="closed")
             yield self._recorder
 
+    def _take_over(self) -> None:
+        actions.take_over(self._recorder)
+        self.context = resume_context(self._recorder, self._recorder.brief())
+
     def _append(self, draft: Draft) -> Turn:
-        recorder, content = self._recorder, Content.of(draft.content)
-        with recorder.appending() as log:
-            if draft.message_id and (earlier := recorder.store.turns.with_message_id(recorder.key, draft.message_id)):
-                return public_turn(recorder, earlier)
-            offload = draft.kind != Kind.TOOL_CALL and recorder.over_threshold(content)
-            return public_turn(recorder, log.turn(draft, content, offload=offload), draft.content)
+        recorder = self._recorder
+        prepared = prepare(draft, recorder.policy.threshold, messages_too=True)
+        if draft.message_id:
+            with recorder.batch():  # Which checks the lease.
+                if earlier := recorder.store.turns.with_message_id(recorder.key, draft.message_id):
+                    return public_turn(recorder, earlier)
+        turn = recorder.append(prepared)
+        if turn.output_ref:
+            with suppress(RecallError):  # The turn is stored, so this call has succeeded.
+                recorder.keep_recipes()
+        return public_turn(recorder, turn, draft.content)

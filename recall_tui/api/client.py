@@ -110,9 +110,9 @@ class Client(MemoryCalls):
                 raise RecallError(f"This client has already resumed {agent_id!r}. Use that handle, or release it.")
             session = self._core.store.sessions.ensure(agent_id, NATIVE)
             if session.forked_from and not session.imported:  # What it was forked with stands in for the defaults.
-                given = {"budget": policy.budget} if token_budget else {}
+                given: dict[str, Any] = {"budget": policy.budget} if token_budget else {}
                 given |= {"threshold": policy.threshold} if output_threshold else {}
-                policy = Policy.from_json(self._core.policy_at(session).as_json() | given)
+                policy = replace(self._core.policy_at(session), **given)
             recorder = AgentRecorder(self._core, session, policy, checks.optional_text(holder, "holder", 1024))
             try:
                 if not defer_lease:

@@ -9,7 +9,7 @@ from recall_tui.records import Action, LogTurn, OutputRef, Pointer, StoredOutput
 from recall_tui.records.memory import Belief
 from recall_tui.session.actions import offloaded_text
 from recall_tui.session.agent_recorder import AgentRecorder
-from recall_tui.window import build_window
+from recall_tui.session.briefing import Briefing
 
 
 @dataclass(frozen=True)
@@ -33,13 +33,12 @@ class ResumeContext:
     tokens: int = 0
 
 
-def resume_context(recorder: AgentRecorder) -> ResumeContext:
-    history, beliefs = recorder.history()
-    window, notes = build_window(history, recorder.policy), history.notes
+def resume_context(recorder: AgentRecorder, briefing: Briefing) -> ResumeContext:
+    window, notes = briefing.window, briefing.history.notes
     outputs = filter(None, (recorder.store.outputs.get(recorder.key, ref) for ref in window.outputs))
     return ResumeContext(
         agent_id=recorder.session.id,
-        fresh=history.fresh,
+        fresh=briefing.history.fresh,
         briefing=window.text,
         epoch=recorder.lease.epoch,
         lease_held=bool(recorder.lease.epoch),
@@ -47,7 +46,7 @@ def resume_context(recorder: AgentRecorder) -> ResumeContext:
         working_state=notes.state,
         pointers=notes.pointers,
         outputs=tuple(map(public_ref, sorted(outputs, key=lambda output: -output.pos))),
-        memories=tuple(beliefs[: window.memories]),
+        memories=tuple(briefing.beliefs[: window.memories]),
         recent_turns=tuple(public_turn(recorder, turn) for turn in window.turns),
         omitted=dict(window.omitted),
         turn_seq=recorder.session.turns,

@@ -70,7 +70,7 @@ class MemoryCalls:
             return self._state(beliefs.statement(subject, predicate, value, **details), replaces)
         if any(part is not None for part in (subject, predicate, value, replaces)):
             raise ValueError("remember() takes text or a typed fact, not both.")
-        with self._store.db.transaction():
+        with self._store.memories.batch():
             episode = beliefs.file(self._store, beliefs.note(text, **details))
             if statements is None:
                 return TextResult((), kept_as_text=True)
@@ -181,7 +181,7 @@ class MemoryCalls:
             for e in self._store.memories.statements()
             if e.predicate == NOTE and wanted and wanted in str(e.value).casefold()
         ]
-        with self._store.db.transaction():
+        with self._store.memories.batch():
             return [str(gone.value) for e in notes for gone in beliefs.retract(self._store, (e.subject, NOTE), e.value)]
 
     def history_text(self, question: str) -> list[Timeline]:
@@ -203,7 +203,7 @@ class MemoryCalls:
     def declare_predicate(self, name: str, *, multi_valued: bool) -> None:
         """Under a multi-valued predicate a new value joins the others, instead of replacing the last."""
         self._check_writable()
-        with self._store.db.transaction():
+        with self._store.memories.batch():
             self._store.memories.declare(name := topic_of("any", name)[1], multi_valued)
             for topic in self._store.memories.topics():
                 if topic[1] == name:
@@ -215,7 +215,7 @@ class MemoryCalls:
         return import_file(self._core, Path(path))
 
     def _state(self, event: Event, replaces: Sequence[Mapping[str, Any]] | None) -> RememberResult:
-        with self._store.db.transaction():
+        with self._store.memories.batch():
             result = beliefs.file(self._store, event)
             for named in replaces or ():
                 topic = topic_of(event.subject, named.get("predicate"))

@@ -57,9 +57,15 @@ def settings(ctx: typer.Context) -> Settings:
 def open_core(ctx: typer.Context) -> Core:
     from recall_tui.session.core import Core
 
-    core = ctx.with_resource(Core(settings(ctx)))
+    core = ctx.with_resource(Core(settings(ctx), show_upgrade))
     core.policy()  # Refuses a bad budget or level before any work is done.
     return core
+
+
+def show_upgrade(done: int, total: int) -> None:
+    if sys.stderr.isatty() or done in (0, total):
+        end = "\r" if sys.stderr.isatty() and done < total else "\n"
+        print(f"Upgrading the store to a new format: {done / total:.0%}", end=end, file=sys.stderr)
 
 
 def find_session(core: Core, name: str) -> Session:
@@ -89,15 +95,15 @@ def _completed(core: Core, session: Session) -> Session:
 
 def import_file(core: Core, path: Path) -> ImportReport:
     from recall_tui.importers import import_log
+    from recall_tui.records import Skipped
 
     report = import_log(core.store, path)
     if skipped := report.skipped_lines:
         numbers = ", ".join(map(str, skipped[:10])) + (", …" if len(skipped) > 10 else "")
         warn(f"{path}: skipped {plural(len(skipped), 'unreadable line')}: {numbers}")
     for session in report.sessions:  # A document has no lines, but parts of it can be unreadable.
-        if parts := [r for r in core.store.records.all(session.key, "skipped") if isinstance(r.data["line"], str)]:
-            first = parts[0].data
-            warn(f"{path}: skipped {plural(len(parts), 'unreadable part')}, from {first['line']}: {first['reason']}")
+        if parts := [each.record for each in core.log(session).records(Skipped) if isinstance(each.record.line, str)]:
+            warn(f"{path}: skipped {plural(len(parts), 'unreadable part')}, from {parts[0].line}: {parts[0].reason}")
     return report
 
 

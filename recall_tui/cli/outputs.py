@@ -95,7 +95,7 @@ def cat(ctx: typer.Context, ref: Ref) -> None:
 
 def events(ctx: typer.Context, as_json: AsJson = False) -> None:
     """List the sweeps of expired files and the failed writes."""
-    found = [{"at": record.at, **record.data} for record in open_core(ctx).store.records.events()]
+    found = [{"at": each.at, **each.record.stored_data()} for each in open_core(ctx).store.records.events()]
     if as_json:
         emit_json({"events": found})
     else:

@@ -6,8 +6,8 @@ import json
 import time
 from collections import Counter
 from contextlib import closing
-from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
 
 from recall_tui import tokens
 from recall_tui.agent.chat import TOO_LONG, ChatModel
@@ -15,7 +15,7 @@ from recall_tui.agent.listener import Listener
 from recall_tui.agent.loop import LIMIT, Agent
 from recall_tui.errors import RecallError
 from recall_tui.evaluation.tasks import Task, make_task
-from recall_tui.records import Draft, Flag, Kind
+from recall_tui.records import Draft, Flag, Kind, Record
 from recall_tui.session.agent_recorder import AgentRecorder
 from recall_tui.session.core import Core
 from recall_tui.session.removal import delete_sessions
@@ -55,12 +55,31 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Outcome(Record):
+    KIND = "evaluation"
     verdict: str  # "right", "wrong" or "does not fit".
     tokens: int = 0  # In and out, over all its calls, by our count.
     seconds: float = 0
     preparing_seconds: float = 0  # To store, profile and describe the data, or to summarise it.
     uses: dict[str, int] | None = None  # Tool calls: "recipe", "custom", "narrow", "fetch", and how many "failed".
+
+
+@dataclass(frozen=True)
+class TrialSettings(Record):
+    """What a trial was run with, so that a run is not finished under other settings."""
+
+    KIND = "evaluation"
+    values: dict[str, Any]
+
+    def stored_key(self) -> str:
+        return "settings"
+
+    def stored_data(self) -> Any:
+        return self.values
+
+    @classmethod
+    def from_stored(cls, key: str, data: Any) -> Self:
+        return cls(data)
 
 
 @dataclass(frozen=True)
@@ -75,17 +94,18 @@ class Evaluation:
         self._steps = steps
         self._core, self._model, self._run, self._listener = core, model, run, listener
         self._budget = core.within_window(Policy(core.settings.policy_flags.get("budget", 10**6)), model.name).budget
-        self._settings = {"model": model.name, "budget": self._budget, "steps": steps, **model.settings}
+        self._settings = TrialSettings({"model": model.name, "budget": self._budget, "steps": steps, **model.settings})
         self._summaries: dict[tuple[str, int], _Summary] = {}
 
     async def outcome(self, trial: Trial) -> Outcome:
-        """The stored one, if this trial was finished before. An unfinished one starts again."""
-        store, session_id = self._core.store, trial.session_id(self._run)
-        if earlier := store.sessions.get(session_id):
-            if finished := store.records.latest(earlier.key, "evaluation"):
-                if store.records.latest(earlier.key, "evaluation", "settings") not in (None, self._settings):
+        """Run a trial, or return its stored outcome if it was finished before. An unfinished one starts again."""
+        session_id = trial.session_id(self._run)
+        if earlier := self._core.sessions.get(session_id):
+            log = self._core.log(earlier)
+            if finished := log.latest(Outcome):
+                if log.latest(TrialSettings, self._settings.stored_key()) not in (None, self._settings):
                     raise RecallError(f"The run {self._run} was made with other settings. Give another --name.")
-                return Outcome(**finished)
+                return finished
             delete_sessions(self._core, [earlier])
         level, _, offered = trial.condition.partition("+")
         policy = Policy(self._budget, trial.threshold if offered else -1, level if offered else "full", "offload")
@@ -97,10 +117,9 @@ class Evaluation:
                 if error.code != TOO_LONG:
                     raise
                 outcome = Outcome("does not fit")
-            recorder.note("evaluation", self._settings, "settings")
-            recorder.note("evaluation", asdict(outcome))
-            with recorder.appending() as log:
-                log.details["title"] = f"{title}: {outcome.verdict}"
+            recorder.note(self._settings)
+            recorder.note(outcome)
+            recorder.describe(title=f"{title}: {outcome.verdict}")
         return outcome
 
     async def _ask(self, recorder: AgentRecorder, trial: Trial, task: Task) -> Outcome:
@@ -126,7 +145,7 @@ class Evaluation:
                 raise
             reply = ""
         turns = recorder.log.turns()
-        spent = sum(each.extra["tokens"] for each in recorder.store.calls.all(recorder.key))
+        spent = sum(call.manifest.tokens or 0 for call in recorder.log.calls())
         return Outcome(
             "right" if task.is_right(reply) else "wrong",
             shown.tokens + spent + sum(turn.tokens for turn in turns if turn.call),

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import stat
 from collections.abc import Callable, Iterator
@@ -26,8 +25,8 @@ from recall_tui.importers import (
 )
 from recall_tui.importers.logfile import LogFile
 from recall_tui.records import Session
-from recall_tui.session.mirror import Diverged, bulk_writing
-from recall_tui.session.target import Target, source_name
+from recall_tui.session.mirror import Diverged, mirroring
+from recall_tui.session.target import LogTarget, source_name
 from recall_tui.store import Store
 
 __all__ = ["FORMATS", "Format", "ImportReport", "import_log", "is_log"]
@@ -42,7 +41,7 @@ class Format(Protocol):
     def detect(self, file: LogFile) -> bool:
         """Whether the file is of this format, judging by its start."""
 
-    def read(self, file: LogFile, target: Target) -> None:
+    def read(self, file: LogFile, target: LogTarget) -> None:
         """Emit all of the file. The same bytes must emit the same entries, or each import rebuilds the sessions."""
 
 
@@ -140,7 +139,7 @@ def _format_of(file: LogFile) -> Format | None:
 
 def _import_file(store: Store, format: Format, file: LogFile, threshold: int, parent: str) -> ImportReport:
     source = source_name(file.path)
-    with store.db.lock(f"import-{hashlib.sha256(source.encode()).hexdigest()[:16]}"):
+    with store.sources.lock(source):
         # Taken before reading, so that a file which grows meanwhile is read again next time.
         status = file.path.stat()
         version = (source, status.st_size, status.st_mtime_ns)
@@ -159,8 +158,8 @@ def _import_file(store: Store, format: Format, file: LogFile, threshold: int, pa
 
 
 def _read(store: Store, format: Format, file: LogFile, threshold: int, *, rebuild: bool) -> list[str]:
-    with bulk_writing(store, threshold, rebuild=rebuild) as writer:
-        target = Target(store, writer, format.NAME, file.path)
+    with mirroring(store, threshold, rebuild=rebuild) as mirror:
+        target = LogTarget(store, mirror, format.NAME, file.path)
         format.read(file, target)
         if not (target.threads or target.dismissed):
             raise RecallError(f"{file.path} has no session in it any more.")

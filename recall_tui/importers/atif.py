@@ -7,7 +7,7 @@ from dataclasses import replace
 from recall_tui.importers.conversation import Conversation
 from recall_tui.importers.logfile import LogFile
 from recall_tui.records import Draft, Kind
-from recall_tui.session.target import Target
+from recall_tui.session.target import LogTarget
 from recall_tui.wire.content import arguments, content_draft, inclusive_usage
 from recall_tui.wire.shapes import BadRow, Row, as_id, count, listed, mapping, moment, string
 
@@ -23,7 +23,7 @@ def _trajectories(file: LogFile) -> list[Row]:
     return [each for each in file.objects if string(each.get("schema_version")).startswith("ATIF") and "steps" in each]
 
 
-def read(file: LogFile, target: Target) -> None:
+def read(file: LogFile, target: LogTarget) -> None:
     for index, trajectory in enumerate(_trajectories(file)):
         talk = Conversation(target.open(as_id(trajectory.get("session_id"), file.path.stem), thread=str(index or "")))
         model, kept = string(mapping(trajectory.get("agent")).get("model_name")), []

@@ -16,10 +16,10 @@ def is_bundle(file: LogFile) -> bool:
 
 
 def import_bundle(store: Store, path: Path) -> list[Session]:
-    """All or nothing."""
+    """Import all of a bundle, or nothing."""
     try:
         with path.open(encoding="utf-8-sig") as lines:
-            return transfer.load(store, (json.loads(line) for line in lines if not line.isspace()))
+            return store.load(json.loads(line) for line in lines if not line.isspace())
     except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
         raise RecallError(
             f"{path} is damaged or cut short ({error}). Nothing was imported; export it again."

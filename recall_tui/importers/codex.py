@@ -9,7 +9,7 @@ from typing import Any
 from recall_tui.importers.conversation import Conversation
 from recall_tui.importers.logfile import LogFile
 from recall_tui.records import Draft, Flag, Kind
-from recall_tui.session.target import Target
+from recall_tui.session.target import LogTarget
 from recall_tui.text import timestamp
 from recall_tui.wire import openai_responses
 from recall_tui.wire.shapes import Row, as_id, count, listed, mapping, moment, string
@@ -30,7 +30,7 @@ def detect(file: LogFile) -> bool:
     return file.mentions('"payload"', '"record_type"') and any(map(ours, file.first_rows))
 
 
-def read(file: LogFile, target: Target) -> None:
+def read(file: LogFile, target: LogTarget) -> None:
     first = next(iter(file.first_rows), {})
     meta = mapping(first.get("payload")) if first.get("type") == "session_meta" else first
     spawn = mapping(mapping(mapping(meta.get("source")).get("subagent")).get("thread_spawn"))

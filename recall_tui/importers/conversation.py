@@ -7,24 +7,32 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from recall_tui.records import Call, Draft, Kind, Usage
-from recall_tui.session.mirror import BulkLog
+from recall_tui.records import CallDraft, Compaction, Draft, Kind, Manifest, Skipped, UnknownRow, Usage
+from recall_tui.session.mirror import MirrorLog
 from recall_tui.wire.shapes import BadRow, shallow
 
 Runs = tuple[tuple[int, int], ...]
 
 
 class Conversation:
-    def __init__(self, log: BulkLog) -> None:
+    def __init__(self, log: MirrorLog) -> None:
         self.log = log
         self.context: Runs = ()
         self.call = 0
         self._unanswered: list[tuple[int, Draft]] = []
 
     def begin_call(
-        self, call_id: str = "", model: str = "", usage: Usage | None = None, at: str = "", **facts: Any
+        self,
+        call_id: str = "",
+        model: str = "",
+        usage: Usage | None = None,
+        at: str = "",
+        *,
+        copied: bool = False,
+        note: str = "",
     ) -> None:
-        self.call = self.log.call(Call(0, 0, 0, call_id, model, usage, self.context, at=at, **facts))
+        manifest = Manifest.reconstructed(self.context, note=note)
+        self.call = self.log.call(CallDraft(manifest, call_id, model, usage, copied, at))
 
     def add(self, draft: Draft, *, produced: bool | None = None) -> int:
         """Append a turn to the log and the context. An assistant's turn is taken as produced by the current call."""
@@ -57,25 +65,25 @@ class Conversation:
             self.include(seq)
 
     def compact(self, kept: Iterable[int] = (), *, trigger: str = "", at: str = "") -> None:
-        self.log.record("compaction", {"trigger": trigger, "pre_tokens": None, "micro": False}, at=at)
+        self.log.record(Compaction(trigger), at)
         self.restart(kept)
 
     def skip(self, line: int | str, reason: str) -> None:
-        self.log.record("skipped", {"line": line, "reason": reason})
+        self.log.record(Skipped(line, reason))
 
     def keep_unknown(self, kind: str, row: Any) -> None:
-        self.log.record("unknown", shallow(row), key=kind)
+        self.log.record(UnknownRow(kind, shallow(row)))
 
     @contextmanager
     def item(self, place: str) -> Iterator[None]:
-        """Around the reading of one item of a document, which has no line of its own to name."""
+        """Skip one item of a document if the block cannot read it. It has no line of its own to name."""
         try:
             yield
         except BadRow as error:
             self.skip(place, str(error))
 
     def _paired(self, result: Draft) -> Draft:
-        """With the nearest unanswered call of that id, since ids get reused. Without an id, in order within a reply."""
+        """Pair a result with the nearest unanswered call of its id, as ids get reused; without one, in order."""
         waiting = self._unanswered
         if result.tool_call_id:
             places = (n for n in reversed(range(len(waiting))) if waiting[n][1].tool_call_id == result.tool_call_id)

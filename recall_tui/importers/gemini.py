@@ -8,7 +8,7 @@ from pathlib import Path
 from recall_tui.importers.conversation import Conversation
 from recall_tui.importers.logfile import LogFile
 from recall_tui.records import Draft, Flag, Kind, Usage
-from recall_tui.session.target import Target
+from recall_tui.session.target import LogTarget
 from recall_tui.wire import gemini
 from recall_tui.wire.content import content_draft
 from recall_tui.wire.shapes import BadRow, Row, as_id, count, listed, mapping, moment, string
@@ -77,7 +77,7 @@ class _Chat:
             self._rewound = False
 
 
-def read(file: LogFile, target: Target) -> None:
+def read(file: LogFile, target: LogTarget) -> None:
     chat, header = _Chat(), _header(file)
     if file.is_lines:
         file.each_row(chat.use, lambda *skipped: chat.skipped.append(skipped))
@@ -95,8 +95,8 @@ def read(file: LogFile, target: Target) -> None:
                 talk.restart(seq for earlier in message.context for seq in chat.messages[earlier].seqs)
             if row.get("type") == "gemini":
                 fell = usage and message.context is None and 0 < usage.prompt < previous / 2
-                note = {"note": "the prompt shrank, so the chat was probably compressed"} if fell else {}
-                talk.begin_call(name, string(row.get("model")), usage, moment(row.get("timestamp")), extra=note)
+                note = "the prompt shrank, so the chat was probably compressed" if fell else ""
+                talk.begin_call(name, string(row.get("model")), usage, moment(row.get("timestamp")), note=note)
                 previous = usage.prompt if usage else previous
             elif row.get("type") not in ("user", "info", "error", "warning"):
                 talk.keep_unknown(string(row.get("type")), row)

@@ -9,7 +9,7 @@ from typing import Any
 from recall_tui.importers.conversation import Conversation
 from recall_tui.importers.logfile import LogFile
 from recall_tui.records import Draft, Kind
-from recall_tui.session.target import Target
+from recall_tui.session.target import LogTarget
 from recall_tui.text import compact_json
 from recall_tui.wire import anthropic, openai_chat
 from recall_tui.wire.content import content_draft
@@ -56,7 +56,7 @@ class _Format:
     def detect(self, file: LogFile) -> bool:
         return any(map(self.claims, _bodies(file)))
 
-    def read(self, file: LogFile, target: Target) -> None:
+    def read(self, file: LogFile, target: LogTarget) -> None:
         bodies = _bodies(file)
         for index, body in enumerate(bodies):
             name = as_id(file.path.stem) + (f"-{index + 1}" if len(bodies) > 1 else "")

@@ -8,7 +8,7 @@ from dataclasses import replace
 from recall_tui.importers.conversation import Conversation
 from recall_tui.importers.logfile import LogFile
 from recall_tui.records import Draft, Flag, Kind
-from recall_tui.session.target import Target
+from recall_tui.session.target import LogTarget
 from recall_tui.text import to_bytes
 from recall_tui.wire import openai_chat
 from recall_tui.wire.content import arguments, without
@@ -27,7 +27,7 @@ def detect(file: LogFile) -> bool:
     return likely and string(mapping(file.document).get("trajectory_format")).startswith("mini-swe")
 
 
-def read(file: LogFile, target: Target) -> None:
+def read(file: LogFile, target: LogTarget) -> None:
     talk = Conversation(target.open(as_id(file.document.get("instance_id"), file.path.name.partition(".")[0])))
     awaiting = False  # Version 1 puts its command in the text, and the result in the next user message.
     for number, message in enumerate(map(mapping, listed(file.document.get("messages"))), 1):

@@ -5,14 +5,14 @@ from __future__ import annotations
 from recall_tui.importers.conversation import Conversation
 from recall_tui.importers.logfile import LogFile
 from recall_tui.records import Draft, Kind
-from recall_tui.session.target import Target
+from recall_tui.session.target import LogTarget
 from recall_tui.wire.content import arguments, text_of
 from recall_tui.wire.shapes import BadRow, as_id, listed, mapping, string
 
 NAME = "swe_agent"
 LABEL = "SWE-agent"
 
-_NOTE = {"note": "an upper bound: SWE-agent may shorten old observations"}
+_NOTE = "an upper bound: SWE-agent may shorten old observations"
 
 
 def detect(file: LogFile) -> bool:
@@ -21,7 +21,7 @@ def detect(file: LogFile) -> bool:
     )
 
 
-def read(file: LogFile, target: Target) -> None:
+def read(file: LogFile, target: LogTarget) -> None:
     talk = Conversation(target.open(as_id(file.path.stem)))
     # The opening of the history has the instructions, any demonstration, and the task. The steps have the rest.
     for number, message in enumerate(map(mapping, listed(file.document.get("history"))), 1):

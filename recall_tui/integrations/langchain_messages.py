@@ -19,9 +19,8 @@ from langchain_core.messages import (
 
 from recall_tui.api.agent import ResumedAgent
 from recall_tui.errors import RecallError
-from recall_tui.records import Call, Draft, Flag, Kind, Usage
+from recall_tui.records import Draft, Flag, Kind, Preamble, Usage
 from recall_tui.session.agent_recorder import AgentRecorder
-from recall_tui.session.recorded import append_sent_call
 from recall_tui.text import compact_json, to_bytes
 from recall_tui.tools import extract
 from recall_tui.window import Form, Window
@@ -48,38 +47,38 @@ class Bridge:
         self._recorded = set(messages)
         return messages
 
-    def briefing(self, given: Sequence[Any], preamble: dict[str, str] | None = None) -> list[BaseMessage]:
+    def briefing(self, given: Sequence[Any], preamble: Preamble | None = None) -> list[BaseMessage]:
         originals = self.record(given)
         with self._agent._use() as recorder:
-            recorder.note("preamble", preamble)
+            if preamble:
+                recorder.note(preamble)
+            else:
+                recorder.withdraw(Preamble)
             window = recorder.window()
             if any(block.kind in ("system", "tools") and block.form is not Form.INLINE for block in window.blocks):
                 raise RecallError("The system prompt and the tools do not fit the budget. Raise token_budget.")
-            with recorder.appending() as log:
-                append_sent_call(recorder.log, log, Call(0, 0, 0), window)
+            recorder.begin_call(window)
         turns_only = replace(window, blocks=tuple(block for block in window.blocks if block.kind != "system"))
         return list(_messages(turns_only, originals))
 
 
 def _identity(index: int, message: BaseMessage) -> str:
-    """A graph gives each message an id. One from elsewhere is known by its place and its content."""
+    """Return the id that a graph gave a message, or for one from elsewhere a hash of its place and content."""
     return message.id or hashlib.sha256(to_bytes(repr((index, message)))).hexdigest()[:32]
 
 
 def _append(recorder: AgentRecorder, identity: str, message: BaseMessage) -> None:
-    prepared = [recorder.prepare_turn(draft) for draft in _drafts(recorder, message)]
-    with recorder.store.db.transaction():  # A crash must not keep half of a reply.
-        session = recorder.store.sessions.current(recorder.key)
-        call = next(iter(recorder.store.calls.all(recorder.key, session.calls)), None)
-        if not (isinstance(message, AIMessage) and call and call.turn_seq == session.turns):
-            call = None
-        else:
-            model = str(message.response_metadata.get("model_name", ""))
-            recorder.store.calls.put(recorder.key, replace(call, model=model, usage=_usage(message)))
-        for index, (draft, content) in enumerate(prepared):
-            recorder.append_turn(
-                replace(draft, message_id=f"{identity}#{index}", call=call.number if call else 0), content
-            )
+    drafts = enumerate(_drafts(recorder, message))
+    turns = [recorder.prepare(replace(draft, message_id=f"{identity}#{index}")) for index, draft in drafts]
+    session = recorder.log.refresh()
+    call = recorder.log.call(session.calls) if isinstance(message, AIMessage) else None
+    if isinstance(message, AIMessage) and call and call.turn_seq == session.turns:
+        model = str(message.response_metadata.get("model_name", ""))
+        recorder.add_reply(replace(call, model=model, usage=_usage(message)), turns)
+        return
+    with recorder.batch():  # A crash must not keep half of a message.
+        for turn in turns:
+            recorder.append(turn)
 
 
 def _drafts(recorder: AgentRecorder, message: BaseMessage) -> Iterator[Draft]:
@@ -87,7 +86,7 @@ def _drafts(recorder: AgentRecorder, message: BaseMessage) -> Iterator[Draft]:
     if isinstance(message, ToolMessage):
         call = recorder.store.turns.tool_call(recorder.key, message.tool_call_id)
         name = message.name or (call.name if call else "")
-        flags = Flag.ERROR * (message.status == "error") | Flag.PAGE * (name in _PAGED)
+        flags = Flag.of(error=message.status == "error", page=name in _PAGED)
         text = text or (compact_json(message.content) if _is_data(message.content) else "")
         yield Draft("tool", Kind.TOOL_RESULT, text, name, message.tool_call_id, call.seq if call else 0, flags=flags)
     elif isinstance(message, AIMessage):
@@ -121,7 +120,7 @@ def _with_media(text: str, original: BaseMessage | None, recent: bool) -> Any:
 
 
 def _messages(window: Window, originals: dict[str, BaseMessage]) -> Iterator[BaseMessage]:
-    """Whole messages keep what has no text: images, and the signed reasoning of the latest reply."""
+    """Yield a window's messages. Whole ones keep their images, and the latest reply its signed reasoning."""
     whole = {block.turn.seq for block in window.blocks if block.turn and block.form is Form.INLINE}
 
     def original(message: Message) -> BaseMessage | None:

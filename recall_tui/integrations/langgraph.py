@@ -12,6 +12,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from recall_tui.api.agent import ResumedAgent
 from recall_tui.integrations.langchain_messages import Bridge
+from recall_tui.records import Preamble
 from recall_tui.text import compact_json
 from recall_tui.tools import extract
 from recall_tui.tools.tool import Tool
@@ -73,7 +74,7 @@ class RecallMiddleware(AgentMiddleware):
     def _briefed(self, request: ModelRequest) -> ModelRequest:
         system = request.system_message.text if request.system_message else ""
         tools = compact_json([convert_to_openai_tool(tool) for tool in request.tools])
-        messages: Any = self._bridge.briefing(request.messages, {"system": system, "tools": tools})
+        messages: Any = self._bridge.briefing(request.messages, Preamble(system, tools))
         return request.override(messages=messages)
 
 

@@ -15,13 +15,13 @@ from recall_tui import tokens
 from recall_tui.config import Settings
 from recall_tui.errors import RecallError
 from recall_tui.mcp import results
-from recall_tui.records import Draft, Flag, Kind
+from recall_tui.records import Draft, Flag, Kind, StoreEvent
 from recall_tui.records.log import PROXIED
 from recall_tui.session import offloading
 from recall_tui.session.agent_recorder import AgentRecorder, new_session_id
 from recall_tui.session.core import Core
+from recall_tui.session.recorder import prepare
 from recall_tui.session.refs import ModelOutputs
-from recall_tui.store.appender import Content
 from recall_tui.text import compact_json, harmless
 from recall_tui.tools import offering
 from recall_tui.tools.tool import ToolResult
@@ -65,7 +65,7 @@ class Journal:
     def result(self, request: Id, text: str, *, error: bool = False, page: bool = False) -> None:
         def write() -> None:
             if draft := self._calls.pop(request, None):
-                self._recorder().add_turn(replace(draft, content=text, flags=Flag.ERROR * error | Flag.PAGE * page))
+                self._recorder().add_turn(replace(draft, content=text, flags=Flag.of(error=error, page=page)))
 
         self._queue(write)
 
@@ -78,9 +78,8 @@ class Journal:
         def offload(text: str) -> str:
             draft = replace(self._calls.pop(request, Draft("tool", Kind.TOOL_RESULT, "", tool)), content=text)
             try:
-                recorder, content = self._recorder(), Content.of(text)
-                with recorder.appending() as log:
-                    turn = log.turn(draft, content, offload=True)
+                recorder = self._recorder()
+                turn = recorder.append(prepare(draft, 0))  # The result as a whole was over the threshold.
             except RecallError as error:
                 self._failed(error)
                 return offloading.cut(text, tokens.count(text), threshold, error).text
@@ -120,7 +119,7 @@ class Journal:
     def _failed(self, error: RecallError) -> None:
         print(harmless(f"recall-tui: not recorded: {error}"), file=sys.stderr)
         if self._core and not self._resting_until:
-            self._core.note_event("write_failed", ref="", error=str(error))
+            self._core.note_event(StoreEvent("write_failed", ref="", error=str(error)))
         self._resting_until = time.monotonic() + _REST_SECONDS
 
     def _recorder(self) -> AgentRecorder:

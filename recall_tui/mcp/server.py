@@ -18,6 +18,7 @@ from recall_tui.mcp.catalog import definition
 from recall_tui.records import Session
 from recall_tui.session import offloading
 from recall_tui.session.agent_recorder import AgentRecorder
+from recall_tui.session.briefing import compose
 from recall_tui.session.core import Core
 from recall_tui.session.search import search_all
 from recall_tui.text import one_line, well_formed
@@ -37,9 +38,10 @@ def store_tools(recorder: AgentRecorder) -> list[Tool]:
     def briefing(session: str = home.id, budget: int = _BRIEFING_TOKENS) -> ToolResult:
         found = core.store.sessions.resolve(session)
         policy = replace(core.policy_at(found), budget=budget)
-        history = core.log(found).now() if found.imported else AgentRecorder(core, found, policy).history()[0]
+        log = core.log(found)
+        window = build_window(log.now(), policy) if found.imported else compose(core.store, log, policy).window
         elsewhere = "" if found.key == home.key else f"Write its refs as {found.id}/REF."
-        return ToolResult(build_window(history, policy).text + elsewhere, page=True)
+        return ToolResult(window.text + elsewhere, page=True)
 
     def search(query: str) -> str:
         hits = (f"{hit.session.id}/{hit.turn.ref}: {hit.snippet}" for hit in search_all(core, query, 20))

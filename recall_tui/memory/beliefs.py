@@ -76,7 +76,7 @@ def belief_of(event: Event, replaced: Iterable[Event] = (), instant: str = END_O
 def file(store: Store, event: Event) -> RememberResult:
     """Append a statement. A repeated fact is kept too, since a backdated correction may later come before it."""
     topic = (event.subject, event.predicate)
-    with store.db.transaction():
+    with store.memories.batch():
         for known in beliefs_at(store, topic, event.observed_at):
             if value_key(known.value) == value_key(event.value):
                 if event.predicate != NOTE and known.observed_at != event.observed_at:
@@ -88,7 +88,7 @@ def file(store: Store, event: Event) -> RememberResult:
 
 def retract(store: Store, topic: Topic, value: Value | None, at: str = "") -> tuple[Belief, ...]:
     """Withdraw one value, or for None all. Returns the beliefs that ended."""
-    with store.db.transaction():
+    with store.memories.batch():
         if not any(value is None or value_key(each.value) == value_key(value) for each in beliefs_at(store, topic)):
             return ()
         return _append(store, Event("", "fact", *topic, value, 1.0, "user_stated", at or timestamp(), retraction=True))[

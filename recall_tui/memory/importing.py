@@ -27,7 +27,7 @@ def import_file(core: Core, path: Path) -> int:
             events.append(_event(json.loads(line)))
         except (RecallError, ValueError) as error:
             raise RecallError(f"{path}, record {number}: {error} Nothing was imported.") from error
-    with core.store.db.transaction():
+    with core.store.memories.batch():
         new = [event for event in events if not _seen(core.store, event)]
         return sum(not beliefs.file(core.store, event).already_known for event in new)
 

@@ -41,9 +41,9 @@ def memory_line(belief: Belief) -> str:
 
 
 def memory_records(store: Store, query: str = "", namespace: str = "", tag: str = "") -> list[dict[str, Any]]:
-    """In the record shape of the offloading pattern."""
+    """List memories in the record shape of the offloading pattern."""
     found = (belief_of(event) for event in store.memories.statements(query))
-    return [_record(belief) for belief in found if filed_under(belief, namespace, [tag] * bool(tag))]
+    return [_record(belief) for belief in found if filed_under(belief, namespace, [tag] if tag else [])]
 
 
 def _record(belief: Belief) -> dict[str, Any]:

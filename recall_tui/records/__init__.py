@@ -1,47 +1,57 @@
-"""Frozen records that every layer shares."""
+"""One frozen type for each thing that a log holds. Every layer shares them."""
 
-from recall_tui.records.log import (
-    LATEST,
-    Call,
-    Draft,
-    Flag,
-    Kind,
-    LoggedQuery,
-    LogTurn,
-    Record,
-    Session,
-    StoredOutput,
-    Usage,
+from recall_tui.records.calls import Call, CallDraft, Usage
+from recall_tui.records.kinds import (
+    Compaction,
+    GivenDescriptor,
+    OfferedRecipes,
+    OwnPolicy,
+    Preamble,
+    SelectedMemories,
+    Skipped,
+    StoreEvent,
+    Subagent,
+    UnknownRow,
 )
-from recall_tui.records.state import (
-    Action,
-    ActionEnd,
-    Output,
-    OutputRef,
-    Pointer,
-    ReconcileReport,
-    Turn,
-    WorkingState,
-)
+from recall_tui.records.log import LATEST, Draft, Flag, Kind, LoggedQuery, LogTurn, Session, StoredOutput
+from recall_tui.records.manifest import Form, Item, Manifest, Origin
+from recall_tui.records.record import Logged, Record
+from recall_tui.records.state import Action, ActionEnd, Output, OutputRef, Pointer, ReconcileReport, Turn, WorkingState
 
 __all__ = [
     "LATEST",
     "Action",
     "ActionEnd",
     "Call",
+    "CallDraft",
+    "Compaction",
     "Draft",
     "Flag",
+    "Form",
+    "GivenDescriptor",
+    "Item",
     "Kind",
     "LogTurn",
+    "Logged",
     "LoggedQuery",
+    "Manifest",
+    "OfferedRecipes",
+    "Origin",
     "Output",
     "OutputRef",
+    "OwnPolicy",
     "Pointer",
+    "Preamble",
     "ReconcileReport",
     "Record",
+    "SelectedMemories",
     "Session",
+    "Skipped",
+    "StoreEvent",
     "StoredOutput",
+    "Subagent",
     "Turn",
+    "UnknownRow",
     "Usage",
     "WorkingState",
 ]

@@ -7,7 +7,7 @@ point" means all that has a `pos` at or below that point.
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
@@ -42,6 +42,11 @@ class Flag:
     BINARY = 16  # Not text, so a model gets its descriptor however small it is.
     OUTSIDE = 8  # Copied into a fork so that its ref resolves, but not in the fork's context.
 
+    @staticmethod
+    def of(*, error: bool = False, page: bool = False) -> int:
+        """Return the flags of a tool result."""
+        return (Flag.ERROR if error else 0) | (Flag.PAGE if page else 0)
+
 
 @dataclass(frozen=True, slots=True)
 class Session:
@@ -68,13 +73,6 @@ class Session:
     holder: str
     digest: int  # A checksum of all that was imported, to tell a grown log from a replaced one.
     incomplete: bool  # Its import is under way or was interrupted, so its figures are too low.
-
-    @classmethod
-    def unsaved(cls, id: str, format: str) -> Session:
-        """An empty session that is in no store."""
-        blank: dict[str, Any] = {each.name: "" if each.type == "str" else 0 for each in fields(cls)}
-        blank.update(id=id, format=format)
-        return cls(**blank)
 
     @property
     def imported(self) -> bool:
@@ -123,6 +121,7 @@ class LogTurn:
     brief: str
     extra: Mapping[str, Any]
     at: str
+    raw: int | None = None  # The blob of its draft's `raw`.
 
     @property
     def ref(self) -> str:
@@ -135,7 +134,7 @@ class LogTurn:
 
     @property
     def label(self) -> str:
-        """One word for lists and headings."""
+        """The one word that names it in lists and headings."""
         if self.kind == Kind.MESSAGE:
             return "agent" if self.role == "assistant" else self.role
         return _LABELS.get(self.kind, self.kind)
@@ -150,37 +149,6 @@ _LABELS: dict[str, str] = {
 
 
 @dataclass(frozen=True, slots=True)
-class Usage:
-    """What a provider reported for one call. `input` leaves out what was read from or written to the cache."""
-
-    input: int = 0
-    cache_read: int = 0
-    cache_write: int = 0
-    output: int = 0
-    cache_write_1h: int = 0  # The part of `cache_write` that is kept for an hour, at a higher price.
-
-    @property
-    def prompt(self) -> int:
-        return self.input + self.cache_read + self.cache_write
-
-
-@dataclass(frozen=True, slots=True)
-class Call:
-    """One model request."""
-
-    number: int
-    pos: int
-    turn_seq: int  # The newest turn when it was made.
-    id: str = ""
-    model: str = ""
-    usage: Usage | None = None
-    context: tuple[tuple[int, int], ...] | None = None  # Imported calls: the turns in the prompt, as inclusive runs.
-    copied: bool = False  # It was made, and paid for, in the session that this one was forked from.
-    extra: Mapping[str, Any] = field(default_factory=dict)
-    at: str = ""
-
-
-@dataclass(frozen=True, slots=True)
 class StoredOutput:
     ref: str
     pos: int
@@ -190,18 +158,6 @@ class StoredOutput:
     tokens: int
     blob: int
     original: int | None  # The bytes as given, where they are not just the text in UTF-8.
-    at: str
-
-
-@dataclass(frozen=True, slots=True)
-class Record:
-    """Anything else in the log: working state, a pointer, an action, a descriptor as sent, an event."""
-
-    pos: int
-    kind: str
-    key: str
-    turn_seq: int
-    data: Any
     at: str
 
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from recall_tui.records.record import Record
+
 
 @dataclass(frozen=True)
 class Turn:
@@ -36,7 +38,8 @@ class Output:
 
 
 @dataclass(frozen=True)
-class WorkingState:
+class WorkingState(Record):
+    KIND = "state"
     goal: str = ""
     plan: tuple[str, ...] = ()
     progress: str = ""
@@ -53,16 +56,21 @@ class WorkingState:
 
 
 @dataclass(frozen=True)
-class Pointer:
+class Pointer(Record):
+    KIND = "pointer"
     name: str
     type: str
     fields: dict[str, str] = field(default_factory=dict)
     note: str = ""
     at: str = ""
 
+    def stored_key(self) -> str:
+        return self.name
+
 
 @dataclass(frozen=True)
-class Action:
+class Action(Record):
+    KIND = "action"
     seq: int
     tool: str
     class_: str
@@ -77,6 +85,9 @@ class Action:
     epoch: int = 0
     started_at: str = ""
     ended_at: str = ""
+
+    def stored_key(self) -> str:
+        return str(self.seq)
 
     @property
     def open(self) -> bool:

@@ -11,9 +11,11 @@ from typing import Any
 from recall_tui import checks
 from recall_tui.errors import RecallError
 from recall_tui.records import Action, ActionEnd, Draft, Flag, Kind, ReconcileReport
+from recall_tui.session import state
 from recall_tui.session.agent_recorder import AgentRecorder
-from recall_tui.store import state
-from recall_tui.store.appender import Appender, Content, start_of
+from recall_tui.session.recorder import too_large
+from recall_tui.store.content import Content, start_of
+from recall_tui.text import timestamp
 
 CLASSES = ("pure", "idempotent", "external")
 ENDINGS = ("done", "failed", "abandoned", "unknown")
@@ -28,14 +30,14 @@ def begin(recorder: AgentRecorder, tool: str, class_: str, args: Any = None, *, 
         raise RecallError("An action needs the name of its tool.")
     text = _as_text(args)
     content = Content.of(text)
-    with recorder.appending(durable=durable) as log:
-        seq = state.last_action_seq(recorder.store, recorder.key) + 1
+    with recorder.batch(durable=durable):
+        seq = state.tally(recorder.store, recorder.key).last + 1
         key = hashlib.sha256(f"{recorder.session.id}:{seq}".encode()).hexdigest()[:32]
-        shown, ref = _inline_or_output(recorder, log, text, content, tool, f"act-{seq}-args")
+        shown, ref = _inline_or_output(recorder, text, content, tool, f"act-{seq}-args")
         action = Action(
-            seq, tool, class_, key, "started", shown, args_ref=ref, epoch=recorder.lease.epoch, started_at=log.now
+            seq, tool, class_, key, "started", shown, args_ref=ref, epoch=recorder.lease.epoch, started_at=timestamp()
         )
-        state.append_action(recorder.store, log, action)
+        _append(recorder, action)
     return action
 
 
@@ -45,17 +47,23 @@ def end(
     checks.choice(status, "status", ENDINGS)
     text = _as_text(result)
     content = Content.of(text)
-    with recorder.appending() as log:
-        action = state.action(recorder.store, recorder.key, checks.integer(seq, "seq"))
+    with recorder.batch():
+        action = recorder.log.latest(Action, str(checks.integer(seq, "seq")))
         if action is None or not action.open:
             raise RecallError(
                 f"Action {seq} has already ended as {action.status}." if action else f"There is no action {seq}."
             )
-        shown, ref = _inline_or_output(recorder, log, text, content, action.tool, f"act-{seq}-result")
+        shown, ref = _inline_or_output(recorder, text, content, action.tool, f"act-{seq}-result")
         action = replace(
-            action, status=status, result=shown, result_ref=ref, error=error, resolution=resolution, ended_at=log.now
+            action,
+            status=status,
+            result=shown,
+            result_ref=ref,
+            error=error,
+            resolution=resolution,
+            ended_at=timestamp(),
         )
-        state.append_action(recorder.store, log, action)
+        _append(recorder, action)
     return action
 
 
@@ -85,29 +93,32 @@ def _settle(recorder: AgentRecorder, action: Action, verdict: ActionEnd) -> Acti
     if verdict.status == "unknown":
         known = action.status == "unknown" and not verdict.resolution
         return action if known else end(recorder, action.seq, "unknown", resolution=verdict.resolution or _UNKNOWN)
-    # One transaction, so that a second crash cannot close the action and lose the turn that tells the agent.
-    with recorder.store.db.transaction():
+    # One batch, so that a second crash cannot close the action and lose the turn that tells the agent.
+    with recorder.batch():
         ended = end(recorder, action.seq, verdict.status, verdict.result, verdict.error, verdict.resolution)
         if ended.status in ("done", "failed"):
             failed = ended.status == "failed"
             outcome = f"failed: {verdict.error}" if failed else _as_text(verdict.result) or "done"
             brief = f"Action {action.seq} was settled after an interruption as {ended.status}: {outcome[:300]}"
             recorder.add_turn(
-                Draft("tool", Kind.TOOL_RESULT, outcome, action.tool, flags=Flag.ERROR * failed, brief=brief)
+                Draft("tool", Kind.TOOL_RESULT, outcome, action.tool, flags=Flag.ERROR if failed else 0, brief=brief)
             )
     return ended
+
+
+def _append(recorder: AgentRecorder, action: Action) -> None:
+    recorder.add_record(action)
+    recorder.add_record(state.tally(recorder.store, recorder.key).after(action))
 
 
 def _as_text(value: Any) -> str:
     return "" if value is None else value if isinstance(value, str) else json.dumps(value, sort_keys=True, default=str)
 
 
-def _inline_or_output(
-    recorder: AgentRecorder, log: Appender, text: str, content: Content, tool: str, ref: str
-) -> tuple[str, str]:
-    if not recorder.over_threshold(content):
+def _inline_or_output(recorder: AgentRecorder, text: str, content: Content, tool: str, ref: str) -> tuple[str, str]:
+    if not too_large(content.tokens, recorder.policy.threshold):
         return text, ""
-    log.output(content, tool=tool, ref=ref)
+    recorder.add_output(content, tool=tool, ref=ref)
     return offloaded_text(text, content.tokens, ref), ref
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +13,7 @@ from recall_tui.config import Settings, load_settings, save_settings
 from recall_tui.errors import RecallError
 from recall_tui.offload import Files
 from recall_tui.pricing import Catalog
-from recall_tui.records import LATEST, Session
+from recall_tui.records import LATEST, OwnPolicy, Session, StoreEvent
 from recall_tui.session.log import SessionLog
 from recall_tui.store import Store
 from recall_tui.window import Policy
@@ -23,9 +24,11 @@ _PROMPT_SHARE = 0.75  # Of a model's window. The rest is for its reply, and for 
 
 
 class Core:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, on_upgrade: Callable[[int, int], None] | None = None) -> None:
+        """`on_upgrade` is told how far the upgrade of a large store from an earlier format has got."""
         self.settings = settings
-        self.store = Store(settings.store)
+        self.store = Store(settings.store, on_upgrade)
+        self.sessions = self.store.sessions
         directory = Path(settings.offload.output_dir or settings.store / "outputs").expanduser().absolute()
         self.files = Files(directory, settings.offload.ttl_seconds)
         self.catalog = Catalog(settings.models)
@@ -37,11 +40,11 @@ class Core:
         if time.monotonic() >= self._next_sweep:
             self._next_sweep = time.monotonic() + min(self.files.ttl_seconds, _SWEEP_SECONDS)
             if removed := self.files.sweep():
-                self.note_event("swept", files=[path.name for path in removed])
+                self.note_event(StoreEvent("swept", files=tuple(path.name for path in removed)))
 
-    def note_event(self, event: str, **details: Any) -> None:
+    def note_event(self, event: StoreEvent) -> None:
         with suppress(RecallError):  # The event may be that the store cannot be written.
-            self.store.records.add_event(event, **details)
+            self.store.records.add_event(event)
 
     def policy(self, model: str = "") -> Policy:
         """The user's policy, with a smaller budget if `model` has a smaller window."""
@@ -59,17 +62,17 @@ class Core:
         )
 
     def agent_policy(self, session_id: str, model: str) -> Policy:
-        """A fork, or a session whose policy was set in the app, keeps its own. Others keep only their pins."""
+        """Choose the policy to go on under: its own for a fork or if set in the app, else the user's with its pins."""
         session = self.store.sessions.get(session_id)
         own = self.policy_at(session) if session else Policy()
-        chosen = session and (session.forked_from or self.store.records.latest(session.key, "own_policy"))
+        chosen = session and (session.forked_from or self.store.records.latest(session.key, OwnPolicy))
         policy = own if chosen else replace(self.policy(), pins=own.pins, drops=own.drops)
         return self.within_window(policy, model)
 
     def policy_at(self, session: Session, point: int = LATEST) -> Policy:
-        """The policy that a session's writer had at `point`, or else the user's. Flags override either."""
-        stored = self.store.records.latest(session.key, "policy", point=point)
-        return Policy.from_json({**stored, **self.settings.policy_flags}) if stored else self.policy(session.model)
+        """The policy that a session had at `point`, or else the user's. Flags override either."""
+        stored = self.store.records.latest(session.key, Policy, point=point)
+        return replace(stored, **self.settings.policy_flags) if stored else self.policy(session.model)
 
     def save_policy(self, policy: Policy) -> Path:
         """Make `policy` the user's, from now on."""

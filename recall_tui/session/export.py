@@ -14,8 +14,8 @@ from recall_tui.redaction import Redactor
 from recall_tui.session.core import Core
 from recall_tui.session.removal import with_subagents
 from recall_tui.store import transfer
-from recall_tui.store.appender import Content, start_of
-from recall_tui.store.transfer import Row
+from recall_tui.store.content import Content, start_of
+from recall_tui.store.transfer import BundleRow
 from recall_tui.text import decode, from_bytes, harmless, one_line, to_bytes
 
 _JSON_COLUMNS = ("data", "extra", "params")
@@ -25,16 +25,16 @@ _TEXT_COLUMNS = ("title", "project", "key", "name", "brief", "summary", "tool", 
 def export_session(
     core: Core, session: Session, path: Path, *, markdown: bool = False, redact: bool = False
 ) -> dict[str, int]:
-    """Writes a session and its subagents to a new file. Returns how many values of each kind were masked."""
+    """Write a session and its subagents to a new file, and return how many values of each kind were masked."""
     redactor = Redactor()
     sessions = with_subagents(core, [session])
     if markdown:
         lines: Iterable[str] = _markdown(core, sessions, redactor.text if redact else str)
     else:
-        rows = transfer.dump(core.store, sessions)
+        rows = core.store.dump(sessions, with_raw=not redact)  # An image cannot be masked.
         lines = map(json.dumps, transfer.sealed(_redacted(rows, redactor) if redact else rows))
     try:
-        with path.open("x", encoding="utf-8") as file, core.store.db.reading():
+        with path.open("x", encoding="utf-8") as file, core.store.frozen():
             try:
                 file.writelines(f"{line}\n" for line in lines)
                 file.flush()
@@ -46,8 +46,8 @@ def export_session(
     return redactor.counts
 
 
-def _redacted(rows: Iterable[Row], redactor: Redactor) -> Iterator[Row]:
-    """Masks each row. A head or a summary can end inside a secret, so those of changed content are made again."""
+def _redacted(rows: Iterable[BundleRow], redactor: Redactor) -> Iterator[BundleRow]:
+    """Mask each row. A head or a summary can end inside a secret, so those of changed content are made again."""
     changed: dict[str, Content] = {}
     new_ids: dict[str, str] = {}  # The old hash would let a guess at a masked password be checked.
     for row in rows:
@@ -59,7 +59,7 @@ def _redacted(rows: Iterable[Row], redactor: Redactor) -> Iterator[Row]:
                 row = {"type": "blob", "id": new_ids[row["id"]], "text": masked}
             yield row
             continue
-        new: Row = {name: new_ids[row[name]] for name in ("blob", "original") if row.get(name) in new_ids}
+        new: BundleRow = {name: new_ids[row[name]] for name in ("blob", "original") if row.get(name) in new_ids}
         content = changed.get(row.get("blob") or "")
         if row["type"] == "turns" and not row["blob"] and (masked := redactor.text(row["head"])) != row["head"]:
             content = Content.of(masked)
@@ -82,7 +82,7 @@ def _markdown(core: Core, sessions: Iterable[Session], mask: Callable[[str], str
             yield f"## {turn.seq}. {turn.label}{name} ({turn.tokens:,} tokens, {turn.ref})\n"
             yield _block(mask(log.text(turn)))
         shown = {turn.output_ref for turn in log.turns()}
-        for output in reversed(list(core.store.outputs.newest_first(session.key))):
+        for output in reversed(log.outputs()):
             if output.ref not in shown:
                 yield f"## Output {_code(output.ref)} ({output.tokens:,} tokens)\n"
                 yield _block(mask(core.store.blobs.text(output.blob)))

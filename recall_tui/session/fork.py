@@ -12,8 +12,8 @@ from recall_tui.records import Call, Draft, Flag, Kind, LogTurn, Session
 from recall_tui.records.log import NATIVE
 from recall_tui.session.agent_recorder import AgentRecorder, new_session_id
 from recall_tui.session.core import Core
+from recall_tui.session.log import SessionLog
 from recall_tui.session.working_state import update_state
-from recall_tui.store.forks import copy_prefix
 from recall_tui.window import History, Policy
 
 # Another agent's instructions name tools that ours lacks, and its reasoning is not valid for another model.
@@ -36,38 +36,36 @@ def fork(
     state: Mapping[str, Any] | None = None,
     new_id: str | None = None,
 ) -> Session:
-    """The session as it was just before `call`, or for None as it is now."""
-    store = core.store
-    with store.db.transaction():
-        log = core.log(parent := store.sessions.current(parent.key))
-        at = _call(core, parent, call)
+    """Copy a session as it was just before `call`, or for None as it is now."""
+    log = core.log(parent)
+    with core.store.frozen():
+        at = _call(log, call)
         history = log.before(at) if at else log.now()
         turns = log.turns()[: at.turn_seq if at else None]
-        if parent.format != NATIVE or (at and at.context is not None):
+        if parent.format != NATIVE or (at and not at.ours):
             inside = {turn.seq for turn in history.newest_first() if turn.kind not in _FOREIGN}
         else:
             inside = {turn.seq for turn in turns if not turn.flags & Flag.OUTSIDE}
         if prompt is not None and (replaced := pending_prompt(history)):
             inside.discard(replaced.seq)
-        if stray := sorted((policy.pins | policy.drops) - inside):
-            raise RecallError(
-                f"Turn {stray[0]} is not in the context at that point, so it cannot be pinned or dropped."
-            )
-        outside = [turn.seq for turn in turns if turn.seq not in inside]
-        new_id = checks.name(new_id or new_session_id("fork"), "A session's id")
-        copy_prefix(store, parent, new_id, at.pos - 1 if at else parent.pos, outside)
-        with closing(AgentRecorder.open(core, new_id, policy)) as recorder:
-            recorder.note("policy", policy.as_json())
-            if state:
-                update_state(recorder, state)
-            if prompt:
-                recorder.add_turn(Draft("user", Kind.MESSAGE, checks.text(prompt, "prompt")))
-            return store.sessions.current(recorder.key)
+    if stray := sorted((policy.pins | policy.drops) - inside):
+        raise RecallError(f"Turn {stray[0]} is not in the context at that point, so it cannot be pinned or dropped.")
+    outside = [turn.seq for turn in turns if turn.seq not in inside]
+    new_id = checks.name(new_id or new_session_id("fork"), "A session's id")
+    with (
+        core.store.forking(log.session, new_id, at.pos - 1 if at else log.session.pos, outside),
+        closing(AgentRecorder.open(core, new_id, policy)) as recorder,
+    ):
+        recorder.note(policy)
+        if state:
+            update_state(recorder, state)
+        if prompt:
+            recorder.add_turn(Draft("user", Kind.MESSAGE, checks.text(prompt, "prompt")))
+        return recorder.log.refresh()
 
 
-def _call(core: Core, session: Session, number: int | None) -> Call | None:
-    if number is None:
-        return None
-    if not 1 <= number <= session.calls:
+def _call(log: SessionLog, number: int | None) -> Call | None:
+    session = log.refresh()
+    if number is not None and not 1 <= number <= session.calls:
         raise RecallError(f"{session.id} has no call {number}. It has {session.calls}.")
-    return core.store.calls.all(session.key, number)[0]
+    return log.call(number) if number else None

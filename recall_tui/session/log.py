@@ -1,21 +1,22 @@
-"""Reading one session for windows, and remembering the blocks made from it."""
+"""Reading one session. Nothing here writes."""
 
 from __future__ import annotations
 
 import hashlib
 from collections.abc import Callable, Hashable
-from dataclasses import asdict
 from typing import Any, TypeVar
 
-from recall_tui.offload import Descriptor, Files, Source
-from recall_tui.offload.saved import offer_saved
-from recall_tui.records import LATEST, Call, LogTurn, Session
-from recall_tui.records.log import PROXIED
+from recall_tui.offload import Files, Source
+from recall_tui.records import LATEST, Call, Item, Logged, LoggedQuery, LogTurn, Manifest, Session, StoredOutput
+from recall_tui.records.manifest import Holds
+from recall_tui.records.record import R
+from recall_tui.session.histories import ListedHistory, StoredHistory
 from recall_tui.store import Store
 from recall_tui.text import to_bytes
-from recall_tui.window.history import History, ListedHistory, StoredHistory
 
 T = TypeVar("T")
+
+SessionHistory = StoredHistory | ListedHistory
 
 _REMEMBERED = 20_000
 
@@ -24,70 +25,89 @@ class SessionLog:
     """Valid while the session only grows. Make another if it is rebuilt from a replaced file."""
 
     def __init__(self, store: Store, files: Files, session: Session) -> None:
-        self.store = store
-        self.files = files
+        self._store = store
+        self._files = files
         self.session = session
-        self.append: Callable[[str, Any, str], None] | None = None
-        """How a writer appends a record of some kind, data and key, so that descriptors are kept when first used."""
         self._made: dict[Hashable, Any] = {}
         self._turns: list[LogTurn] = []
+        self._items: dict[int, Item] = {}
 
-    def now(self) -> History:
-        self.session = self.store.sessions.current(self.session.key)
-        if self.session.imported and self.session.turns:
+    def refresh(self) -> Session:
+        self.session = self._store.sessions.current(self.session.key)
+        return self.session
+
+    def now(self) -> SessionHistory:
+        if self.refresh().imported and self.session.turns:
             return self.after(self.turns()[-1])
-        return StoredHistory(self, self.session.turns, LATEST)
+        return self.stored(self.session.turns)
 
-    def before(self, call: Call) -> History:
-        """The session as it was when this call was made."""
-        if call.context is not None:
-            return ListedHistory(self, self.context(call), call.extra.get("cleared", ()))
-        return StoredHistory(self, call.turn_seq, call.pos)
+    def before(self, call: Call) -> SessionHistory:
+        """Return the session as it was when this call was made."""
+        if call.ours:
+            return self.stored(call.turn_seq, call.pos)
+        cleared = (
+            seq for holds, first, last in call.manifest.runs if holds == Holds.CLEARED for seq in range(first, last + 1)
+        )
+        return ListedHistory(self._store, self.session.key, self, self.listed(call.manifest), cleared)
 
-    def after(self, turn: LogTurn) -> History:
-        """The session as it was when this turn had just been recorded."""
-        if not self.session.imported and turn.seq > self.session.forked_at:
-            return StoredHistory(self, turn.seq, turn.pos)
-        return self._listed_after(turn) or StoredHistory(self, turn.seq, turn.pos)
+    def after(self, turn: LogTurn) -> SessionHistory:
+        """Return the session as it was when this turn had just been recorded."""
+        recorded_here = not self.session.imported and turn.seq > self.session.forked_at
+        context = None if recorded_here else self._context_after(turn)
+        if context is None:
+            return self.stored(turn.seq, turn.pos)
+        return ListedHistory(self._store, self.session.key, self, context)
+
+    def stored(self, last_turn: int, point: int = LATEST) -> StoredHistory:
+        return StoredHistory(self._store, self.session, self, last_turn, point)
 
     def turns(self) -> list[LogTurn]:
-        """Every turn, so that turn N is at index N - 1. Only new ones are read."""
-        self._turns[len(self._turns) :] = self.store.turns.between(self.session.key, len(self._turns) + 1)
+        """Return every turn, so that turn N is at index N - 1. Only new ones are read."""
+        self._turns[len(self._turns) :] = self._store.turns.between(self.session.key, len(self._turns) + 1)
         return self._turns
 
-    def context(self, call: Call) -> list[LogTurn]:
-        """The turns that an imported call had in its prompt."""
-        turns = self._turns if len(self._turns) >= call.turn_seq else self.turns()
-        return [turn for first, last in call.context or () for turn in turns[first - 1 : last]]
+    def span(self, first: int, last: int) -> list[LogTurn]:
+        return (self._turns if last <= len(self._turns) else self.turns())[first - 1 : last]
+
+    def listed(self, manifest: Manifest) -> list[LogTurn]:
+        """Return the turns that a manifest names by their numbers."""
+        return [turn for holds, first, last in manifest.runs if holds != Holds.ITEMS for turn in self.span(first, last)]
+
+    def item(self, pos: int) -> Item:
+        if pos not in self._items:
+            newest = next(reversed(self._items), 0)
+            self._items |= {each.pos: each.record for each in self.records(Item, after=newest)}
+        return self._items[pos]
+
+    def calls(self, first: int = 1) -> list[Call]:
+        return self._store.calls.all(self.session.key, first)
+
+    def call(self, number: int) -> Call | None:
+        return self._store.calls.get(self.session.key, number)
+
+    def records(self, kind: type[R], after: int = 0) -> list[Logged[R]]:
+        return self._store.records.all(self.session.key, kind, after)
+
+    def latest(self, kind: type[R], key: str = "") -> R | None:
+        return self._store.records.latest(self.session.key, kind, key)
+
+    def outputs(self) -> list[StoredOutput]:
+        """List the newest version of each output, newest first."""
+        return list(self._store.outputs.newest_first(self.session.key))
+
+    def queries(self) -> list[LoggedQuery]:
+        return self._store.queries.all(self.session.key)
 
     def text(self, turn: LogTurn) -> str:
-        return self.store.turns.text(turn)
+        return self._store.turns.text(turn)
 
     def source(self, turn: LogTurn) -> Source:
         blob = turn.blob
-        digest = hashlib.sha256(to_bytes(turn.head)).hexdigest() if blob is None else self.store.blobs.digest(blob)
-        return Source(turn.ref, turn.name or turn.role, digest, lambda: self.text(turn), self.files, turn.tokens)
-
-    def kept_descriptor(
-        self, turn: LogTurn, size: str, point: int, describe: Callable[[Source], Descriptor]
-    ) -> str | None:
-        """The descriptor as a writer first used it. It can hold saved recipes, which come from outside the log."""
-        if self.session.imported:
-            return None
-        if self.session.format == PROXIED:  # It is written just after its turn.
-            size, point = "given", LATEST
-        key = f"{turn.seq}:{size}"
-        kept = self.store.records.latest(self.session.key, "descriptor", key, point)
-        if kept is None and self.append and point == LATEST:
-            source = self.source(turn)
-            if offered := offer_saved(source):
-                self.append("recipes", offered, turn.ref)
-            kept = asdict(describe(source))
-            self.append("descriptor", kept, key)
-        return kept["text"] if kept else None
+        digest = hashlib.sha256(to_bytes(turn.head)).hexdigest() if blob is None else self._store.blobs.digest(blob)
+        return Source(turn.ref, turn.name or turn.role, digest, lambda: self.text(turn), self._files, turn.tokens)
 
     def made(self, key: Hashable, make: Callable[[], T]) -> T:
-        """What `make` gives, computed once for each key."""
+        """Return what `make` gives, computed once for each key."""
         value: T | None = self._made.get(key)
         if value is None:
             if len(self._made) >= _REMEMBERED:
@@ -95,14 +115,12 @@ class SessionLog:
             value = self._made[key] = make()
         return value
 
-    def _listed_after(self, turn: LogTurn) -> History | None:
-        """Only an imported call knows which branch a turn is on, so borrow the context of the nearest one."""
-        calls = [call for call in self.store.calls.all(self.session.key) if call.context is not None]
+    def _context_after(self, turn: LogTurn) -> list[LogTurn] | None:
+        """Borrow the context of the nearest imported call, since only a call knows which branch a turn is on."""
+        calls = [call for call in self.calls() if not call.ours]
         for call in calls:
-            if call.turn_seq >= turn.seq and any(first <= turn.seq <= last for first, last in call.context or ()):
-                context = self.context(call)
-                return ListedHistory(self, context[: [each.seq for each in context].index(turn.seq) + 1])
+            if call.turn_seq >= turn.seq and call.could_see(turn.seq):
+                context = self.listed(call.manifest)
+                return context[: [each.seq for each in context].index(turn.seq) + 1]
         earlier = next((call for call in reversed(calls) if call.turn_seq < turn.seq), None)
-        if earlier is None:
-            return None
-        return ListedHistory(self, self.context(earlier) + self.turns()[earlier.turn_seq : turn.seq])
+        return self.listed(earlier.manifest) + self.span(earlier.turn_seq + 1, turn.seq) if earlier else None

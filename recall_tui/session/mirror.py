@@ -1,7 +1,7 @@
-"""The bulk append that importers emit into.
+"""Keeping a session the same as the log that it mirrors.
 
 An importer always emits its whole log. What the store already has is only checksummed; the rest is counted and
-compressed on worker threads and committed in batches, each of which leaves the session valid and resumable.
+compressed on worker threads and recorded in batches, each of which leaves the session valid and resumable.
 """
 
 from __future__ import annotations
@@ -14,9 +14,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
-from recall_tui.records import Call, Draft, Kind, Session, Usage
+from recall_tui.records import CallDraft, Draft, Record, Session, Usage
+from recall_tui.session.recorder import Prepared, Recorder, prepare
 from recall_tui.store import Store
-from recall_tui.store.appender import Appender, Content, appending
+from recall_tui.store.content import Content
 from recall_tui.text import decode, to_bytes
 
 _THREADS = 2
@@ -30,182 +31,167 @@ class Diverged(Exception):
 
 
 @dataclass(frozen=True, slots=True)
-class _Output:
+class _SavedFile:
     data: bytes
     tool: str
     turn: int
 
 
-@dataclass(frozen=True, slots=True)
-class _Record:
-    kind: str
-    data: Any
-    key: str
-    at: str
-
-
-_Item = Draft | Call | _Output | _Record
-
-
 @dataclass(slots=True)
-class _Entry:
-    log: BulkLog
-    item: _Item
+class _Emitted:
+    log: MirrorLog
+    item: Draft | CallDraft | _SavedFile | Record
+    at: str
     pos: int
     digest: int
-    content: Content | None = None
+    ready: Prepared | Content | None = None
 
 
-class BulkLog:
-    """One session's log, emitted from its start."""
+class MirrorLog:
+    """One session's log, emitted from its start. That of a deleted session has no `mirror`, and keeps nothing."""
 
-    def __init__(self, writer: BulkWriter | None, session: Session) -> None:
-        """Without a writer, all that is emitted is discarded."""
-        self.session = session
-        """As it was stored before this import."""
+    def __init__(self, id: str, parent: str, mirror: Mirror | None = None) -> None:
+        self.id, self.parent = id, parent
         self.details: dict[str, str] = {}
         """Columns of the session to set, such as its title, project and model."""
-        self.turns = 0
-        self._writer = writer
-        self._pos = self._calls = self._digest = 0
-        self._usage: dict[int, Usage | None] = {}
+        self.pos = self.turns = 0
+        self.usage: dict[int, Usage | None] = {}
+        """By the call's number, until it is stored."""
+        self._mirror = mirror
+        self._calls = self._digest = 0
 
     def turn(self, draft: Draft) -> int:
         """Append a turn and return its seq. A tool result over the threshold also becomes an output."""
         facts = (draft.role, str(draft.kind), draft.name, draft.tool_call_id, draft.pair, draft.call, draft.flags)
         self._emit(draft, (*facts, draft.extra, draft.at), to_bytes(draft.content))
-        self._happened(draft.at)
+        if draft.at:
+            self.details["created_at"] = min(draft.at, self.details.get("created_at", draft.at))
+            self.details["updated_at"] = max(draft.at, self.details.get("updated_at", draft.at))
         self.turns += 1
         return self.turns
 
-    def call(self, call: Call) -> int:
+    def call(self, call: CallDraft) -> int:
         """Append a call, just before the first turn that it produced, and return its number."""
         self._calls += 1
-        self._usage[self._calls] = call.usage
-        self._emit(call, (call.id, call.model, call.context, call.copied, call.extra, call.at))
+        self.usage[self._calls] = call.usage
+        self._emit(call, (call.id, call.model, hash(call.manifest.runs), call.manifest.note, call.copied, call.at))
         if call.model:
             self.details["model"] = call.model
         return self._calls
 
     def set_usage(self, number: int, usage: Usage) -> None:
         """Replace a call's usage. It can arrive after the call was stored, so it is not part of the checksum."""
-        self._usage[number] = usage
+        self.usage[number] = usage
 
-    def record(self, kind: str, data: Any, key: str = "", at: str = "") -> None:
-        self._emit(_Record(kind, data, key, at), (kind, key, at), json.dumps(data).encode())
+    def record(self, record: Record, at: str = "") -> None:
+        self._emit(record, (record.KIND, record.stored_key(), at), json.dumps(record.stored_data()).encode(), at)
 
     def output(self, data: bytes, *, tool: str, turn: int) -> None:
         """Append a file's bytes as an output that belongs to a turn but is not its content."""
-        self._emit(_Output(data, tool, turn), (tool, turn), data)
+        self._emit(_SavedFile(data, tool, turn), (tool, turn), data)
 
-    def _happened(self, at: str) -> None:
-        if at:
-            self.details["created_at"] = min(at, self.details.get("created_at", at))
-            self.details["updated_at"] = max(at, self.details.get("updated_at", at))
-
-    def _emit(self, item: _Item, facts: tuple[Any, ...], data: bytes = b"") -> None:
-        self._pos += 1
+    def _emit(
+        self, item: Draft | CallDraft | _SavedFile | Record, facts: tuple[Any, ...], data: bytes = b"", at: str = ""
+    ) -> None:
+        self.pos += 1
         self._digest = zlib.crc32(data, zlib.crc32(ascii(facts).encode(), self._digest))
-        if self._writer is None:
-            return
-        if self._pos > self.session.pos:
-            self._writer._add(_Entry(self, item, self._pos, self._digest), len(data))
-        elif self._pos == self.session.pos and self._digest != self.session.digest:
-            raise Diverged
-
-    def _write(self, store: Store, entries: list[_Entry], threshold: int, *, complete: bool) -> None:
-        with appending(store, self.session.key) as log:
-            if entries and log.pos != entries[0].pos - 1:
-                raise Diverged
-            self._complete_calls(store, log.calls)
-            for entry in entries:
-                self._append(log, entry, threshold)
-                log.details["digest"] = entry.digest
-            log.details |= self.details | {"incomplete": not complete}
-
-    def _append(self, log: Appender, entry: _Entry, threshold: int) -> None:
-        match entry.item, entry.content:
-            case Draft() as draft, Content() as content:
-                log.turn(draft, content, offload=draft.kind == Kind.TOOL_RESULT and content.tokens > threshold)
-            case _Output() as output, Content() as content:
-                log.output(content, tool=output.tool, turn=output.turn)
-            case Call() as call, _:
-                log.call(replace(call, usage=self._usage.pop(log.calls + 1)))
-            case _Record() as record, _:
-                log.record(record.kind, record.data, record.key, record.at)
-
-    def _complete_calls(self, store: Store, stored: int) -> None:
-        late = {number: self._usage.pop(number) for number in list(self._usage) if number <= stored}
-        for call in store.calls.all(self.session.key, min(late)) if late else ():
-            if late.get(call.number, call.usage) != call.usage:
-                store.calls.put(self.session.key, replace(call, usage=late[call.number]))
+        if self._mirror:
+            self._mirror.take(_Emitted(self, item, at, self.pos, self._digest), len(data))
 
 
-class BulkWriter:
+class Mirror:
     """The batches of one import. Its sessions share them, so memory is bounded however many there are."""
 
     def __init__(self, store: Store, pool: ThreadPoolExecutor, threshold: int, rebuild: bool) -> None:
         self._store, self._pool, self._threshold, self._rebuild = store, pool, threshold, rebuild
-        self._logs: list[BulkLog] = []
-        self._filling: list[_Entry] = []
+        self._stored: dict[MirrorLog, Session] = {}  # Each as it was before this import.
+        self._filling: list[_Emitted] = []
         self._size = 0
         self._batch_size = _FIRST_BATCH_SIZE
-        self._preparing: list[_Entry] = []
+        self._preparing: list[_Emitted] = []
         self._work: list[Future[None]] = []
-        self._finishing = False
 
-    def open(self, session: Session) -> BulkLog:
+    def open(self, session: Session) -> MirrorLog:
         if self._rebuild:
-            with self._store.db.transaction():
-                self._store.sessions.clear(session.key)
-                self._store.sessions.update(session.key, title="", project="", model="", incomplete=True)
-        self._logs.append(BulkLog(self, self._store.sessions.current(session.key)))
-        return self._logs[-1]
+            self._store.sessions.clear(session.key, title="", project="", model="", incomplete=True)
+        log = MirrorLog(session.id, session.parent, self)
+        self._stored[log] = self._store.sessions.current(session.key)
+        return log
 
-    def _add(self, entry: _Entry, size: int) -> None:
-        self._filling.append(entry)
-        self._size += size + _ENTRY_SIZE
+    def take(self, entry: _Emitted, size: int) -> None:
+        """Queue an entry that is new, or check one that the store should have."""
+        stored = self._stored[entry.log]
+        if entry.pos == stored.pos and entry.digest != stored.digest:
+            raise Diverged
+        if entry.pos > stored.pos:
+            self._filling.append(entry)
+            raw = entry.item.raw if isinstance(entry.item, Draft) else None
+            self._size += size + len(raw or b"") + _ENTRY_SIZE
         if self._size >= self._batch_size:
             self._batch_size = min(2 * self._batch_size, _BATCH_SIZE)
-            self._advance()
+            self._advance(finishing=False)
 
-    def _advance(self) -> None:
-        """Start preparing the batch that was filling, and meanwhile commit the one before it."""
+    def finish(self) -> None:
+        if any(log.pos < stored.pos for log, stored in self._stored.items()):
+            raise Diverged
+        while self._filling or self._preparing:
+            self._advance(finishing=True)
+        for log in self._stored:
+            self._write(log, [], complete=True)
+
+    def _advance(self, *, finishing: bool) -> None:
+        """Start preparing the batch that was filling, and meanwhile record the one before it."""
         ready, work = self._preparing, self._work
         self._preparing, self._filling, self._size = self._filling, [], 0
         shared = iter(self._preparing)  # Both threads draw from it, which balances uneven entries.
-        self._work = [self._pool.submit(_prepare, shared) for _ in range(_THREADS)]
+        self._work = [self._pool.submit(self._prepare, shared) for _ in range(_THREADS)]
         for future in work:
             future.result()
-        by_log: dict[BulkLog, list[_Entry]] = {}
+        by_log: dict[MirrorLog, list[_Emitted]] = {}
         for entry in ready:
             by_log.setdefault(entry.log, []).append(entry)
         for log, entries in by_log.items():
-            complete = self._finishing and entries[-1].pos == log._pos
-            log._write(self._store, entries, self._threshold, complete=complete)
+            self._write(log, entries, complete=finishing and entries[-1].pos == log.pos)
 
-    def _finish(self) -> None:
-        if any(log._pos < log.session.pos for log in self._logs):
-            raise Diverged
-        self._finishing = True
-        while self._filling or self._preparing:
-            self._advance()
-        for log in self._logs:
-            log._write(self._store, [], self._threshold, complete=True)
+    def _prepare(self, entries: Iterator[_Emitted]) -> None:
+        for entry in entries:
+            if isinstance(entry.item, Draft):
+                entry.ready = prepare(entry.item, self._threshold)
+            elif isinstance(entry.item, _SavedFile):
+                entry.ready = Content.of(decode(entry.item.data), entry.item.data)
+
+    def _write(self, log: MirrorLog, entries: list[_Emitted], *, complete: bool) -> None:
+        recorder = Recorder(self._store, self._stored[log].key)
+        with recorder.batch():
+            session = self._store.sessions.current(recorder.key)
+            if entries and session.pos != entries[0].pos - 1:
+                raise Diverged
+            self._complete_calls(recorder, log, session.calls)
+            calls = session.calls
+            for entry in entries:
+                match entry.item, entry.ready:
+                    case _, Prepared() as prepared:
+                        recorder.append(prepared)
+                    case _SavedFile() as file, Content() as content:
+                        recorder.add_output(content, tool=file.tool, turn=file.turn)
+                    case CallDraft() as call, _:
+                        calls = recorder.add_call(replace(call, usage=log.usage.pop(calls + 1))).number
+                    case Record() as record, _:
+                        recorder.add_record(record, entry.at)
+            digest = entries[-1].digest if entries else session.digest
+            recorder.describe(**log.details, digest=digest, incomplete=not complete)
+
+    def _complete_calls(self, recorder: Recorder, log: MirrorLog, stored: int) -> None:
+        late = {number: log.usage.pop(number) for number in list(log.usage) if number <= stored}
+        for call in self._store.calls.all(recorder.key, min(late)) if late else ():
+            if late.get(call.number, call.usage) != call.usage:
+                recorder.add_reply(replace(call, usage=late[call.number]))
 
 
 @contextmanager
-def bulk_writing(store: Store, threshold: int, *, rebuild: bool = False) -> Iterator[BulkWriter]:
-    """A writer whose last batches are committed when the block ends. With `rebuild`, sessions start empty."""
+def mirroring(store: Store, threshold: int, *, rebuild: bool = False) -> Iterator[Mirror]:
+    """Yield a mirror whose last batches are recorded when the block ends. With `rebuild`, sessions start empty."""
     with ThreadPoolExecutor(_THREADS, thread_name_prefix="import") as pool:
-        writer = BulkWriter(store, pool, threshold, rebuild)
-        yield writer
-        writer._finish()
-
-
-def _prepare(entries: Iterator[_Entry]) -> None:
-    for entry in entries:
-        if isinstance(entry.item, Draft):
-            entry.content = Content.of(entry.item.content)
-        elif isinstance(entry.item, _Output):
-            entry.content = Content.of(decode(entry.item.data), entry.item.data)
+        mirror = Mirror(store, pool, threshold, rebuild)
+        yield mirror
+        mirror.finish()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 from recall_tui import tokens
@@ -10,11 +10,11 @@ from recall_tui.errors import RecallError
 from recall_tui.offload import describe, descriptor_json
 from recall_tui.offload.saved import offer_saved
 from recall_tui.offload.shapes import is_binary
-from recall_tui.records import Draft, Kind, LogTurn, Session
+from recall_tui.records import Draft, Flag, GivenDescriptor, Kind, LogTurn, OfferedRecipes, Session, StoreEvent
 from recall_tui.records.log import NATIVE
 from recall_tui.session.core import Core
+from recall_tui.session.recorder import Recorder, prepare
 from recall_tui.session.refs import resolve
-from recall_tui.store.appender import Content, appending
 
 SHARED_SESSION = "offloads"
 """Where results go that belong to no session. Any process may append to it, without a lease."""
@@ -48,18 +48,18 @@ def offload(
     session: Session | None = None,
 ) -> Offloaded:
     """`text` itself if it is within the threshold, else its descriptor. A failed write never fails the call."""
-    content = Content.of(text, original)
-    if threshold < 0 or not (threshold < content.tokens or is_binary(text)):
-        return inline(text, content.tokens)
+    draft = Draft("tool", Kind.TOOL_RESULT, text, tool, flags=Flag.BINARY if is_binary(text) else 0)
+    prepared = prepare(draft, threshold, original)
+    if threshold < 0 or not prepared.needs_descriptor:
+        return inline(text, prepared.content.tokens)
     try:
         session = session or core.store.sessions.ensure(
             SHARED_SESSION, NATIVE, title="Results offloaded outside any session"
         )
-        with appending(core.store, session.key) as log:
-            turn = log.turn(Draft("tool", Kind.TOOL_RESULT, text, tool), content, offload=True)
+        turn = Recorder(core.store, session.key).append(prepared)
     except RecallError as error:
-        core.note_event("write_failed", ref="", error=str(error))
-        return cut(text, content.tokens, threshold, error)
+        core.note_event(StoreEvent("write_failed", ref="", error=str(error)))
+        return cut(text, prepared.content.tokens, threshold, error)
     return describe_turn(core, session, turn, text, threshold=threshold, level=level, how=how)
 
 
@@ -73,13 +73,14 @@ def describe_turn(
         source = resolve(core, ref).source
         offered = offer_saved(source)
         descriptor = describe(source, level=level, limit=threshold, with_path=True, how=how)
-        with appending(core.store, session.key) as log:
-            log.record("descriptor", asdict(descriptor), f"{turn.seq}:given")
+        recorder, place = Recorder(core.store, session.key), GivenDescriptor.place_of(turn.seq)
+        with recorder.batch():
+            recorder.add_record(GivenDescriptor(place, descriptor.text, descriptor.level, descriptor.tokens))
             if offered:
-                log.record("recipes", offered, turn.ref)
+                recorder.add_record(OfferedRecipes(turn.ref, tuple(offered)))
         return Offloaded(descriptor.text, True, ref, turn.tokens, descriptor_json(source, descriptor.level))
     except RecallError as error:
-        core.note_event("write_failed", ref=ref, error=str(error))
+        core.note_event(StoreEvent("write_failed", ref=ref, error=str(error)))
         return cut(text, turn.tokens, threshold, error)
 
 

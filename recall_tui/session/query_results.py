@@ -113,10 +113,10 @@ def format_params(params: Mapping[str, Any]) -> list[str]:
 
 def shell_command(store: Path, target: str, query: Query, *, as_raw: bool = False) -> str:
     words = ["recall-tui", "--store", str(store), "query"]
-    words += [f"--{query.mode}"] * (query.mode != "records") + ["--raw"] * as_raw
+    words += ([] if query.mode == "records" else [f"--{query.mode}"]) + (["--raw"] if as_raw else [])
     words += [word for pair in format_params(query.params) for word in ("--param", pair)]
     operands = [target, query.filter.strip() or "."]
-    return shlex.join(words + ["--"] * any(word.startswith("-") for word in operands) + operands)
+    return shlex.join(words + (["--"] if any(word.startswith("-") for word in operands) else []) + operands)
 
 
 def tabulate(results: Sequence[str]) -> tuple[list[str], list[dict[str, Any]]]:

@@ -17,7 +17,7 @@ from recall_tui.errors import RecallError
 from recall_tui.offload import Source
 from recall_tui.offload.recipe import SavedRecipe
 from recall_tui.query import Mode, Query
-from recall_tui.records import LoggedQuery, Output, Session, StoredOutput
+from recall_tui.records import LoggedQuery, OfferedRecipes, Output, Session, StoredOutput
 from recall_tui.session.core import Core
 from recall_tui.session.query_results import gather
 from recall_tui.store.queries import NO_SESSION
@@ -70,7 +70,7 @@ def resolve(core: Core, ref: str, session: Session | None = None) -> Target:
 
 
 def resolve_ref_or_file(core: Core, name: str) -> Target:
-    """For the user's own commands. A model's refs go through `resolve`, which reads only the store."""
+    """Resolve a name in the user's own command. A model's refs go through `resolve`, which reads only the store."""
     path = Path(name)
     try:
         is_file = path.exists() or name.startswith(("/", "./", "../", "~"))
@@ -141,9 +141,9 @@ def query_values(core: Core, target: Target, jq: str, mode: Mode, params: Mappin
 
 
 def as_offered(core: Core, target: Target) -> Source:
-    """With the saved recipes that its descriptor offered, whatever has been saved since."""
-    offered = core.store.records.latest(target.session, "recipes", target.ref) or ()
-    target.source.saved = tuple(map(SavedRecipe.from_json, offered))
+    """Return the source with the saved recipes that its descriptor offered, whatever has been saved since."""
+    offered = core.store.records.latest(target.session, OfferedRecipes, target.ref)
+    target.source.saved = tuple(map(SavedRecipe.from_json, offered.recipes if offered else ()))
     return target.source
 
 
@@ -163,7 +163,7 @@ class ModelOutputs:
         self._core.store.queries.add(target.session, replace(query, ref=target.ref))
 
     def _target(self, ref: str) -> Target:
-        """A descriptor's file path counts as its ref. No other path does."""
+        """Resolve a model's ref. A descriptor's file path counts as one, and no other path does."""
         folder, _, name = ref.rpartition("/")
         if folder == str(self._core.files.directory) and (digest := _DIGEST.match(name)):
             owners = self._core.store.outputs.with_digest(digest[0])

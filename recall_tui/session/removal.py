@@ -11,14 +11,11 @@ from datetime import UTC, datetime, timedelta
 from recall_tui.errors import RecallError, StoreError
 from recall_tui.records import Session
 from recall_tui.session.core import Core
-from recall_tui.store import disk
-from recall_tui.store.removal import Removal
 from recall_tui.text import plural, timestamp
 
 FLUSH_SECONDS = 10.0
 
 _HOURS = {"h": 1, "d": 24, "w": 24 * 7}
-_SHORT_OF_ROOM = 64 * 2**20
 _NOT_REWRITTEN = (
     "The store is too large, or its disk too full, to be rewritten now, so stray copies of a few rows may remain in "
     "it. `recall-tui delete --rewrite` removes those."
@@ -61,8 +58,8 @@ def delete_sessions(core: Core, sessions: Iterable[Session], *, rewrite: bool = 
     sessions, before = with_subagents(core, sessions), _size(core)
     for session in sessions:
         _check_unused(core, session)
-    removal = Removal(core.store)
-    if disk.free_bytes(core.store.directory) < _SHORT_OF_ROOM:
+    removal = core.store.removal()
+    if removal.short_of_room:
         core.files.discard(keep=lambda _: False)  # They are only a cache, and SQLite needs room to delete.
     try:
         removal.remove(sessions[::-1])  # Subagents first, so that an interruption leaves none without its parent.
@@ -82,12 +79,8 @@ def delete_sessions(core: Core, sessions: Iterable[Session], *, rewrite: bool = 
 
 
 def _check_unused(core: Core, session: Session) -> None:
-    if session.imported:
-        return
-    lock = core.store.db.lock(f"session-{session.key}")
-    if not lock.acquire():
+    if not session.imported and core.store.lease(session.key).is_taken():
         raise RecallError(f"{session.id} is in use by {session.holder}. Nothing was deleted.", code="lease_held")
-    lock.release()
 
 
 def _size(core: Core) -> int:

@@ -26,7 +26,7 @@ class Hit:
 
 
 def search_turns(core: Core, session: Session, query: str, limit: int = 10, *, semantic: bool = False) -> list[LogTurn]:
-    """Best first."""
+    """Find the turns of one session that are most relevant to a question, best first."""
     store = core.store
     store.search.catch_up(session.key)
     matches = store.search.best(match_expression(query), max(limit, _CANDIDATES), session.key)
@@ -41,7 +41,8 @@ def search_turns(core: Core, session: Session, query: str, limit: int = 10, *, s
 def search_all(
     core: Core, text: str, limit: int = 100, on_progress: Callable[[int, int], None] | None = None
 ) -> list[Hit]:
-    """`on_progress` is given the sessions indexed so far, and their total."""
+    """Find the turns of any session that have all of some words. `on_progress` is given
+    the sessions indexed so far, and their total."""
     store = core.store
     sessions = {session.key: session for session in store.sessions.all()}
     for done, key in enumerate(sessions):
@@ -56,7 +57,7 @@ def search_all(
 
 
 def _with_neighbours(scores: dict[int, float], last: int) -> list[int]:
-    """A turn takes the most that any one turn gives it, so that a run of weak matches does not outrank a good one."""
+    """Rank turns by the most that any one turn gives each, so that many weak matches do not outrank a good one."""
     spread: defaultdict[int, list[float]] = defaultdict(list)
     for seq, score in scores.items():
         for distance, share in _NEIGHBOURS.items():
@@ -78,5 +79,5 @@ def snippet(text: str, wanted: str) -> str:
     for piece in (wanted.strip(), *words, *(word[:4] for word in words)):  # The index also matches other endings.
         if found := re.search(re.escape(piece), text, re.IGNORECASE):
             start = max(found.start() - 30, 0)
-            return "…" * bool(start) + one_line(text[start : start + 600], 160)
+            return ("…" if start else "") + one_line(text[start : start + 600], 160)
     return one_line(text, 160)

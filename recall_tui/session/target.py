@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-import hashlib
-import itertools
 import os
 from pathlib import Path
 
-from recall_tui.records import Session
-from recall_tui.session.mirror import BulkLog, BulkWriter
+from recall_tui.session.mirror import Mirror, MirrorLog
 from recall_tui.store import Store
-from recall_tui.text import well_formed
 
 
 def source_name(path: Path) -> str:
@@ -18,9 +14,9 @@ def source_name(path: Path) -> str:
     return os.fsencode(path).decode("utf-8", "backslashreplace")
 
 
-class Target:
-    def __init__(self, store: Store, writer: BulkWriter, format: str, path: Path) -> None:
-        self._store, self._writer, self._format, self._path = store, writer, format, path
+class LogTarget:
+    def __init__(self, store: Store, mirror: Mirror, format: str, path: Path) -> None:
+        self._store, self._mirror, self._format, self._path = store, mirror, format, path
         self._source = source_name(path)
         self._opened: dict[str, str] = {}
         self.dismissed: set[str] = set()
@@ -30,37 +26,20 @@ class Target:
     def threads(self) -> list[str]:
         return list(self._opened)
 
-    def open(self, log_id: str, *, thread: str = "", parent: str = "") -> BulkLog:
-        """The log of one of the file's sessions, which `thread` tells apart. Open the main one first."""
-        sessions = self._store.sessions
-        with self._store.db.transaction():
-            session_id = self.id_for(log_id, self._path, thread)
-            session = sessions.from_source(self._source, thread)
-            if session is None and (parent in self.dismissed or self._store.sources.is_dismissed(self._source, thread)):
-                self.dismissed.add(session_id)
-                return BulkLog(None, Session.unsaved(session_id, self._format))
-            session = session or sessions.ensure(
-                session_id, self._format, source=self._source, thread=thread, parent=parent, incomplete=True
-            )
-            if (session.id, session.format, session.parent) != (session_id, self._format, parent):
-                for child in sessions.children(session.id):
-                    if child.source == self._source:
-                        sessions.update(child.key, parent=session_id)
-                sessions.update(session.key, id=session_id, format=self._format, parent=parent)
-        self._opened[thread] = session_id
-        return self._writer.open(session)
+    def open(self, log_id: str, *, thread: str = "", parent: str = "") -> MirrorLog:
+        """Return the log of one of the file's sessions, which `thread` tells apart. Open the main one first."""
+        sources = self._store.sources
+        session = (
+            None if parent in self.dismissed else sources.claim(self._source, thread, self._format, log_id, parent)
+        )
+        if session is None:
+            self.dismissed.add(session_id := self.id_for(log_id, self._path, thread))
+            return MirrorLog(session_id, parent)
+        self._opened[thread] = session.id
+        return self._mirror.open(session)
 
     def id_for(self, log_id: str, path: Path, thread: str = "") -> str:
-        """The id that a session of `path` has or will get: the log's own, plus a hash if another session has that."""
-        source, log_id = source_name(path), well_formed(log_id)
-        own = self._store.sessions.from_source(source, thread)
-        hashes = (hashlib.sha256(ascii((source, thread, n)).encode()).hexdigest()[:6] for n in itertools.count())
-        hashed = (f"{log_id}-{suffix}" for suffix in hashes)
-        likely = [log_id, next(hashed), next(hashed)]
-        if own and own.id in likely:
-            return own.id
-        holders = ((name, self._store.sessions.get(name)) for name in itertools.chain(likely, hashed))
-        return next(name for name, holder in holders if holder in (None, own))
+        return self._store.sources.id_for(log_id, source_name(path), thread)
 
     def imported_id(self, path: Path) -> str:
         """The id of another file's main session, or "" if that file is not in the store."""

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 from recall_tui import checks
 from recall_tui.errors import RecallError
 from recall_tui.records import Pointer, WorkingState
+from recall_tui.session import state
 from recall_tui.session.agent_recorder import AgentRecorder
-from recall_tui.store import state
+from recall_tui.text import timestamp
 
 LIST_FIELDS = ("plan", "decisions", "open_questions")
 FIELDS = ("goal", "plan", "progress", "focus", "decisions", "open_questions", "notes", "step")
@@ -25,23 +26,23 @@ _MAX_BYTES = 4 * 2**20
 
 
 def update_state(recorder: AgentRecorder, fields: Mapping[str, Any], milestone: str | None = None) -> WorkingState:
-    """A field that is None or absent is kept; "" or [] clears it."""
+    """Append a new version of the state. A field that is None or absent is kept; "" or [] clears it."""
     for name in fields:
         checks.choice(name, "A field of the working state", FIELDS)
     changes = {name: _checked(name, value) for name, value in fields.items() if value is not None}
     if milestone is not None:
         changes["last_milestone"] = milestone
-    with recorder.appending() as log:
-        old = state.working_state(recorder.store, recorder.key) or WorkingState()
+    with recorder.batch():
+        old = recorder.log.latest(WorkingState) or WorkingState()
         new = replace(
             old,
             version=old.version + 1,
-            turn_seq=log.turns,
-            action_seq=state.last_action_seq(recorder.store, recorder.key),
-            updated_at=log.now,
+            turn_seq=recorder.log.refresh().turns,
+            action_seq=state.tally(recorder.store, recorder.key).last,
+            updated_at=timestamp(),
             **changes,
         )
-        log.record("state", asdict(new))
+        recorder.add_record(new)
     return new
 
 
@@ -67,13 +68,11 @@ def set_pointer(recorder: AgentRecorder, name: str, type: str, fields: Mapping[s
     }
     if not any(checked.get(key) for key in needed):
         raise RecallError(f"A pointer of type {type} needs one of these fields: {', '.join(needed)}.")
-    with recorder.appending() as log:
-        pointer = Pointer(checks.name(name, "A pointer's name"), type, checked, note, log.now)
-        log.record("pointer", asdict(pointer), name)
+    pointer = Pointer(checks.name(name, "A pointer's name"), type, checked, note, timestamp())
+    recorder.add_record(pointer)
     return pointer
 
 
 def remove_pointer(recorder: AgentRecorder, name: str) -> None:
-    with recorder.appending() as log:
-        if recorder.store.records.latest(recorder.key, "pointer", checks.name(name, "A pointer's name")):
-            log.record("pointer", None, name)
+    with recorder.batch():
+        recorder.withdraw(Pointer, checks.name(name, "A pointer's name"))

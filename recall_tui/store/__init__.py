@@ -2,37 +2,80 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
-from recall_tui.store.blobs import Blobs
-from recall_tui.store.calls import Calls
+from recall_tui.errors import RecallError
+from recall_tui.records import Session
+from recall_tui.store import forks, transfer
+from recall_tui.store.appender import Appender
 from recall_tui.store.database import Database
-from recall_tui.store.memories import Memories
-from recall_tui.store.outputs import Outputs
-from recall_tui.store.queries import Queries
-from recall_tui.store.records import Records
-from recall_tui.store.search import Search
-from recall_tui.store.sessions import Sessions
-from recall_tui.store.sources import Sources
-from recall_tui.store.turns import Turns
+from recall_tui.store.leases import Lease
+from recall_tui.store.removal import Removal
+from recall_tui.store.tables import Tables
+from recall_tui.store.upgrade import Progress, bring_up_to_date
 
 
-class Store:
+class Store(Tables):
     """One connection to a store, safe to share between threads."""
 
-    def __init__(self, directory: Path) -> None:
-        self.directory = directory
-        self.db = Database(directory)
-        self.blobs = Blobs(self.db)
-        self.turns = Turns(self.db, self.blobs)
-        self.calls = Calls(self.db)
-        self.outputs = Outputs(self.db)
-        self.records = Records(self.db)
-        self.queries = Queries(self.db)
-        self.search = Search(self.db, self.turns)
-        self.memories = Memories(self.db)
-        self.sessions = Sessions(self.db, self.search)
-        self.sources = Sources(self.db)
+    def __init__(self, directory: Path, on_upgrade: Progress | None = None) -> None:
+        self._db = Database(directory)
+        self._appenders: dict[int, Appender] = {}
+        try:
+            bring_up_to_date(self._db, on_upgrade)
+        except BaseException:
+            self.close()
+            raise
+        super().__init__(self._db)
+
+    @contextmanager
+    def appending(self, key: int, *, epoch: int | None = None, durable: bool = False) -> Iterator[Appender]:
+        """Append one batch to a session's log, whole or not at all. A batch inside another joins it.
+
+        With an `epoch`, it fails unless that lease is still the newest.
+        """
+        with self._db.transaction(durable=durable):
+            if key in self._appenders:
+                yield self._appenders[key]
+                return
+            appender = Appender(self._db, self, key)
+            if epoch is not None and appender.session.epoch != epoch:
+                passed = f"The lease on {appender.session.id!r} passed to {appender.session.holder}."
+                raise RecallError(f"{passed} Resume it again.", code="lease_lost")
+            self._appenders[key] = appender
+            try:
+                yield appender
+                appender.finish()
+            finally:
+                del self._appenders[key]
+
+    @contextmanager
+    def forking(self, parent: Session, new_id: str, point: int, outside: Collection[int]) -> Iterator[Session]:
+        """Copy a session up to `point`. The copy is kept only if the block, which may append to it, succeeds."""
+        with self._db.transaction():
+            yield forks.copy_prefix(self._db, self, parent, new_id, point, outside)
+
+    def frozen(self) -> AbstractContextManager[None]:
+        """Let several reads see the store at one instant."""
+        return self._db.reading()
+
+    def version(self) -> tuple[int, int]:
+        """Return a value that changes whenever any process has written."""
+        return self._db.version()
+
+    def lease(self, key: int, holder: str | None = None) -> Lease:
+        return Lease(self._db, self.sessions, key, holder)
+
+    def removal(self) -> Removal:
+        return Removal(self._db, self)
+
+    def dump(self, sessions: Sequence[Session], *, with_raw: bool = True) -> Iterator[transfer.BundleRow]:
+        return transfer.dump(self._db, self, sessions, with_raw)
+
+    def load(self, rows: Iterator[transfer.BundleRow]) -> list[Session]:
+        return transfer.load(self._db, self, rows)
 
     def close(self) -> None:
-        self.db.close()
+        self._db.close()

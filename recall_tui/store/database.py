@@ -12,9 +12,9 @@ from typing import Any
 
 from recall_tui.errors import RecallError, StoreError
 from recall_tui.store import disk
+from recall_tui.store.schema import FORMAT_VERSION
 from recall_tui.system import FileLock
 
-FORMAT_VERSION = 2
 BUSY_SECONDS = 30.0
 
 _WAL_BYTES = 4 * 2**20
@@ -52,7 +52,6 @@ class Database:
         try:
             disk.make_private(directory)  # Before anything is written. SQLite gives its other files the same mode.
             self._prepare()
-            disk.keep_reserve(directory)
         except BaseException:
             self.close()
             raise
@@ -68,12 +67,23 @@ class Database:
         """The first row, or None."""
         return next(iter(self.rows(sql, parameters)), None)
 
+    def named_rows(self, table: str, clause: str, parameters: Sequence[Any]) -> list[dict[str, Any]]:
+        names = self.columns(table)
+        rows = self.rows(f"SELECT * FROM {table} WHERE {clause}", parameters)
+        return [dict(zip(names, row, strict=True)) for row in rows]
+
+    def columns(self, table: str) -> list[str]:
+        return [column[1] for column in self.rows(f"PRAGMA table_info({table})")]
+
+    def format(self) -> int:
+        return int(self.row("PRAGMA user_version")[0])
+
     def insert(self, table: str, values: Sequence[Any], *, replace: bool = False) -> None:
         self.rows(f"INSERT {'OR REPLACE' if replace else ''} INTO {table} VALUES ({marks(values)})", values)
 
     @contextmanager
     def transaction(self, *, durable: bool = False) -> Iterator[None]:
-        """All or nothing; a nested one joins the outer. A commit survives a kill, and if `durable` a power cut."""
+        """Write all or nothing. A nested one joins the outer. It survives a kill, and if `durable` a power cut."""
         with self._mutex:
             if not self._closed and self._connection.in_transaction:
                 yield
@@ -88,6 +98,7 @@ class Database:
                 if self._wal_bytes() > _WAL_BYTES:
                     with suppress(StoreError):  # The commit stands, and the next one tries again.
                         self._checkpoint()
+                    disk.keep_reserve(self.path)
             finally:
                 if not self._closed:
                     self._connection.rollback()
@@ -144,6 +155,7 @@ class Database:
         """A lock shared by every process that uses this store."""
         try:
             self._locks.mkdir(mode=0o700, exist_ok=True)
+            (self._locks / name).touch(mode=0o600)  # So that a folder that cannot be written is explained here.
         except OSError as error:
             raise self._explain(error) from error
         return FileLock(self._locks / name)
@@ -152,6 +164,7 @@ class Database:
         with self._mutex:
             self._closed = True
             self._connection.close()
+        disk.keep_reserve(self.path)
 
     def _wal_bytes(self) -> int:
         try:
@@ -191,28 +204,12 @@ class Database:
             )
 
     def _prepare(self) -> None:
-        version = self.row("PRAGMA user_version")[0]
-        self._check_format(version)
+        self._check_format(self.format())
         self.rows("PRAGMA secure_delete = ON")
         self.rows("PRAGMA wal_autocheckpoint = 0")
-        if version < FORMAT_VERSION:
-            self._migrate()
         self.rows("PRAGMA synchronous = NORMAL")
         self.rows("PRAGMA fullfsync = ON")  # On macOS, a plain fsync stops at the drive's cache.
         self.rows(f"PRAGMA journal_size_limit = {_WAL_BYTES}")
-
-    def _migrate(self) -> None:
-        import sqlite_utils  # Slow to import, and an up-to-date store does not need it.
-
-        from recall_tui.store.migrations import migrations
-
-        try:
-            with self.lock("migrate"):
-                self.rows("PRAGMA auto_vacuum = INCREMENTAL")
-                self.rows("PRAGMA journal_mode = WAL")
-                migrations.apply(sqlite_utils.Database(self._connection, execute_plugins=False))
-        except (OSError, sqlite3.Error) as error:
-            raise self._explain(error) from error
 
     def _explain(self, error: Exception) -> RecallError:
         if self._closed:

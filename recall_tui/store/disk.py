@@ -9,8 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 _OWN_NAMES = ("recall.db", "recall.db-wal", "recall.db-shm", "locks", "outputs")
-_RESERVE_BYTES = 2**20
-_AMPLE_BYTES = 8 * _RESERVE_BYTES
+_RESERVE_BYTES = 2**18
 
 
 def make_private(directory: Path) -> None:
@@ -26,11 +25,13 @@ def free_bytes(directory: Path) -> int:
     return shutil.disk_usage(directory).free
 
 
-def keep_reserve(directory: Path) -> None:
-    """Set some space aside while there is plenty, since SQLite has to write in order to delete."""
+def keep_reserve(database: Path) -> None:
+    """Set some space aside beside a store that is worth pruning, since SQLite has to write in order to delete."""
+    reserve = database.with_name("reserve")
     with suppress(OSError):
-        if not (directory / "reserve").exists() and free_bytes(directory) > _AMPLE_BYTES:
-            with open(os.open(directory / "reserve", os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
+        worth_it = not reserve.exists() and database.stat().st_size > _RESERVE_BYTES * 2
+        if worth_it and free_bytes(database.parent) > _RESERVE_BYTES * 4:
+            with open(os.open(reserve, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
                 file.write(os.urandom(_RESERVE_BYTES))  # Zeros would take no room on a disk that compresses.
 
 

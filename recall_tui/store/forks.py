@@ -3,27 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from typing import TYPE_CHECKING
 
 from recall_tui.errors import RecallError
 from recall_tui.records import Flag, Session
 from recall_tui.records.log import NATIVE
-from recall_tui.store.sessions import LOG_TABLES
+from recall_tui.store.database import Database
+from recall_tui.store.schema import LOG_TABLES
+from recall_tui.store.tables import Tables
 
-if TYPE_CHECKING:
-    from recall_tui.store import Store
 
-
-def copy_prefix(store: Store, parent: Session, new_id: str, point: int, outside: Collection[int]) -> Session:
-    """A session with all of `parent` up to `point`. The turns in `outside` keep their refs but are not in context."""
-    db = store.db
+def copy_prefix(
+    db: Database, store: Tables, parent: Session, new_id: str, point: int, outside: Collection[int]
+) -> Session:
+    """Make a session of `parent` up to `point`. The turns in `outside` keep their refs but are not in context."""
     with db.transaction():
         if store.sessions.get(new_id):
             raise RecallError(f"There is already a session {new_id!r}. Choose another id.")
         details = {"title": f"Fork of {parent.title or parent.id}", "project": parent.project, "forked_from": parent.id}
         key = store.sessions.ensure(new_id, NATIVE, **details).key
         for table in LOG_TABLES:
-            columns = ", ".join(row[1] for row in db.rows(f"PRAGMA table_info({table})")[1:])
+            columns = ", ".join(db.columns(table)[1:])
             db.rows(
                 f"INSERT INTO {table} SELECT ?, {columns} FROM {table} WHERE session = ? AND pos <= ?",
                 (key, parent.key, point),
@@ -45,7 +44,7 @@ def copy_prefix(store: Store, parent: Session, new_id: str, point: int, outside:
             forked_at=turns,
             outside=len(outside),
             calls=calls,
-            weight=following.offset if following else parent.weight,
+            weight=following.offset if following else store.sessions.current(parent.key).weight,
             outputs=store.outputs.count(key),
         )
         return store.sessions.current(key)

@@ -5,22 +5,20 @@ from __future__ import annotations
 import os
 import secrets
 import socket
-from typing import TYPE_CHECKING
 
 from recall_tui.errors import RecallError, StoreError
-
-if TYPE_CHECKING:
-    from recall_tui.store import Store
+from recall_tui.store.database import Database
+from recall_tui.store.sessions import Sessions
 
 _held: set[Lease] = set()
 
 
 class Lease:
-    def __init__(self, store: Store, key: int, holder: str | None = None) -> None:
-        self._store = store
+    def __init__(self, db: Database, sessions: Sessions, key: int, holder: str | None = None) -> None:
+        self._db, self._sessions = db, sessions
         self._key = key
         self._holder = holder or f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(4)}"
-        self._lock = store.db.lock(f"session-{key}")
+        self._lock = db.lock(f"session-{key}")
         self.epoch = 0
         """0 while the lease is not held."""
 
@@ -31,12 +29,12 @@ class Lease:
             if not self._lock.acquire():
                 return False
         except OSError as error:
-            raise StoreError(f"Cannot lock a session in {self._store.directory}: {error.strerror}.") from error
+            raise StoreError(f"Cannot lock a session in {self._db.path.parent}: {error.strerror}.") from error
         try:
-            with self._store.db.transaction():
+            with self._db.transaction():
                 # Taking and releasing each count as one step, so that a release needs no write.
-                epoch = (self._store.sessions.current(self._key).epoch or -1) + 2
-                self._store.sessions.update(self._key, epoch=epoch, holder=self._holder)
+                epoch = (self._sessions.current(self._key).epoch or -1) + 2
+                self._sessions.update(self._key, epoch=epoch, holder=self._holder)
         except BaseException:
             self._lock.release()
             raise
@@ -44,9 +42,15 @@ class Lease:
         _held.add(self)
         return True
 
+    def is_taken(self) -> bool:
+        """Whether any writer holds it. Asking writes nothing to the database."""
+        taken = not self._lock.acquire()
+        self._lock.release()
+        return taken
+
     def require(self) -> None:
         if not self.acquire():
-            session = self._store.sessions.current(self._key)
+            session = self._sessions.current(self._key)
             raise RecallError(
                 f"{session.id!r} is in use by {session.holder}. Stop that process, or wait for it.", code="lease_held"
             )
@@ -58,7 +62,7 @@ class Lease:
 
 
 def _drop_inherited_leases() -> None:
-    """A forked child shares its parent's locks, and would keep them after the parent died. The parent's stay held."""
+    """Let go of the locks that a forked child shares with its parent, or it would keep them after the parent died."""
     for lease in list(_held):
         lease.release()
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Collection
+from contextlib import AbstractContextManager
 from dataclasses import fields, replace
 from typing import Any
 
@@ -21,19 +22,23 @@ class Memories:
     def __init__(self, db: Database) -> None:
         self._db = db
 
+    def batch(self) -> AbstractContextManager[None]:
+        """Make several changes to the memories, all or none. A batch inside another joins it."""
+        return self._db.transaction()
+
     def append(self, event: Event) -> Event:
         facts = (event.kind, event.subject, event.predicate, json.dumps(event.value), event.confidence, event.source)
         facts_too = (event.observed_at, event.retraction, event.evidence, event.evidence_id, event.namespace)
         self._db.insert("memories", (None, *facts, *facts_too, json.dumps(event.tags), event.title, False))
         (number,) = self._db.row("SELECT last_insert_rowid()")
         if not event.retraction:
-            about = (event.subject, event.predicate) * (not event.subject.startswith("note-"))
+            about = () if event.subject.startswith("note-") else (event.subject, event.predicate)
             words = searchable(" ".join((*about, str(event.value), event.title, event.namespace, *event.tags)))
             self._db.rows("INSERT INTO memory_search (rowid, text) VALUES (?, ?)", (number, words))
         return replace(event, id=str(number))
 
     def events(self, topic: Topic) -> list[Event]:
-        """In the order in which they were observed."""
+        """List a topic's events in the order in which they were observed."""
         return self._select("WHERE subject = ? AND predicate = ? ORDER BY observed_at, id", *topic)
 
     def mark_current(self, topic: Topic, ids: Collection[str]) -> None:
@@ -46,8 +51,8 @@ class Memories:
 
     def statements(self, query: str = "", *, subject: str = "", current: bool = True, limit: int = -1) -> list[Event]:
         """Those that match `query`, best first; or without a query all, newest first."""
-        condition = ("current" if current else "NOT retraction") + " AND subject = ?" * bool(subject)
-        parameters = [subject] * bool(subject)
+        condition = ("current" if current else "NOT retraction") + (" AND subject = ?" if subject else "")
+        parameters = [subject] if subject else []
         if not query:
             return self._select(f"WHERE {condition} ORDER BY observed_at DESC, id DESC LIMIT ?", *parameters, limit)
         expression = match_expression(query)

@@ -23,7 +23,7 @@ class Queries:
         self._db.insert("queries", (session, *labels, json.dumps(query.params), *outcome))
 
     def all(self, session: int, ref: str | None = None) -> list[LoggedQuery]:
-        """Oldest first."""
+        """List the queries on one ref or on all, oldest first."""
         condition, parameters = ("", ()) if ref is None else ("AND ref = ?", (well_formed(ref),))
         rows = self._db.rows(
             f"SELECT * FROM queries WHERE session = ? {condition} ORDER BY rowid", (session, *parameters)

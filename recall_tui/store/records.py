@@ -1,61 +1,78 @@
-"""Reading the log's other records. Under one kind and key, a later record supersedes an earlier one."""
+"""The log's other records, by their types. A record whose data is null withdraws the one before it."""
 
 from __future__ import annotations
 
 import json
 from typing import Any
 
-from recall_tui.records import LATEST, Record
+from recall_tui.records import LATEST, Logged, Record, StoreEvent
+from recall_tui.records.record import R
+from recall_tui.store.blobs import Blobs, pack
 from recall_tui.store.database import Database
-from recall_tui.text import timestamp
+from recall_tui.text import timestamp, well_formed
 
 _KEPT_EVENTS = 1_000
-_COLUMNS = "kind, key, turn_seq, data, at"
+_INLINE_CHARS = 2_000  # Longer data is a blob, so sessions share one copy of a system prompt.
+_STORE_ITSELF = 0
 
 
 class Records:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Database, blobs: Blobs) -> None:
         self._db = db
+        self._blobs = blobs
 
-    def latest(self, session: int, kind: str, key: str = "", point: int = LATEST) -> Any:
-        """The data of the record in force at `point`, or None."""
-        versions = self.versions(session, kind, key, point, limit=1)
-        return versions[0].data if versions else None
+    def add(self, session: int, place: Logged[Record], *, withdrawn: bool = False) -> None:
+        record = place.record
+        data = "null" if withdrawn else json.dumps(record.stored_data())
+        blob = self._blobs.put(pack(data.encode())) if len(data) > _INLINE_CHARS else None
+        row = (session, place.pos, record.KIND, well_formed(record.stored_key()), place.turn_seq)
+        self._db.insert("records", (*row, "" if blob else data, place.at, blob))
 
-    def versions(self, session: int, kind: str, key: str = "", point: int = LATEST, *, limit: int) -> list[Record]:
-        """Newest first."""
-        clause = "session = ? AND kind = ? AND key = ? AND pos <= ? ORDER BY pos DESC LIMIT ?"
-        return self._select("pos", clause, session, kind, key, point, min(limit, LATEST))
+    def latest(self, session: int, kind: type[R], key: str = "", point: int = LATEST) -> R | None:
+        """Return the record that is in force at `point`."""
+        return next(iter(self.versions(session, kind, key, point, limit=1)), None)
 
-    def latest_by_key(self, session: int, kind: str, point: int = LATEST) -> list[Record]:
+    def versions(self, session: int, kind: type[R], key: str = "", point: int = LATEST, *, limit: int) -> list[R]:
+        """Return the newest records under one key, newest first."""
+        clause = "AND key = ? AND pos <= ? ORDER BY pos DESC LIMIT ?"
+        found = self._select("pos", session, kind, clause, well_formed(key), point, min(limit, LATEST))
+        return [each.record for each in found]
+
+    def in_force(self, session: int, kind: type[R], point: int = LATEST) -> list[R]:
+        """Return the latest record under each key, in the order of the keys."""
         # With max(), SQLite takes the other columns from the row that has the maximum.
-        return self._select("max(pos)", "session = ? AND kind = ? AND pos <= ? GROUP BY key", session, kind, point)
+        return [each.record for each in self._select("max(pos)", session, kind, "AND pos <= ? GROUP BY key", point)]
 
-    def all(self, session: int, kind: str, after: int = 0) -> list[Record]:
-        return self._select("pos", "session = ? AND kind = ? AND pos > ? ORDER BY pos", session, kind, after)
+    def all(self, session: int, kind: type[R], after: int = 0) -> list[Logged[R]]:
+        return self._select("pos", session, kind, "AND pos > ? ORDER BY pos", after, index="records_places")
 
-    def add_event(self, event: str, **details: Any) -> None:
+    def position(self, session: int, record: Record) -> int | None:
+        """Return the place of a record of the same kind and key, if the log has one."""
+        sql = "SELECT pos FROM records INDEXED BY records_keys WHERE session = ? AND kind = ? AND key = ?"
+        row = self._db.row(sql, (session, record.KIND, record.stored_key()))
+        return int(row[0]) if row else None
+
+    def count(self, session: int, kind: type[Record]) -> int:
+        return int(self._db.row("SELECT count(*) FROM records WHERE session = ? AND kind = ?", (session, kind.KIND))[0])
+
+    def add_event(self, event: StoreEvent) -> None:
         """Note something that happened to the store as a whole. Only the newest are kept."""
+        ours = f"records WHERE session = {_STORE_ITSELF} AND kind = '{event.KIND}'"
         with self._db.transaction():
-            pos = (
-                self._db.row("SELECT max(pos) FROM records WHERE session = 0 AND kind = 'event' AND key = ''")[0] or 0
-            ) + 1
-            self._db.insert("records", (0, pos, "event", "", 0, json.dumps({"event": event, **details}), timestamp()))
-            self._db.rows(
-                "DELETE FROM records WHERE session = 0 AND kind = 'event' AND pos <= ?", (pos - _KEPT_EVENTS,)
-            )
+            pos = (self._db.row(f"SELECT max(pos) FROM {ours}")[0] or 0) + 1
+            self.add(_STORE_ITSELF, Logged(event, pos, 0, timestamp()))
+            self._db.rows(f"DELETE FROM {ours} AND pos <= ?", (pos - _KEPT_EVENTS,))
 
-    def events(self) -> list[Record]:
-        return self.all(0, "event")
+    def events(self) -> list[Logged[StoreEvent]]:
+        return self.all(_STORE_ITSELF, StoreEvent)
 
-    def exists(self, session: int, kind: str, key: str) -> bool:
-        return bool(
-            self._db.row("SELECT 1 FROM records WHERE session = ? AND kind = ? AND key = ?", (session, kind, key))
-        )
-
-    def count(self, session: int, kind: str) -> int:
-        return int(self._db.row("SELECT count(*) FROM records WHERE session = ? AND kind = ?", (session, kind))[0])
-
-    def _select(self, position: str, clause: str, *parameters: Any) -> list[Record]:
-        rows = self._db.rows(f"SELECT {position}, {_COLUMNS} FROM records WHERE {clause}", parameters)
-        return [Record(pos, kind, key, turn_seq, json.loads(data), at) for pos, kind, key, turn_seq, data, at in rows]
+    def _select(
+        self, position: str, session: int, kind: type[R], clause: str, *parameters: Any, index: str = "records_keys"
+    ) -> list[Logged[R]]:
+        table = f"records INDEXED BY {index} WHERE session = ? AND kind = ?"
+        sql = f"SELECT {position}, key, turn_seq, data, at, blob FROM {table} {clause}"
+        return [
+            Logged(kind.from_stored(key, json.loads(data or self._blobs.text(blob))), pos, turn_seq, at)
+            for pos, key, turn_seq, data, at, blob in self._db.rows(sql, (session, kind.KIND, *parameters))
+            if data != "null"
+        ]

@@ -8,14 +8,12 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from recall_tui.records import Session
 from recall_tui.store import disk
-from recall_tui.store.database import Pacer, marks
-
-if TYPE_CHECKING:
-    from recall_tui.store import Store
+from recall_tui.store.database import Database, Pacer, marks
+from recall_tui.store.schema import BLOB_COLUMNS
+from recall_tui.store.tables import Tables
 
 REWRITTEN_BYTES = 256 * 2**20
 
@@ -25,15 +23,21 @@ _MOST_BYTES = 16 * 2**20
 _PAGE_BYTES = 4_096
 _MERGED_PAGES = 100
 _ROW_KEYS = {"outputs": "pos", "calls": "number", "records": "rowid", "queries": "rowid", "embeddings": "rowid"}
-_UNUSED = """NOT EXISTS (SELECT 1 FROM turns WHERE blob = blobs.id)
-    AND NOT EXISTS (SELECT 1 FROM outputs WHERE blob = blobs.id)
-    AND NOT EXISTS (SELECT 1 FROM outputs WHERE original = blobs.id)"""
+_UNUSED = " AND ".join(
+    f"NOT EXISTS (SELECT 1 FROM {table} WHERE {column} = blobs.id)"
+    for table, columns in BLOB_COLUMNS.items()
+    for column in columns
+)
 
 
 class Removal:
-    def __init__(self, store: Store) -> None:
-        self._store, self._db = store, store.db
-        self._pacer = Pacer(store.db)
+    def __init__(self, db: Database, store: Tables) -> None:
+        self._store, self._db = store, db
+        self._pacer = Pacer(db)
+
+    @property
+    def short_of_room(self) -> bool:
+        return disk.free_bytes(self._store.directory) < 4 * _MOST_BYTES
 
     def remove(self, sessions: Sequence[Session]) -> None:
         disk.spend_reserve_if_full(self._store.directory)
@@ -88,13 +92,13 @@ class Removal:
                 return False
             self._store.search.forget(key, [turn for turn in turns if turn.seq <= indexed])
             self._db.rows("DELETE FROM turns WHERE session = ? AND seq <= ?", (key, turns[-1].seq))
-        self._erase_blobs([turn.blob for turn in turns if turn.blob])
+        self._erase_blobs([blob for turn in turns for blob in (turn.blob, turn.raw) if blob])
         return True
 
     def _erase_rows(self, table: str, key: int) -> bool:
         column = _ROW_KEYS[table]
         batch = f"session = ?1 AND {column} IN (SELECT {column} FROM {table} WHERE session = ?1 LIMIT ?2)"
-        content = "blob, original" if table == "outputs" else "NULL"
+        content = ", ".join(BLOB_COLUMNS.get(table, ["NULL"]))
         rows = self._batch_rows()
         with self._pacer.transaction():
             erased = self._db.rows(f"DELETE FROM {table} WHERE {batch} RETURNING {content}", (key, rows))
@@ -133,7 +137,7 @@ class Removal:
 
     def _make_room(self) -> int:
         """Return the free space, after giving back what earlier batches freed if it is short."""
-        if disk.free_bytes(self._store.directory) < 4 * _MOST_BYTES:
+        if self.short_of_room:
             self._give_back_pages()
         return disk.free_bytes(self._store.directory)
 
@@ -141,7 +145,7 @@ class Removal:
         while self._db.row("PRAGMA freelist_count")[0]:
             free = disk.free_bytes(self._store.directory)
             self._db.shrink(max(1, min(free // 32_000, 2_000)))
-            if free < 4 * _MOST_BYTES:
+            if self.short_of_room:
                 self._db.empty_wal()
             self._pacer.pause_if_due()
         self._db.empty_wal()

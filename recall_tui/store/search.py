@@ -48,7 +48,7 @@ def all_words_expression(text: str) -> str:
     phrases = (
         " ".join(_WORD.findall(_UNSPACED.sub(_spaced, word))) for word in well_formed(text).split()[:_MOST_TERMS]
     )
-    return " AND ".join(f'"{phrase}"' + "*" * (len(phrase) > 2) for phrase in phrases if phrase)
+    return " AND ".join(f'"{phrase}"*' if len(phrase) > 2 else f'"{phrase}"' for phrase in phrases if phrase)
 
 
 class Search:
@@ -57,7 +57,7 @@ class Search:
         self._turns = turns
 
     def catch_up(self, session: int) -> None:
-        """A batch at a time, with the slow part outside the transaction, so that writers hardly wait."""
+        """Index a session's new turns in batches, with the slow part outside them, so that writers hardly wait."""
         while (mark := self._mark(session)) and (turns := self._turns.between(session, mark[0] + 1, mark[0] + _BATCH)):
             rows = [self._row(session, turn) for turn in turns]
             with self._db.transaction():
@@ -67,7 +67,7 @@ class Search:
                     self._db.rows("UPDATE sessions SET indexed = ? WHERE key = ?", (turns[-1].seq, session))
 
     def unindex(self, session: int) -> None:
-        """Call it before the session's turns go: an index that keeps no text needs that text to forget it."""
+        """Take a session out of the index while it has its turns: an index that keeps no text needs it to forget."""
         with self._db.transaction():
             self.forget(session, self._turns.between(session, 1, (self._mark(session) or (0,))[0]))
             self._db.rows("UPDATE sessions SET indexed = 0 WHERE key = ?", (session,))
@@ -90,7 +90,7 @@ class Search:
         ]
 
     def vectors(self, session: int, model: str) -> list[bytes]:
-        """Those of the session's first turns, in order."""
+        """Return the embeddings of the session's first turns, in order."""
         sql = "SELECT vector FROM embeddings WHERE session = ? AND model = ? ORDER BY seq"
         return [vector for (vector,) in self._db.rows(sql, (session, model))]
 

@@ -8,11 +8,11 @@ from typing import Any
 from recall_tui.errors import RecallError
 from recall_tui.records import Session
 from recall_tui.store.database import Database, marks
+from recall_tui.store.schema import LOG_TABLES
 from recall_tui.store.search import Search
 from recall_tui.text import timestamp, well_formed
 
 _SELECT = f"SELECT {', '.join(field.name for field in fields(Session))} FROM sessions"
-LOG_TABLES = ("turns", "calls", "outputs", "records")
 
 
 class Sessions:
@@ -29,7 +29,7 @@ class Sessions:
         raise RecallError("The session was deleted.")
 
     def all(self) -> list[Session]:
-        """Most recently active first."""
+        """List them, most recently active first."""
         return self._where("1 ORDER BY updated_at DESC, key DESC")
 
     def children(self, session_id: str) -> list[Session]:
@@ -69,13 +69,13 @@ class Sessions:
         assignments = ", ".join(f"{column} = ?" for column in details)
         self._db.rows(f"UPDATE sessions SET {assignments} WHERE key = ?", (*_storable(details).values(), key))
 
-    def clear(self, key: int) -> None:
+    def clear(self, key: int, **details: Any) -> None:
         """Empty a session's log, for a source file that was replaced. The new epoch tells its readers."""
         with self._db.transaction():
             self._search.unindex(key)
             for table in LOG_TABLES:
                 self._db.rows(f"DELETE FROM {table} WHERE session = ?", (key,))
-            self.update(key, pos=0, turns=0, weight=0, calls=0, outputs=0, digest=0)
+            self.update(key, pos=0, turns=0, weight=0, calls=0, outputs=0, digest=0, **details)
             self._db.rows("UPDATE sessions SET epoch = epoch + 1 WHERE key = ?", (key,))
 
     def _where(self, condition: str, *parameters: Any) -> list[Session]:

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import hashlib
+import itertools
 import json
 from typing import Any
 
 from recall_tui.records import Session
 from recall_tui.store.database import Database
+from recall_tui.store.sessions import Sessions
+from recall_tui.system import FileLock
 from recall_tui.text import to_bytes, well_formed
 
 
@@ -17,8 +20,41 @@ def file_mark(source: str) -> bytes:
 
 
 class Sources:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Database, sessions: Sessions) -> None:
         self._db = db
+        self._sessions = sessions
+
+    def lock(self, source: str) -> FileLock:
+        """Return the lock that lets one process at a time import a file."""
+        return self._db.lock(f"import-{hashlib.sha256(source.encode()).hexdigest()[:16]}")
+
+    def claim(self, source: str, thread: str, format: str, log_id: str, parent: str) -> Session | None:
+        """Find or make the session for one thread of a file. Returns None if the user deleted it."""
+        sessions = self._sessions
+        with self._db.transaction():
+            session_id = self.id_for(log_id, source, thread)
+            session = sessions.from_source(source, thread)
+            if session is None and self.is_dismissed(source, thread):
+                return None
+            if session is None:
+                return sessions.ensure(session_id, format, source=source, thread=thread, parent=parent, incomplete=True)
+            if (session.id, session.format, session.parent) != (session_id, format, parent):
+                for child in sessions.children(session.id):
+                    if child.source == source:
+                        sessions.update(child.key, parent=session_id)
+                sessions.update(session.key, id=session_id, format=format, parent=parent)
+            return sessions.current(session.key)
+
+    def id_for(self, log_id: str, source: str, thread: str = "") -> str:
+        """Return the id that a thread has or will get: the log's own, plus a hash if another session has that."""
+        log_id, own = well_formed(log_id), self._sessions.from_source(source, thread)
+        hashes = (hashlib.sha256(ascii((source, thread, n)).encode()).hexdigest()[:6] for n in itertools.count())
+        hashed = (f"{log_id}-{suffix}" for suffix in hashes)
+        likely = [log_id, next(hashed), next(hashed)]
+        if own and own.id in likely:
+            return own.id
+        holders = ((name, self._sessions.get(name)) for name in itertools.chain(likely, hashed))
+        return next(name for name, holder in holders if holder in (None, own))
 
     def report(self, path: str, size: int, modified_ns: int) -> Any:
         """What importing this file found, if the file is as it was then."""

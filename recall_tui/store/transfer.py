@@ -6,36 +6,40 @@ import base64
 import hashlib
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from recall_tui.errors import RecallError
 from recall_tui.records import Session
 from recall_tui.store.blobs import pack
-from recall_tui.store.sessions import LOG_TABLES
+from recall_tui.store.database import Database, marks
+from recall_tui.store.schema import BLOB_COLUMNS, LOG_TABLES
+from recall_tui.store.tables import Tables
+from recall_tui.store.upgrade import convert_calls
 from recall_tui.text import from_bytes, to_bytes
 
-if TYPE_CHECKING:
-    from recall_tui.store import Store
-
 MAGIC = "recall-tui-export"
-VERSION = 1
+VERSION = 2
 
-Row = dict[str, Any]
+BundleRow = dict[str, Any]
 
 _TABLES = (*LOG_TABLES, "queries")
-_BLOB_COLUMNS = ("blob", "original")
 _LOCAL = ("key", "source", "thread", "epoch", "holder", "indexed")  # These mean nothing in another store.
 
 
-def dump(store: Store, sessions: Sequence[Session]) -> Iterator[Row]:
-    """Each blob comes before the first row that uses it."""
+def dump(db: Database, store: Tables, sessions: Sequence[Session], with_raw: bool) -> Iterator[BundleRow]:
+    """Yield the rows of some sessions. Each blob comes before the first row that uses it."""
     written: dict[int, str] = {}
     for session in sessions:
-        (own,) = _rows(store, "sessions", "key", session.key)
+        (own,) = db.named_rows("sessions", "key = ?", (session.key,))
         yield {"type": "session", **{name: value for name, value in own.items() if name not in _LOCAL}}
         for table in _TABLES:
-            for row in _rows(store, table, "session", session.key):
-                for column in _BLOB_COLUMNS:
+            order = "pos" if table in LOG_TABLES else "rowid"
+            for row in db.named_rows(table, f"session = ? ORDER BY {order}", (session.key,)):
+                if table == "records" and row["blob"]:  # In the row, where redaction reads it as JSON.
+                    row |= {"data": store.blobs.text(row["blob"]), "blob": None}
+                if table == "turns" and not with_raw:
+                    row["raw"] = None
+                for column in BLOB_COLUMNS.get(table, ()):
                     if blob := row.get(column):
                         if blob not in written:
                             written[blob] = store.blobs.digest(blob)
@@ -45,8 +49,8 @@ def dump(store: Store, sessions: Sequence[Session]) -> Iterator[Row]:
                 yield {"type": table, **row, **({"head": from_bytes(row["head"])} if table == "turns" else {})}
 
 
-def sealed(rows: Iterable[Row]) -> Iterator[Row]:
-    """`rows` between a header and a checksum, by which a cut or edited file is known."""
+def sealed(rows: Iterable[BundleRow]) -> Iterator[BundleRow]:
+    """Yield `rows` between a header and a checksum, by which a cut or edited file is known."""
     yield {"type": MAGIC, "version": VERSION}
     checksum = hashlib.sha256()
     for row in rows:
@@ -55,21 +59,23 @@ def sealed(rows: Iterable[Row]) -> Iterator[Row]:
     yield {"type": "end", "sha256": checksum.hexdigest()}
 
 
-def blob_data(row: Row) -> bytes:
+def blob_data(row: BundleRow) -> bytes:
     return to_bytes(row["text"]) if "text" in row else base64.b64decode(row["base64"], validate=True)
 
 
-def load(store: Store, rows: Iterator[Row]) -> list[Session]:
-    """Raises ValueError, KeyError or TypeError on rows that `dump` did not make."""
-    if next(rows)["version"] > VERSION:
+def load(db: Database, store: Tables, rows: Iterator[BundleRow]) -> list[Session]:
+    """Store all of a bundle, or nothing. Raises ValueError, KeyError or TypeError on rows that no release made."""
+    if (version := next(rows)["version"]) > VERSION:
         raise RecallError("That export is from a newer recall-tui. Upgrade to import it.", code="unsupported")
-    loader = _Loader(store)
-    with store.db.transaction():
+    loader = _Loader(db, store, version)
+    with db.transaction():
         checksum = hashlib.sha256()
         for row in rows:
             if row["type"] == "end":
                 if row["sha256"] != checksum.hexdigest() or next(rows, None):
                     raise ValueError("its checksum does not match, or is not its last line")
+                for key, calls in loader.format_1_calls.items():
+                    convert_calls(db, key, calls)
                 return [store.sessions.resolve(name) for name in loader.ids.values()]
             checksum.update(json.dumps(row, sort_keys=True).encode())
             loader.add(row.pop("type"), row)
@@ -77,24 +83,29 @@ def load(store: Store, rows: Iterator[Row]) -> list[Session]:
 
 
 class _Loader:
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._columns = {table: _columns(store, table) for table in ("sessions", *_TABLES)}
+    def __init__(self, db: Database, store: Tables, version: int) -> None:
+        self._db, self._store, self._version = db, store, version
+        self.format_1_calls: dict[int, list[BundleRow]] = {}  # They wait for the records that hold their windows.
+        self._columns = {table: db.columns(table) for table in ("sessions", *_TABLES)}
         self._blobs: dict[str, int] = {}
         self._key = 0  # 0 while passing over a session that the store has already.
         self.ids: dict[str, str] = {}
 
-    def add(self, kind: str, row: Row) -> None:
+    def add(self, kind: str, row: BundleRow) -> None:
         if kind == "session":
             self._open(row)
         elif kind == "blob":
             self._blobs[row["id"]] = self._store.blobs.put(pack(blob_data(row)))
+        elif self._key and kind == "calls" and self._version == 1:
+            self.format_1_calls.setdefault(self._key, []).append(row)
         elif self._key:
-            row |= {column: self._blobs[row[column]] for column in _BLOB_COLUMNS if row.get(column)}
+            row |= {column: self._blobs[row[column]] for column in BLOB_COLUMNS.get(kind, ()) if row.get(column)}
             row |= {"session": self._key} | ({"head": to_bytes(row["head"])} if kind == "turns" else {})
-            self._store.db.insert(kind, [row[column] for column in self._columns[kind]])
+            columns = [column for column in self._columns[kind] if column in row]  # A later format has more.
+            sql = f"INSERT INTO {kind} ({', '.join(columns)}) VALUES ({marks(columns)})"
+            self._db.rows(sql, [row[column] for column in columns])
 
-    def _open(self, row: Row) -> None:
+    def _open(self, row: BundleRow) -> None:
         sessions, same = self._store.sessions, ("format", "created_at", "updated_at", "pos", "digest")
         kept = [name for name in self._columns["sessions"] if name in row and name not in (*_LOCAL, "id", "format")]
         details = {name: row[name] for name in kept}
@@ -111,17 +122,7 @@ class _Loader:
         )
 
 
-def _columns(store: Store, table: str) -> list[str]:
-    return [column[1] for column in store.db.rows(f"PRAGMA table_info({table})")]
-
-
-def _rows(store: Store, table: str, column: str, key: int) -> list[Row]:
-    names, order = _columns(store, table), "pos" if table in LOG_TABLES else "rowid"
-    rows = store.db.rows(f"SELECT * FROM {table} WHERE {column} = ? ORDER BY {order}", (key,))
-    return [dict(zip(names, row, strict=True)) for row in rows]
-
-
-def _encoded(data: bytes) -> Row:
+def _encoded(data: bytes) -> BundleRow:
     try:
         return {"text": from_bytes(data)}
     except UnicodeDecodeError:

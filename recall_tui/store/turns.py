@@ -25,6 +25,10 @@ class Turns:
     def text(self, turn: LogTurn) -> str:
         return turn.head if turn.blob is None else self._blobs.text(turn.blob)
 
+    def raw(self, turn: LogTurn) -> bytes | None:
+        """Return the JSON of what the turn's block held beyond its text."""
+        return self._blobs.data(turn.raw) if turn.raw else None
+
     def get(self, session: int, seq: int) -> LogTurn | None:
         return next(iter(self.between(session, seq, seq)), None) if 0 < seq < LATEST else None
 
@@ -73,4 +77,4 @@ class Turns:
 
 
 def turn_from_row(row: tuple[Any, ...]) -> LogTurn:
-    return LogTurn(*row[1:6], from_bytes(row[6]), *row[7:18], json.loads(row[18]) if row[18] else _NO_EXTRA, row[19])  # type: ignore[call-arg]
+    return LogTurn(*row[1:6], from_bytes(row[6]), *row[7:18], json.loads(row[18]) if row[18] else _NO_EXTRA, *row[19:])  # type: ignore[call-arg]

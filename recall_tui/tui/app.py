@@ -143,11 +143,10 @@ class RecallApp(App[None]):
         yield from super().get_system_commands(screen)
 
     async def _watch_store(self) -> None:
-        database = self.core.store.db
         seen = None
         async for _ in _possible_changes(self.core.store.directory):
             try:
-                version = await asyncio.to_thread(database.version)
+                version = await asyncio.to_thread(self.core.store.version)
             except RecallError:
                 continue  # The screens report a broken store when they next read it.
             await asyncio.to_thread(self.core.sweep_if_due)

@@ -5,12 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from enum import StrEnum
 from typing import Any
 
 from recall_tui import tokens
-from recall_tui.records import LogTurn
+from recall_tui.records import Form, GivenDescriptor, Item, LogTurn, Origin
 from recall_tui.text import well_formed
+
+BRIEFING = "briefing"
+NOTHING_OMITTED = {"turns": 0, "memories": 0, "outputs": 0}
 
 _OUR_TITLES = "briefing|left out|outputs|memories|pointers|unfinished actions|working state|system prompt|tool schemas"
 _HEADING_LIKE = re.compile(
@@ -18,14 +20,6 @@ _HEADING_LIKE = re.compile(
     rf"(?=##|#[ \t]*(?:{_OUR_TITLES}|turn \d))",
     re.IGNORECASE,
 )
-
-
-class Form(StrEnum):
-    INLINE = "inline"
-    DESCRIPTOR = "descriptor"
-    STUB = "stub"
-    EXCERPT = "excerpt"
-    OMITTED = "omitted"
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -38,6 +32,8 @@ class Block:
     tokens: int  # What it takes of the window: with its heading in a briefing, without in a recorded window.
     body_tokens: int
     turn: LogTurn | None = None
+    aged: bool = False  # A stub that the policy made, rather than a full budget.
+    new_descriptor: GivenDescriptor | None = None  # What to record if this descriptor, which is new, is sent.
 
     @classmethod
     def of(cls, kind: str, form: Form, reason: str, heading: str, text: str, turn: LogTurn | None = None) -> Block:
@@ -54,6 +50,11 @@ class Block:
         if self.turn is None:
             return self.kind
         return f"{self.turn.seq} {self.turn.label} {self.turn.name}".rstrip()
+
+    def as_item(self) -> Item:
+        own_text = None if self.turn and self.form is Form.INLINE else self.text
+        seq = self.turn.seq if self.turn else 0
+        return Item(self.kind, self.form, self.reason, self.heading, own_text, self.tokens, self.body_tokens, seq)
 
     def as_json(self) -> dict[str, Any]:
         turn = self.turn
@@ -93,9 +94,9 @@ def excerpt(
 @dataclass(frozen=True)
 class Window:
     blocks: tuple[Block, ...]
-    origin: str = "briefing"  # Or "sent" by the built-in agent, or "reconstructed" from an imported log.
+    origin: str = BRIEFING  # Or the Origin of a call's manifest.
     budget: int | None = None
-    omitted: Mapping[str, int] = field(default_factory=lambda: {"turns": 0, "memories": 0, "outputs": 0})
+    omitted: Mapping[str, int] = field(default_factory=NOTHING_OMITTED.copy)
     outputs: tuple[str, ...] = ()  # The refs of those that it shows or lists.
     memories: int = 0  # How many of the selected memories it holds.
     provider_tokens: int | None = None
@@ -116,7 +117,7 @@ class Window:
     @property
     def not_logged(self) -> int | None:
         """What the provider counted beyond the blocks of a reconstructed window."""
-        if self.provider_tokens is None or self.origin != "reconstructed":
+        if self.provider_tokens is None or self.origin != Origin.RECONSTRUCTED:
             return None
         return max(0, self.provider_tokens - self.tokens)
 
@@ -125,7 +126,7 @@ class Window:
             "tokens": self.tokens,
             "text": self.text,
             "blocks": [block.as_json() for block in self.blocks],
-            "origin": self.origin,
+            "origin": str(self.origin),
             "budget": self.budget,
             "omitted": dict(self.omitted),
             "tokenizer": tokens.TOKENIZER,

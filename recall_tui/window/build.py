@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from recall_tui.records import Form
 from recall_tui.window import sections
-from recall_tui.window.blocks import Block, Form, Window, excerpt
+from recall_tui.window.blocks import Block, Window, excerpt
 from recall_tui.window.forms import Forms
 from recall_tui.window.history import History
 from recall_tui.window.policy import MIN_BUDGET, Policy
@@ -80,7 +81,7 @@ def build_window(history: History, policy: Policy) -> Window:
 
 
 def _shows_output(block: Block) -> bool:
-    """A brief is the one form that shows neither a turn's content nor its ref."""
+    """Whether a block shows its turn's content or ref, as every form does but a brief."""
     return block.form is not Form.STUB or not (block.turn and block.turn.brief)
 
 

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from enum import Enum
+
 from recall_tui import tokens
-from recall_tui.offload import Descriptor, Source, describe
-from recall_tui.records import Flag, Kind, LogTurn
+from recall_tui.offload import describe
+from recall_tui.offload.saved import SavedRecipe
+from recall_tui.records import Flag, Form, GivenDescriptor, Kind, LogTurn
 from recall_tui.text import one_line, well_formed
-from recall_tui.window.blocks import Block, Form, excerpt, render
+from recall_tui.window.blocks import Block, excerpt, render
 from recall_tui.window.history import History
 from recall_tui.window.policy import Policy
 from recall_tui.window.stubs import Stub, stub, with_names
-
-AGED = "aged: older than the recent turns"
-SQUEEZED = "aged: the budget is full"
 
 # Later calls need a result's paths and symbols far more often than the rest of it, and names are cheap.
 _FEW_NAMES = 12
@@ -25,6 +26,11 @@ _FULL_DESCRIPTOR = 800
 _LEAST_DESCRIPTOR = 60
 
 
+class Ageing(Enum):
+    BY_POLICY = "aged: older than the recent turns"
+    BY_BUDGET = "aged: the budget is full"
+
+
 def heading(turn: LogTurn) -> str:
     name = tokens.clip(well_formed(one_line(turn.name, 80)), 24) if turn.name else ""
     return f"## turn {turn.seq} {turn.label} {name}".rstrip()
@@ -32,8 +38,8 @@ def heading(turn: LogTurn) -> str:
 
 class Forms:
     def __init__(self, history: History, policy: Policy) -> None:
-        self._log = history.log
-        self._point = history.point
+        self._history = history
+        self._contents = history.contents
         self._policy = policy
         self._cleared = history.cleared
 
@@ -57,7 +63,7 @@ class Forms:
             return Block("turn", Form.INLINE, "", "", "", turn.tokens, turn.tokens, turn)
         return self._inline(turn, "pinned by you" if pinned else "a request" if turn.is_request else "fits whole")
 
-    def aged(self, turn: LogTurn, reason: str) -> Block | None:
+    def aged(self, turn: LogTurn, why: Ageing) -> Block | None:
         """A stub, unless the turn is short anyway. Old reasoning is of no use to a model, and leaves none."""
         policy = self._policy
         if turn.seq in policy.pins or turn.seq in policy.drops or turn.seq in self._cleared:
@@ -66,8 +72,8 @@ class Forms:
             return None
         if turn.brief or (turn.tokens <= _SHORT and not turn.output_ref):
             return self.whole(turn)
-        key = (turn.seq, Form.STUB, reason, self._most_names(turn, reason))
-        return self._log.made(key, lambda: self._stub(turn, reason))
+        key = (turn.seq, why, self._most_names(turn, why))
+        return self._contents.made(key, lambda: self._stub(turn, why))
 
     def placeholder(self, turn: LogTurn, reason: str) -> Block:
         text = f'{{"_in_full_at": "{turn.ref}"}}' if turn.kind == Kind.TOOL_CALL else f"[omitted: {turn.ref}]"
@@ -84,7 +90,7 @@ class Forms:
                 return block
         if room < _SHORT // 2:
             title = f"## turn {turn.seq}"
-        return excerpt("turn", reason, title, turn.brief or self._log.text(turn), turn.ref, limit, turn)
+        return excerpt("turn", reason, title, turn.brief or self._contents.text(turn), turn.ref, limit, turn)
 
     def _offloaded(self, turn: LogTurn) -> bool:
         policy = self._policy
@@ -94,19 +100,20 @@ class Forms:
         return over and policy.strategy != "mask" and turn.kind == Kind.TOOL_RESULT and not turn.flags & Flag.PAGE
 
     def _inline(self, turn: LogTurn, reason: str) -> Block:
-        return self._log.made(
-            (turn.seq, reason), lambda: Block.of("turn", Form.INLINE, reason, heading(turn), self._log.text(turn), turn)
+        return self._contents.made(
+            (turn.seq, reason),
+            lambda: Block.of("turn", Form.INLINE, reason, heading(turn), self._contents.text(turn), turn),
         )
 
     def _made(self, turn: LogTurn, form: Form, reason: str, text: str) -> Block:
-        return self._log.made(
+        return self._contents.made(
             (turn.seq, reason, text), lambda: Block.of("turn", form, reason, heading(turn), text, turn)
         )
 
     def without_repeats(self, blocks: list[Block]) -> list[Block]:
         """`blocks`, with each stub listing only the names that no earlier stub has listed."""
-        stubs = tuple([block for block in blocks if block.reason is AGED and block.form is Form.STUB])
-        shorter = self._log.made(stubs, lambda: self._deduplicated(stubs)) if len(stubs) > 1 else {}
+        stubs = tuple([block for block in blocks if block.aged])
+        shorter = self._contents.made(stubs, lambda: self._deduplicated(stubs)) if len(stubs) > 1 else {}
         return [shorter.get(block, block) for block in blocks] if shorter else blocks
 
     def _deduplicated(self, stubs: tuple[Block, ...]) -> dict[Block, Block]:
@@ -114,12 +121,12 @@ class Forms:
         shorter = {}
         for block in stubs:
             assert block.turn
-            parts = self._stub_parts(block.turn, AGED)
+            parts = self._stub_parts(block.turn, Ageing.BY_POLICY)
             new = [name for name in parts.names if name not in listed]
             listed.update(new)
             if len(new) < len(parts.names):
                 shorter[block] = min(
-                    block, self._made(block.turn, Form.STUB, AGED, parts.text(new)), key=lambda b: b.tokens
+                    block, self._made(block.turn, Form.STUB, block.reason, parts.text(new)), key=lambda b: b.tokens
                 )
         return shorter
 
@@ -128,32 +135,38 @@ class Forms:
         most = min(self._policy.budget // _BUDGET_PER_NAME, _MOST_NAMES)
         return max(min(_FEW_NAMES + turn.tokens // _TOKENS_PER_NAME, most), _FEW_NAMES)
 
-    def _most_names(self, turn: LogTurn, reason: str) -> int:
+    def _most_names(self, turn: LogTurn, why: Ageing) -> int:
         is_data = turn.head.lstrip().startswith(("[", "{")) and self._offloaded(turn)  # A query serves it better.
-        return self._names(turn) if reason is AGED and not is_data else _FEW_NAMES
+        return self._names(turn) if why is Ageing.BY_POLICY and not is_data else _FEW_NAMES
 
-    def _stub_parts(self, turn: LogTurn, reason: str) -> Stub:
-        most = self._most_names(turn, reason)
-        return self._log.made((turn.seq, "stub", most), lambda: stub(turn, self._log.text(turn), most))
+    def _stub_parts(self, turn: LogTurn, why: Ageing) -> Stub:
+        most = self._most_names(turn, why)
+        return self._contents.made((turn.seq, "stub", most), lambda: stub(turn, self._contents.text(turn), most))
 
-    def _stub(self, turn: LogTurn, reason: str) -> Block:
-        parts = self._stub_parts(turn, reason)
-        block = Block.of("turn", Form.STUB, reason, heading(turn), parts.text(parts.names), turn)
-        return block if block.body_tokens < turn.tokens or turn.output_ref else self._inline(turn, "fits whole")
+    def _stub(self, turn: LogTurn, why: Ageing) -> Block:
+        parts = self._stub_parts(turn, why)
+        block = Block.of("turn", Form.STUB, why.value, heading(turn), parts.text(parts.names), turn)
+        if block.body_tokens < turn.tokens or turn.output_ref:
+            return replace(block, aged=why is Ageing.BY_POLICY)
+        return self._inline(turn, "fits whole")
 
     def _descriptor(self, turn: LogTurn, reason: str, limit: int, names: int = 0) -> Block:
         level = self._policy.level
         size = f"{level}:{limit}:{names}"
-
-        def described(source: Source) -> Descriptor:
-            return with_names(describe(source, level=level, limit=limit), source, names)
-
-        if kept := self._log.kept_descriptor(turn, size, self._point, described):
-            return self._made(turn, Form.DESCRIPTOR, reason, kept)
+        if given := self._history.given_descriptor(turn, size):
+            return self._made(turn, Form.DESCRIPTOR, reason, given.text)
+        offered = self._history.offered_recipes(turn)
 
         def make() -> Block:
-            source = self._log.source(turn)
-            bare = self._log.made((turn.seq, level, limit), lambda: describe(source, level=level, limit=limit))
-            return Block.of("turn", Form.DESCRIPTOR, reason, heading(turn), with_names(bare, source, names).text, turn)
+            source = self._contents.source(turn)
+            source.saved = tuple(map(SavedRecipe.from_json, offered.recipes if offered else ()))
+            key = (turn.seq, level, limit, repr(offered))
+            made = with_names(
+                self._contents.made(key, lambda: describe(source, level=level, limit=limit)), source, names
+            )
+            record = GivenDescriptor(GivenDescriptor.place_of(turn.seq, size), made.text, made.level, made.tokens)
+            return replace(
+                Block.of("turn", Form.DESCRIPTOR, reason, heading(turn), made.text, turn), new_descriptor=record
+            )
 
-        return self._log.made((turn.seq, reason, size), make)
+        return self._contents.made((turn.seq, reason, size, repr(offered)), make)

@@ -1,20 +1,25 @@
-"""A session up to a point: all that `build_window` may look at."""
+"""A session up to a point: all that `build_window` may look at. Nothing here can write."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import Protocol, TypeVar
 
-from recall_tui.records import Action, Flag, Kind, LogTurn, Pointer, StoredOutput, WorkingState
-from recall_tui.store import state
+from recall_tui.offload import Source
+from recall_tui.records import (
+    Action,
+    GivenDescriptor,
+    Kind,
+    LogTurn,
+    OfferedRecipes,
+    Pointer,
+    StoredOutput,
+    WorkingState,
+)
 
-if TYPE_CHECKING:
-    from recall_tui.session.log import SessionLog
-
-_PREAMBLE = (Kind.SYSTEM_PROMPT, Kind.TOOL_SCHEMAS)
+T = TypeVar("T")
 
 Exchange = list[LogTurn]
 """Turns that stay or go together, newest first: one reply with the results of its tool calls, or one other turn."""
@@ -24,6 +29,7 @@ Exchange = list[LogTurn]
 class Notes:
     """What a session holds beside its turns."""
 
+    title: str = ""  # What a briefing calls the session, if it is one of ours.
     system: str = ""
     tools: str = ""
     state: WorkingState | None = None
@@ -35,9 +41,19 @@ class Notes:
     output_count: int = 0
 
 
+class Contents(Protocol):
+    """The texts of a session's turns, and a memory of what was made from them."""
+
+    def text(self, turn: LogTurn) -> str: ...
+
+    def source(self, turn: LogTurn) -> Source: ...
+
+    def made(self, key: Hashable, make: Callable[[], T]) -> T:
+        """Return what `make` gives, computed once for each key."""
+
+
 class History(ABC):
-    log: SessionLog
-    point: int
+    contents: Contents
     size: int  # How many turns are in context.
     notes: Notes
     preamble: tuple[LogTurn, ...] = ()  # An imported agent's own system prompt and tool schemas.
@@ -48,15 +64,26 @@ class History(ABC):
 
     @abstractmethod
     def requests(self) -> Iterator[LogTurn]:
-        """The turns that are requests, newest first."""
+        """Yield the turns that are requests, newest first."""
 
     @abstractmethod
     def turn(self, seq: int) -> LogTurn | None:
-        """That turn, if it is in context."""
+        """Return that turn, if it is in context."""
+
+    @abstractmethod
+    def result_of(self, call: LogTurn) -> LogTurn | None:
+        """Return a tool call's result, if it is in context."""
 
     @abstractmethod
     def outputs(self) -> Iterator[StoredOutput]:
-        """Newest first."""
+        """Yield the outputs, newest first."""
+
+    def given_descriptor(self, turn: LogTurn, size: str) -> GivenDescriptor | None:
+        """Return the turn's descriptor of this size, if a model has had one already."""
+        return None
+
+    def offered_recipes(self, turn: LogTurn) -> OfferedRecipes | None:
+        return None
 
     @property
     def fresh(self) -> bool:
@@ -68,7 +95,7 @@ class History(ABC):
         return self.turn(seq) is not None
 
     def exchanges(self) -> Iterator[Exchange]:
-        """Newest first."""
+        """Yield the turns in groups that stay or go together, newest first."""
         exchange: Exchange = []
         awaited: set[int] = set()
         for turn in self.newest_first():
@@ -85,83 +112,7 @@ class History(ABC):
             yield exchange
 
     def mate(self, turn: LogTurn) -> LogTurn | None:
-        """A result's tool call, or a tool call's result."""
-        if turn.kind != Kind.TOOL_CALL:
-            return self.turn(turn.pair) if turn.pair else None
-        later = self.log.store.turns.result_of(self.log.session.key, turn.seq)
-        return self.turn(later.seq) if later else None
-
-
-class StoredHistory(History):
-    """Read backward from the store on demand, so that a window costs O(budget) however long the session is."""
-
-    def __init__(self, log: SessionLog, last: int, point: int) -> None:
-        self.log, self.point, self._last = log, point, last
-        self._store, self._key = log.store, log.session.key
-        self.size = last - self._outside()
-        preamble = self._store.records.latest(self._key, "preamble", point=point) or {}
-        memories = self._store.records.latest(self._key, "memories", point=point) or {}
-        self.notes = Notes(
-            system=preamble.get("system", ""),
-            tools=preamble.get("tools", ""),
-            state=state.working_state(self._store, self._key, point),
-            pointers=state.pointers(self._store, self._key, point),
-            actions=state.open_actions(self._store, self._key, point),
-            has_acted=bool(state.last_action_seq(self._store, self._key, point)),
-            memories=tuple(memories.get("lines", ())),
-            memory_count=memories.get("count", 0),
-            output_count=self._store.outputs.count(self._key, point),
-        )
-
-    def _outside(self) -> int:
-        session = self.log.session
-        if not session.outside or self._last >= session.forked_at:
-            return session.outside
-        return sum(bool(turn.flags & Flag.OUTSIDE) for turn in self.log.turns()[: self._last])
-
-    def newest_first(self) -> Iterator[LogTurn]:
-        return self._store.turns.newest_first(self._key, self._last)
-
-    def requests(self) -> Iterator[LogTurn]:
-        return self._store.turns.newest_first(self._key, self._last, requests_only=True)
-
-    def turn(self, seq: int) -> LogTurn | None:
-        turn = self._store.turns.get(self._key, seq) if seq <= self._last else None
-        return None if turn is None or turn.flags & Flag.OUTSIDE else turn
-
-    def holds(self, seq: int) -> bool:
-        return seq > self.log.session.forked_at or super().holds(seq)
-
-    def outputs(self) -> Iterator[StoredOutput]:
-        return self._store.outputs.newest_first(self._key, self.point)
-
-
-class ListedHistory(History):
-    """The turns that an imported call had in context, so that its branches and compactions stay where they were."""
-
-    def __init__(self, log: SessionLog, turns: list[LogTurn], cleared: Iterable[int] = ()) -> None:
-        self.log = log
-        self.cleared = frozenset(cleared)
-        self.point = 0
-        self.preamble = tuple(turn for turn in turns if turn.kind in _PREAMBLE)
-        self.turns = turns
-        self._messages = [turn for turn in turns if turn.kind not in _PREAMBLE] if self.preamble else turns
-        self.size = len(self._messages)
-        self.notes = Notes(output_count=sum(1 for turn in turns if turn.output_ref))
-
-    @cached_property
-    def _by_seq(self) -> dict[int, LogTurn]:
-        return {turn.seq: turn for turn in self._messages}
-
-    def newest_first(self) -> Iterator[LogTurn]:
-        return reversed(self._messages)
-
-    def requests(self) -> Iterator[LogTurn]:
-        return (turn for turn in reversed(self._messages) if turn.is_request)
-
-    def turn(self, seq: int) -> LogTurn | None:
-        return self._by_seq.get(seq)
-
-    def outputs(self) -> Iterator[StoredOutput]:
-        refs = (turn.output_ref for turn in reversed(self._messages) if turn.output_ref)
-        return filter(None, (self.log.store.outputs.get(self.log.session.key, ref) for ref in refs))
+        """Return a result's tool call, or a tool call's result."""
+        if turn.kind == Kind.TOOL_CALL:
+            return self.result_of(turn)
+        return self.turn(turn.pair) if turn.pair else None

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
-from recall_tui.records import Kind, LogTurn
+from recall_tui.records import Form, Kind, LogTurn
 from recall_tui.text import well_formed
-from recall_tui.window.blocks import Block, Form, Window, render
+from recall_tui.window.blocks import Block, Window, render
 from recall_tui.wire.neutral import Message, Part, json_object
 
 _UNSAFE = re.compile(r"[^A-Za-z0-9_-]")

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, Self
 
 from recall_tui.config import DEFAULT_THRESHOLD
 from recall_tui.errors import RecallError
+from recall_tui.records import Record
 
 MIN_BUDGET = 200
 LEVELS = ("full", "compact", "pointer")
@@ -15,7 +15,8 @@ STRATEGIES = ("recall", "offload", "mask")
 
 
 @dataclass(frozen=True)
-class Policy:
+class Policy(Record):
+    KIND = "policy"
     budget: int = 64_000
     threshold: int = DEFAULT_THRESHOLD  # Negative turns offloading off.
     level: str = "full"
@@ -44,11 +45,11 @@ class Policy:
         """The part that config.toml can set."""
         return {"strategy": self.strategy, "budget": self.budget, "threshold": self.threshold, "level": self.level}
 
-    def as_json(self) -> dict[str, Any]:
+    def stored_data(self) -> dict[str, Any]:
         return asdict(self) | {"pins": sorted(self.pins), "drops": sorted(self.drops)}
 
     @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> Policy:
+    def from_stored(cls, key: str, data: Any) -> Self:
         values: dict[str, Any] = {**data, "pins": frozenset(data["pins"]), "drops": frozenset(data["drops"])}
         return cls(**values)
 

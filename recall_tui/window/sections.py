@@ -6,10 +6,9 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 from recall_tui import tokens
-from recall_tui.records import Action, Pointer, StoredOutput, WorkingState
-from recall_tui.records.log import NATIVE
+from recall_tui.records import Action, Form, Pointer, StoredOutput, WorkingState
 from recall_tui.text import one_line, plural
-from recall_tui.window.blocks import Block, Form, render
+from recall_tui.window.blocks import Block, render
 from recall_tui.window.history import History, Notes
 
 T = TypeVar("T")
@@ -26,18 +25,18 @@ _ADVICE = {
 
 def opening(history: History) -> list[Block]:
     """The system prompt and tool schemas or, for a session that logs none, a title."""
-    notes, session = history.notes, history.log.session
+    notes = history.notes
     if notes.system or notes.tools:
         parts = (("system", "## System prompt", notes.system), ("tools", "## Tool schemas", notes.tools))
         return [kept(history, *part) for part in parts if part[2]]
-    if session.format != NATIVE:
+    if not notes.title:
         return []
-    title = f"# Briefing for {tokens.clip(session.id, 10)}"
+    title = f"# Briefing for {tokens.clip(notes.title, 10)}"
     return [kept(history, "title", title, "First start." if history.fresh else "Resumed.")]
 
 
 def always_kept(history: History) -> list[Block]:
-    """Least changeable first, to keep the cached prefix long."""
+    """Return the notes that every window ends with, least changeable first to keep the cached prefix long."""
     texts = note_texts(history.notes)
     headings = {"pointers": "## Pointers", "actions": "## Unfinished actions", "state": "## Working state"}
     return [kept(history, kind, heading, texts[kind]) for kind, heading in headings.items() if texts[kind]]
@@ -54,7 +53,7 @@ def note_texts(notes: Notes) -> dict[str, str]:
 
 
 def kept(history: History, kind: str, heading: str, text: str) -> Block:
-    return history.log.made((kind, text), lambda: Block.of(kind, Form.INLINE, "always kept", heading, text))
+    return history.contents.made((kind, text), lambda: Block.of(kind, Form.INLINE, "always kept", heading, text))
 
 
 def state_text(state: WorkingState) -> str:
@@ -104,8 +103,9 @@ def turns_left_out(count: int) -> Block:
 
 
 def lists_left_out(outputs: int, memories: int) -> list[Block]:
-    parts = [f"{plural(outputs, 'output')}: fetch {REF_PREFIX}outputs."] * bool(outputs)
-    parts += [f"{plural(memories, 'memory', 'memories')}: recall them."] * bool(memories)
+    parts = [f"{plural(outputs, 'output')}: fetch {REF_PREFIX}outputs."] if outputs else []
+    if memories:
+        parts.append(f"{plural(memories, 'memory', 'memories')}: recall them.")
     return (
         [Block.of("left out", Form.OMITTED, "no room, or less relevant", "## Left out", " ".join(parts))]
         if parts

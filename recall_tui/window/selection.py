@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from recall_tui.records import Kind, LogTurn
 from recall_tui.window.blocks import Block
-from recall_tui.window.forms import AGED, SQUEEZED, Forms
+from recall_tui.window.forms import Ageing, Forms
 from recall_tui.window.history import Exchange, History
 from recall_tui.window.policy import Policy
 
@@ -99,10 +99,10 @@ class Selection:
             )
         if turn.kind == Kind.MESSAGE or turn.kind == Kind.SUMMARY:
             return self._forms.whole(turn)
-        return self._forms.aged(turn, AGED)
+        return self._forms.aged(turn, Ageing.BY_POLICY)
 
     def _squeezed(self, turn: LogTurn) -> Block | None:
-        return self._forms.aged(turn, SQUEEZED)
+        return self._forms.aged(turn, Ageing.BY_BUDGET)
 
     def _older_request(self, turn: LogTurn) -> Block | None:
         block = self._forms.whole(turn)
@@ -130,7 +130,7 @@ class Selection:
         return start.offset
 
     def _exchanges(self) -> Iterator[Exchange]:
-        """Newest first. Each is read from the history once, when it is first reached."""
+        """Yield the exchanges, newest first. Each is read from the history once, when it is first reached."""
         for index in itertools.count():
             if index == len(self._read):
                 self._read += itertools.islice(self._unread, 1)

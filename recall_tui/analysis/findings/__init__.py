@@ -11,12 +11,13 @@ from recall_tui.session.core import Core
 
 __all__ = ["Finding", "find"]
 
+DETECTORS = (large_results, repeated_results, repeated_failures, cache_breaks)
+
 
 def find(core: Core, snapshot: Snapshot) -> list[Finding]:
-    """The dearest first, then those without a price by their tokens. Any thread may call it."""
-    ledger = Ledger(core.log(snapshot.session), snapshot, core.catalog)
-    detectors = (large_results, repeated_results, repeated_failures, cache_breaks)
-    found = [finding for detect in detectors for finding in detect(ledger)]
+    """List a session's findings: the dearest first, then those with no price by their tokens."""
+    ledger = Ledger(snapshot, core.catalog)
+    found = [finding for detect in DETECTORS for finding in detect(ledger)]
     # A needless copy of a large result is one finding, not two.
     copies = {finding.turn for finding in found if finding.kind in ("reread", "refetched")}
     found = [finding for finding in found if finding.kind != "large_result" or finding.turn not in copies]

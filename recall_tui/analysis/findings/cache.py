@@ -62,7 +62,7 @@ def _breaks(ledger: Ledger) -> Iterator[tuple[str, _Break]]:
     previous: Call | None = None
     caching, ttl, dropped = False, SHORT_TTL, 0
     for index, call in enumerate(ledger.snapshot.calls):
-        dropped += ledger.dropped[index]
+        dropped += ledger.snapshot.lifetimes.dropped(index)
         if not (usage := call.usage) or not usage.prompt:
             continue
         if previous and previous.usage and caching and not call.copied and not _summarised(ledger, previous, call):
@@ -80,9 +80,9 @@ def _breaks(ledger: Ledger) -> Iterator[tuple[str, _Break]]:
 
 
 def _summarised(ledger: Ledger, previous: Call, call: Call) -> bool:
-    """After a full compaction the prompt is new, so what misses the cache is not being paid for again."""
+    """Whether a full compaction made the prompt new, so that what misses the cache is not being paid for again."""
     compaction = ledger.compaction_between(previous, call)
-    return compaction is not None and not compaction.data.get("micro")
+    return compaction is not None and not compaction.micro
 
 
 def _cause(ledger: Ledger, previous: Call, call: Call, ttl: int, dropped: int) -> tuple[str, str]:

@@ -3,17 +3,13 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections import defaultdict
 from collections.abc import Iterable
 from itertools import accumulate
 from typing import NamedTuple
 
 from recall_tui.analysis.inspection import Snapshot
 from recall_tui.pricing import Catalog, Tiers
-from recall_tui.records import Call, LogTurn, Record
-from recall_tui.session.log import SessionLog
-from recall_tui.session.recorded import recorded_window
-from recall_tui.window import Form
+from recall_tui.records import Call, Compaction, LogTurn
 
 
 class Prices(NamedTuple):
@@ -24,14 +20,11 @@ class Prices(NamedTuple):
 
 
 class Ledger:
-    """Calls are named here by their index in the snapshot, which is their number less one."""
+    """The prices of a session's calls, which are named here by index: their number less one."""
 
-    def __init__(self, log: SessionLog, snapshot: Snapshot, catalog: Catalog) -> None:
-        self.log, self.snapshot = log, snapshot
+    def __init__(self, snapshot: Snapshot, catalog: Catalog) -> None:
+        self.snapshot = snapshot
         self.prices = [_prices(catalog, call) for call in snapshot.calls]
-        self._toggles: defaultdict[int, list[int]] = defaultdict(list)  # By seq: where it entered, left, entered…
-        self.dropped: list[int] = []  # By call: the tokens of the turns that left since the previous one.
-        self._trace()
         self._kept = [0.0, *accumulate(self._keeping_prices())]
         reported = any(call.usage for call in snapshot.calls)
         unpriced = (
@@ -41,14 +34,13 @@ class Ledger:
         self._unpriced = [0, *accumulate(map(int, unpriced))]
 
     def spans(self, turn: LogTurn) -> list[range]:
-        edges = [*self._toggles.get(turn.seq, ()), len(self.snapshot.calls)]
-        return [range(edges[i], edges[i + 1]) for i in range(0, len(edges) - 1, 2)]
+        return self.snapshot.lifetimes.spans(turn.seq)
 
     def carries(self, call: int, turn: LogTurn) -> bool:
-        return bisect_right(self._toggles.get(turn.seq, ()), call) % 2 == 1
+        return any(call in span for span in self.spans(turn))
 
     def calls(self, turn: LogTurn) -> int:
-        return sum(map(len, self.spans(turn)))
+        return self.snapshot.lifetimes.carried_whole(turn.seq)
 
     def value(self, turns: Iterable[LogTurn]) -> tuple[int, float | None]:
         """The tokens and dollars that these turns took of all the prompts that carried them."""
@@ -63,35 +55,10 @@ class Ledger:
                 priced &= self._unpriced[span.stop] == self._unpriced[span.start]
         return tokens, cost if priced and tokens else None
 
-    def compaction_between(self, earlier: Call, later: Call) -> Record | None:
+    def compaction_between(self, earlier: Call, later: Call) -> Compaction | None:
         compactions = self.snapshot.compactions
         index = bisect_right(compactions, earlier.pos, key=lambda record: record.pos)
-        return compactions[index] if index < len(compactions) and compactions[index].pos < later.pos else None
-
-    def _trace(self) -> None:
-        """Compares the edges of runs of turns, so that a call takes time for its changes and not its length."""
-        turns, before = self.snapshot.turns, set[int]()
-        for index, call in enumerate(self.snapshot.calls):
-            edges = set[int]()
-            for first, last in self._runs(call):
-                edges ^= {first, last + 1}
-            changed, dropped = sorted(edges ^ before), 0
-            for start, stop in zip(changed[::2], changed[1::2], strict=True):
-                for turn in turns[start - 1 : stop - 1]:
-                    toggles = self._toggles[turn.seq]
-                    dropped += turn.tokens * (len(toggles) % 2)
-                    toggles.append(index)
-            self.dropped.append(dropped)
-            before = edges
-
-    def _runs(self, call: Call) -> list[tuple[int, int]]:
-        """A turn is in the call if an odd number of these hold it."""
-        if call.context is not None:
-            return [*call.context, *((seq, seq) for seq in call.extra.get("cleared", ()))]
-        if "tokens" not in call.extra:  # No window was kept with it.
-            return []
-        blocks = recorded_window(self.log, call).blocks
-        return [(block.turn.seq, block.turn.seq) for block in blocks if block.turn and block.form is Form.INLINE]
+        return compactions[index].record if index < len(compactions) and compactions[index].pos < later.pos else None
 
     def _keeping_prices(self) -> Iterable[float]:
         """What each call paid for a token that the previous one also had."""

@@ -40,7 +40,7 @@ def large_results(ledger: Ledger) -> Iterator[Finding]:
 
 
 def repeated_results(ledger: Ledger) -> Iterator[Finding]:
-    """Results like an earlier one that was still in the prompt, or that a compaction had dropped."""
+    """Find results like an earlier one that was still in the prompt, or that a compaction had dropped."""
     calls = ledger.snapshot.calls
     latest: dict[Hashable, LogTurn] = {}
     originals: dict[int, int] = {}
@@ -86,7 +86,7 @@ def repeated_results(ledger: Ledger) -> Iterator[Finding]:
 
 
 def repeated_failures(ledger: Ledger) -> Iterator[Finding]:
-    """The same call failing in the same way. A test that fails differently each time is progress."""
+    """Find the same call failing in the same way. A test that fails differently each time is progress."""
     streaks: list[list[tuple[LogTurn, LogTurn]]] = []
     running: dict[Hashable, list[tuple[LogTurn, LogTurn]]] = {}
     for result in _results(ledger):
@@ -114,7 +114,7 @@ def repeated_failures(ledger: Ledger) -> Iterator[Finding]:
 
 
 def _results(ledger: Ledger) -> Iterator[LogTurn]:
-    """Without images and the like, whose text is only a stand-in."""
+    """Yield the tool results, without images and the like, whose text is only a stand-in."""
     ignored = Flag.ECHO | Flag.BINARY | Flag.OUTSIDE
     return (turn for turn in ledger.snapshot.turns if turn.kind == Kind.TOOL_RESULT and not turn.flags & ignored)
 

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from recall_tui.importers.claude_code.thread import BOOKKEEPING, Thread
 from recall_tui.importers.logfile import LogFile
-from recall_tui.session.target import Target
+from recall_tui.records import Skipped, Subagent
+from recall_tui.session.target import LogTarget
 from recall_tui.text import harmless, one_line
 from recall_tui.wire.shapes import Row, mapping, string
 
@@ -26,7 +27,7 @@ def subagent_files(path: Path) -> list[Path]:
     return sorted(file for file in files if file.is_file())
 
 
-def read(file: LogFile, target: Target) -> None:
+def read(file: LogFile, target: LogTarget) -> None:
     reader = _Reader(file, target)
     file.each_row(reader.add, reader.skip)
 
@@ -45,7 +46,7 @@ def _name(value: object) -> str:
 
 
 class _Reader:
-    def __init__(self, file: LogFile, target: Target) -> None:
+    def __init__(self, file: LogFile, target: LogTarget) -> None:
         self._target = target
         first = [row for row in file.first_rows if "uuid" in row]
         # A fork starts with rows that carry the id of the session they were copied from, so the last id is its own.
@@ -83,7 +84,7 @@ class _Reader:
                 self._link_agent(string(mapping(block).get("tool_use_id")), agent)
 
     def skip(self, line: int, reason: str) -> None:
-        self._main.log.record("skipped", {"line": line, "reason": reason})
+        self._main.log.record(Skipped(line, reason))
 
     def _sidechain(self, row: Row) -> Thread:
         """The subagent that a row of the main file belongs to. Early versions do not name it."""
@@ -95,10 +96,10 @@ class _Reader:
             short = _name(row_id)[:8] or "subagent"
             agent = _name(row_id) if short in self._inline else short
         if agent not in self._inline:
-            main = self._main.log.session.id
+            main = self._main.log.id
             log = self._target.open(f"{main}.{agent}", thread=agent, parent=main)
             self._inline[agent] = Thread(log, self._folder, own_id="")
-            self._link(self._task_for(row), log.session.id)
+            self._link(self._task_for(row), log.id)
         if row_id:
             self._agent_of_row[row_id] = agent
         self._last_agent = agent
@@ -117,13 +118,12 @@ class _Reader:
         if not agent or use_id in self._linked:
             return
         if agent in self._inline:
-            self._link(use_id, self._inline[agent].log.session.id)
+            self._link(use_id, self._inline[agent].log.id)
             return
-        session = self._main.log.session
         own_file = self._folder / "subagents" / f"agent-{agent}.jsonl"
-        self._link(use_id, self._target.id_for(f"{session.parent or session.id}.{agent}", own_file))
+        self._link(use_id, self._target.id_for(f"{self._main.log.parent or self._main.log.id}.{agent}", own_file))
 
     def _link(self, use_id: str, session_id: str) -> None:
         if use_id and use_id not in self._linked:
             self._linked.add(use_id)
-            self._main.log.record("subagent", {"session": session_id}, key=use_id)
+            self._main.log.record(Subagent(use_id, session_id))

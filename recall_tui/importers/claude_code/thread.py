@@ -8,8 +8,8 @@ from pathlib import Path
 
 from recall_tui.importers.claude_code.context import Context, Reply
 from recall_tui.importers.claude_code.rows import is_synthetic, persisted_output, turns_of, typed_command
-from recall_tui.records import Call, Draft, Flag, Kind, Usage
-from recall_tui.session.mirror import BulkLog
+from recall_tui.records import CallDraft, Compaction, Draft, Flag, Kind, Manifest, UnknownRow, Usage
+from recall_tui.session.mirror import MirrorLog
 from recall_tui.text import one_line
 from recall_tui.wire import anthropic
 from recall_tui.wire.shapes import BadRow, Row, is_count, mapping, moment, shallow, string, strings
@@ -54,7 +54,7 @@ class _ToolUse:
 
 
 class Thread:
-    def __init__(self, log: BulkLog, folder: Path, own_id: str) -> None:
+    def __init__(self, log: MirrorLog, folder: Path, own_id: str) -> None:
         """Rows with a session id other than `own_id`, where that is known, were copied from another session."""
         self.log = log
         self.open_tasks: dict[str, str] = {}
@@ -116,11 +116,11 @@ class Thread:
         message_id = string(message.get("id")) or string(row.get("uuid"))
         made = self._replies.get(message_id)
         if made is None:
-            extra: Row = {"cleared": list(context.cleared)} if context.cleared else {}
-            if context.guessed:
-                extra["note"] = _FILE_ORDER_NOTE
+            manifest = Manifest.reconstructed(
+                context.runs(), context.cleared, _FILE_ORDER_NOTE if context.guessed else ""
+            )
             copied = "forkedFrom" in row or (bool(self._own_id) and row.get("sessionId", self._own_id) != self._own_id)
-            call = Call(0, 0, 0, message_id, string(message.get("model")), usage, context.runs(), copied, extra, at)
+            call = CallDraft(manifest, message_id, string(message.get("model")), usage, copied, at)
             made = context.answered(self.log.call(call), usage)
             self._compacted_at = 0
             if message_id:
@@ -193,17 +193,13 @@ class Thread:
             key, rank = _TITLE_ROWS[kind]
             self._name(string(row.get(key)), rank)
         elif kind not in BOOKKEEPING and kind != "attachment" and subtype not in _SYSTEM_BOOKKEEPING:
-            self.log.record("unknown", shallow(row), key=kind, at=at)
+            self.log.record(UnknownRow(kind, shallow(row)), at)
         return context
 
     def _compaction(self, facts: Row, at: str, *, micro: bool) -> None:
         trigger, before = facts.get("trigger"), facts.get("preTokens")
-        data = {
-            "trigger": trigger if trigger in ("auto", "manual") else "",
-            "pre_tokens": before if is_count(before) else None,
-            "micro": micro,
-        }
-        self.log.record("compaction", data, at=at)
+        known = trigger if trigger in ("auto", "manual") else ""
+        self.log.record(Compaction(known, before if is_count(before) else None, micro), at)
 
     def _with_preserved(self, context: Context) -> Context:
         """`context` and then the old turns that the compaction kept. Later rows may name their last as parent."""

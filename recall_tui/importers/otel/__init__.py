@@ -9,7 +9,7 @@ from recall_tui.importers.conversation import Conversation
 from recall_tui.importers.logfile import LogFile
 from recall_tui.importers.otel.spans import Span, messages, spans_of
 from recall_tui.records import Draft, Flag, Kind, Usage
-from recall_tui.session.target import Target
+from recall_tui.session.target import LogTarget
 from recall_tui.wire import openai_chat
 from recall_tui.wire.content import arguments, content_draft, inclusive_usage
 from recall_tui.wire.shapes import as_id, string
@@ -22,7 +22,7 @@ def detect(file: LogFile) -> bool:
     return file.mentions('"resourceSpans"', '"batches"', '"spanID"') and bool(_traces(file))
 
 
-def read(file: LogFile, target: Target) -> None:
+def read(file: LogFile, target: LogTarget) -> None:
     for index, (trace_id, spans) in enumerate(_traces(file).items()):
         trace = _Trace(Conversation(target.open(as_id(trace_id), thread=str(index or ""))), spans)
         for span in spans:
@@ -90,8 +90,8 @@ class _Trace:
             else:
                 self._seqs[key] = self.talk.add(replace(draft, flags=Flag.ECHO), produced=False)
         model = string(span.first("gen_ai.response.model", "llm.model_name", "gen_ai.request.model"))
-        note = {} if prompt else {"note": "the trace does not capture this prompt"}
-        self.talk.begin_call(span.id, model, _usage(span), span.at, extra=note)
+        note = "" if prompt else "the trace does not capture this prompt"
+        self.talk.begin_call(span.id, model, _usage(span), span.at, note=note)
         for draft in reply:
             echo = draft.kind == Kind.TOOL_CALL and draft.tool_call_id not in self._executed
             seq = self.talk.add(replace(draft, flags=Flag.ECHO) if echo else draft)

@@ -25,8 +25,8 @@ def values(snapshot: Snapshot, measure: str) -> list[float]:
 def compaction_marks(snapshot: Snapshot) -> dict[int, str]:
     """By the index of the first call after each: C for a compaction, c for a microcompaction."""
     places = [call.pos for call in snapshot.calls]
-    ordered = sorted(snapshot.compactions, key=lambda record: not record.data.get("micro"))
-    return {bisect_right(places, record.pos): "c" if record.data.get("micro") else "C" for record in ordered}
+    ordered = sorted(snapshot.compactions, key=lambda each: not each.record.micro)
+    return {bisect_right(places, each.pos): "c" if each.record.micro else "C" for each in ordered}
 
 
 def draw(timeline: Timeline, snapshot: Snapshot, measure: str) -> None:

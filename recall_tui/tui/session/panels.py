@@ -11,7 +11,7 @@ from recall_tui.analysis.changes import BlockChange
 from recall_tui.analysis.findings import Finding
 from recall_tui.analysis.inspection import Moment, Snapshot
 from recall_tui.analysis.outputs import OutputUse
-from recall_tui.records import Record
+from recall_tui.records import Skipped, UnknownRow
 from recall_tui.text import compact_json, plural
 from recall_tui.tui.look import CATEGORY_LOOK, MUTED, count, money, percent, plain, short, spaced
 from recall_tui.tui.session import chart, state
@@ -46,13 +46,11 @@ def _share_cells(share: Share) -> list[Cell]:
     return [name, count(tokens), percent(part), plain("━" * round(part * 20), "$primary")]
 
 
-def _log_fact(record: Record) -> state.Fact:
-    data = record.data
-    if record.kind == "skipped":
-        return state.Fact(
-            "skipped", f"{'line ' * isinstance(data['line'], int)}{data['line']}: {data['reason']}", "$text-error"
-        )
-    return state.Fact(record.kind, compact_json(data))
+def _log_fact(record: Skipped | UnknownRow) -> state.Fact:
+    if isinstance(record, UnknownRow):
+        return state.Fact("unknown", compact_json(record.row))
+    place = f"line {record.line}" if isinstance(record.line, int) else record.line
+    return state.Fact("skipped", f"{place}: {record.reason}", "$text-error")
 
 
 class Panels(TabbedPane):
@@ -90,7 +88,7 @@ class Panels(TabbedPane):
             for child in snapshot.children
         ]
         self.log_facts.show([*subagents, *map(_log_fact, snapshot.oddities)])
-        self.badge("Log", sum(record.kind == "skipped" for record in snapshot.oddities))
+        self.badge("Log", len(snapshot.logged(Skipped)))
 
     def show_moment(self, snapshot: Snapshot, moment: Moment) -> None:
         self.state.show([] if snapshot.session.imported else state.state_facts(moment.notes))

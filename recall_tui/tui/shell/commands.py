@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from recall_tui.agent.models import PROVIDERS, connect
 from recall_tui.config import save_settings
 from recall_tui.errors import RecallError
+from recall_tui.records import OwnPolicy
 from recall_tui.session.agent_recorder import AgentRecorder, new_session
 from recall_tui.session.working_state import FIELDS
 from recall_tui.tui.session.forking import ask_and_fork
@@ -70,8 +71,8 @@ def _change_policy(shell: Shell, **changes: Any) -> None:
     core = shell.core
     policy = replace(core.agent_policy(shell.session.id, ""), **changes)
     with closing(AgentRecorder.open(core, shell.session.id, policy)) as recorder:
-        recorder.note("own_policy", True)
-        recorder.note("policy", policy.as_json())
+        recorder.note(OwnPolicy())
+        recorder.note(policy)
     flags = {name: value for name, value in core.settings.policy_flags.items() if name not in changes}
     core.settings = replace(core.settings, policy_flags=flags)
     pins = f"; pinned: {', '.join(map(str, sorted(policy.pins)))}" if policy.pins else ""

@@ -1,15 +1,11 @@
-"""The schema, as numbered migrations. A released migration is never edited: add the next one."""
+"""The tables of the current format. Rows are inserted by position, so a new column goes at the end of its table."""
 
-from __future__ import annotations
+FORMAT_VERSION = 2
 
-import sqlite_utils
-from sqlite_utils.migrations import Migrations
+LOG_TABLES = ("turns", "calls", "outputs", "records")
+BLOB_COLUMNS = {"turns": ("blob", "raw"), "outputs": ("blob", "original"), "records": ("blob",)}
 
-from recall_tui.store.sources import file_mark
-
-migrations = Migrations("recall_tui")
-
-_FORMAT_1 = """
+SCHEMA = """
 CREATE TABLE sessions (
     key INTEGER PRIMARY KEY AUTOINCREMENT,
     id TEXT NOT NULL UNIQUE,
@@ -33,8 +29,11 @@ CREATE TABLE sessions (
     epoch INTEGER NOT NULL DEFAULT 0,
     holder TEXT NOT NULL DEFAULT '',
     digest INTEGER NOT NULL DEFAULT 0,
-    indexed INTEGER NOT NULL DEFAULT 0
+    indexed INTEGER NOT NULL DEFAULT 0,
+    incomplete INTEGER NOT NULL DEFAULT 0
 );
+CREATE INDEX sessions_sources ON sessions (source, thread);
+CREATE INDEX sessions_parents ON sessions (parent);
 CREATE TABLE blobs (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     sha256 BLOB NOT NULL UNIQUE,
@@ -61,8 +60,11 @@ CREATE TABLE turns (
     brief TEXT NOT NULL,
     extra TEXT,
     at TEXT NOT NULL,
+    raw INTEGER,
     PRIMARY KEY (session, seq)
 ) WITHOUT ROWID;
+CREATE INDEX turns_blobs ON turns (blob) WHERE blob IS NOT NULL;
+CREATE INDEX turns_raws ON turns (raw) WHERE raw IS NOT NULL;
 CREATE INDEX turns_requests ON turns (session, seq)
     WHERE kind = 'summary' OR (kind = 'message' AND role IN ('user', 'system'));
 CREATE INDEX turns_message_ids ON turns (session, message_id) WHERE message_id != '';
@@ -78,10 +80,12 @@ CREATE TABLE calls (
     cache_write INTEGER,
     output INTEGER,
     cache_write_1h INTEGER,
-    context TEXT,
     copied INTEGER NOT NULL,
-    extra TEXT,
     at TEXT NOT NULL,
+    origin TEXT NOT NULL,
+    shared_runs INTEGER NOT NULL,
+    runs TEXT NOT NULL,
+    extra TEXT,
     PRIMARY KEY (session, number)
 ) WITHOUT ROWID;
 CREATE TABLE outputs (
@@ -99,6 +103,8 @@ CREATE TABLE outputs (
     PRIMARY KEY (session, pos)
 ) WITHOUT ROWID;
 CREATE INDEX outputs_refs ON outputs (ref, session, pos);
+CREATE INDEX outputs_blobs ON outputs (blob);
+CREATE INDEX outputs_originals ON outputs (original) WHERE original IS NOT NULL;
 CREATE TABLE records (
     session INTEGER NOT NULL,
     pos INTEGER NOT NULL,
@@ -106,8 +112,11 @@ CREATE TABLE records (
     key TEXT NOT NULL,
     turn_seq INTEGER NOT NULL,
     data TEXT NOT NULL,
-    at TEXT NOT NULL
+    at TEXT NOT NULL,
+    blob INTEGER
 );
+CREATE INDEX records_places ON records (session, kind, pos);
+CREATE INDEX records_blobs ON records (blob) WHERE blob IS NOT NULL;
 CREATE INDEX records_keys ON records (session, kind, key, pos);
 CREATE TABLE queries (
     session INTEGER NOT NULL,
@@ -158,36 +167,7 @@ CREATE TABLE sources (
     size INTEGER NOT NULL,
     modified_ns INTEGER NOT NULL,
     report TEXT NOT NULL
-) WITHOUT ROWID
+) WITHOUT ROWID;
+CREATE TABLE dismissed (file BLOB NOT NULL, thread TEXT NOT NULL, PRIMARY KEY (file, thread)) WITHOUT ROWID;
+CREATE TABLE removals (session INTEGER PRIMARY KEY, indexed INTEGER NOT NULL)
 """
-
-
-@migrations(name="0001_initial")
-def _initial(db: sqlite_utils.Database) -> None:
-    # One statement at a time, because executescript would commit the migration's transaction.
-    for statement in _FORMAT_1.split(";"):
-        db.execute(statement)
-    db.execute("PRAGMA user_version = 1")
-
-
-_FORMAT_2 = """
-ALTER TABLE sessions ADD COLUMN incomplete INTEGER NOT NULL DEFAULT 0;
-UPDATE sessions SET incomplete = 1 WHERE source != '' AND source NOT IN (SELECT path FROM sources);
-CREATE INDEX sessions_sources ON sessions (source, thread);
-CREATE INDEX sessions_parents ON sessions (parent);
-CREATE INDEX turns_blobs ON turns (blob) WHERE blob IS NOT NULL;
-CREATE INDEX outputs_blobs ON outputs (blob);
-CREATE INDEX outputs_originals ON outputs (original) WHERE original IS NOT NULL;
-CREATE TABLE removals (session INTEGER PRIMARY KEY, indexed INTEGER NOT NULL);
-CREATE TABLE dismissed (file BLOB NOT NULL, thread TEXT NOT NULL, PRIMARY KEY (file, thread)) WITHOUT ROWID
-"""
-
-
-@migrations(name="0002")
-def _second(db: sqlite_utils.Database) -> None:
-    for statement in _FORMAT_2.split(";"):
-        db.execute(statement)
-    for (path,) in db.execute("SELECT path FROM sources WHERE size = -1").fetchall():
-        db.execute("INSERT OR IGNORE INTO dismissed VALUES (?, '')", (file_mark(path),))
-    db.execute("DELETE FROM sources WHERE size = -1")
-    db.execute("PRAGMA user_version = 2")

@@ -1,0 +1,139 @@
+"""The kinds of record that more than one package reads. Any other is defined beside its only user."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+from recall_tui.records.record import Record
+
+
+@dataclass(frozen=True)
+class Preamble(Record):
+    """The system prompt and tool schemas that our own windows open with."""
+
+    KIND = "preamble"
+    system: str
+    tools: str
+
+
+@dataclass(frozen=True)
+class SelectedMemories(Record):
+    """The memories that a window may show, most relevant first, and how many the store has in all."""
+
+    KIND = "memories"
+    lines: tuple[str, ...]
+    count: int
+
+
+@dataclass(frozen=True)
+class OwnPolicy(Record):
+    """The user set this session's policy in the app, so the saved one does not apply to it."""
+
+    KIND = "own_policy"
+
+    def stored_data(self) -> Any:
+        return True
+
+    @classmethod
+    def from_stored(cls, key: str, data: Any) -> Self:
+        return cls()
+
+
+@dataclass(frozen=True)
+class GivenDescriptor(Record):
+    """A descriptor as a model first got it. Later windows repeat it, so that an upgrade does not break the cache."""
+
+    KIND = "descriptor"
+    KEY = "place"
+    place: str  # The turn's seq, a colon, and the size that was asked for.
+    text: str
+    level: str
+    tokens: int
+
+    @staticmethod
+    def place_of(seq: int, size: str = "given") -> str:
+        """Name a turn's descriptor of some size. The default is the one that another agent was handed."""
+        return f"{seq}:{size}"
+
+    @property
+    def turn_seq(self) -> int:
+        return int(self.place.partition(":")[0])
+
+
+@dataclass(frozen=True)
+class OfferedRecipes(Record):
+    """The saved recipes that a result's descriptor lists. They keep their numbers, whatever is saved later."""
+
+    KIND = "recipes"
+    KEY = "ref"
+    ref: str
+    recipes: tuple[dict[str, Any], ...]
+
+    def stored_data(self) -> Any:
+        return self.recipes
+
+    @classmethod
+    def from_stored(cls, key: str, data: Any) -> Self:
+        return cls(key, tuple(data))
+
+
+@dataclass(frozen=True)
+class Compaction(Record):
+    """Another agent replaced its earlier turns with a summary or, if `micro`, emptied some of its results."""
+
+    KIND = "compaction"
+    trigger: str = ""  # "auto" or "manual", where the log tells.
+    pre_tokens: int | None = None
+    micro: bool = False
+
+
+@dataclass(frozen=True)
+class Subagent(Record):
+    """A tool call started this other session."""
+
+    KIND = "subagent"
+    KEY = "tool_call_id"
+    tool_call_id: str
+    session: str
+
+
+@dataclass(frozen=True)
+class Skipped(Record):
+    """A part of a log that could not be read."""
+
+    KIND = "skipped"
+    line: int | str  # A line's number, or the name of a part of a document.
+    reason: str
+
+
+@dataclass(frozen=True)
+class UnknownRow(Record):
+    """A row of a log whose type we do not know, kept whole."""
+
+    KIND = "unknown"
+    KEY = "type"
+    type: str
+    row: Mapping[str, Any]
+
+    def stored_data(self) -> Any:
+        return self.row
+
+    @classmethod
+    def from_stored(cls, key: str, data: Any) -> Self:
+        return cls(key, data)
+
+
+@dataclass(frozen=True)
+class StoreEvent(Record):
+    """Something that happened to the store as a whole: "swept" with its `files`, or "write_failed"."""
+
+    KIND = "event"
+    event: str
+    files: tuple[str, ...] | None = None
+    ref: str | None = None
+    error: str | None = None
+
+    def stored_data(self) -> Any:
+        return {name: value for name, value in vars(self).items() if value is not None}

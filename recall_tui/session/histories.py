@@ -1,0 +1,104 @@
+"""The two ways in which a stored session answers `build_window`."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+
+from recall_tui.records import Flag, GivenDescriptor, Kind, LogTurn, OfferedRecipes, Session, StoredOutput
+from recall_tui.records.log import PROXIED
+from recall_tui.session.state import notes_at
+from recall_tui.store import Store
+from recall_tui.window.history import Contents, History, Notes
+
+_PREAMBLE = (Kind.SYSTEM_PROMPT, Kind.TOOL_SCHEMAS)
+
+
+class StoredHistory(History):
+    """Read backward from the store on demand, so that a window costs O(budget) however long the session is."""
+
+    def __init__(self, store: Store, session: Session, contents: Contents, last: int, point: int) -> None:
+        self.contents, self.point = contents, point
+        self._store, self._session, self._key, self._last = store, session, session.key, last
+        self.size = last - self._outside()
+        self.notes = notes_at(store, session, point)
+        # What a preview supposes to follow the log.
+        self.supposed_turns: Sequence[LogTurn] = ()
+        self.supposed_outputs: Sequence[StoredOutput] = ()
+        self.supposed_recipes: dict[str, OfferedRecipes] = {}
+
+    def _outside(self) -> int:
+        if not self._session.outside or self._last >= self._session.forked_at:
+            return self._session.outside
+        return sum(bool(turn.flags & Flag.OUTSIDE) for turn in self._store.turns.between(self._key, 1, self._last))
+
+    def newest_first(self) -> Iterator[LogTurn]:
+        return itertools.chain(reversed(self.supposed_turns), self._store.turns.newest_first(self._key, self._last))
+
+    def requests(self) -> Iterator[LogTurn]:
+        yield from (turn for turn in reversed(self.supposed_turns) if turn.is_request)
+        yield from self._store.turns.newest_first(self._key, self._last, requests_only=True)
+
+    def turn(self, seq: int) -> LogTurn | None:
+        if seq > self._last:
+            return next((turn for turn in self.supposed_turns if turn.seq == seq), None)
+        turn = self._store.turns.get(self._key, seq)
+        return None if turn is None or turn.flags & Flag.OUTSIDE else turn
+
+    def holds(self, seq: int) -> bool:
+        return seq > self._session.forked_at or super().holds(seq)
+
+    def result_of(self, call: LogTurn) -> LogTurn | None:
+        result = self._store.turns.result_of(self._key, call.seq)
+        return self.turn(result.seq) if result else None
+
+    def outputs(self) -> Iterator[StoredOutput]:
+        return itertools.chain(reversed(self.supposed_outputs), self._store.outputs.newest_first(self._key, self.point))
+
+    def given_descriptor(self, turn: LogTurn, size: str) -> GivenDescriptor | None:
+        if self._session.format == PROXIED:  # It is recorded just after its turn.
+            return self._store.records.latest(self._key, GivenDescriptor, GivenDescriptor.place_of(turn.seq))
+        place = GivenDescriptor.place_of(turn.seq, size)
+        return self._store.records.latest(self._key, GivenDescriptor, place, self.point)
+
+    def offered_recipes(self, turn: LogTurn) -> OfferedRecipes | None:
+        logged = self._store.records.latest(self._key, OfferedRecipes, turn.ref, self.point)
+        return logged or self.supposed_recipes.get(turn.ref)
+
+
+class ListedHistory(History):
+    """The turns that another agent's call had in context, so that its branches and compactions stay where they were."""
+
+    def __init__(
+        self, store: Store, key: int, contents: Contents, turns: list[LogTurn], cleared: Iterable[int] = ()
+    ) -> None:
+        self.contents, self.point = contents, 0
+        self._store, self._key = store, key
+        self.cleared = frozenset(cleared)
+        self.preamble = tuple(turn for turn in turns if turn.kind in _PREAMBLE)
+        self.turns = turns
+        self._messages = [turn for turn in turns if turn.kind not in _PREAMBLE] if self.preamble else turns
+        self.size = len(self._messages)
+        self.notes = Notes(output_count=sum(1 for turn in turns if turn.output_ref))
+
+    @cached_property
+    def _by_seq(self) -> dict[int, LogTurn]:
+        return {turn.seq: turn for turn in self._messages}
+
+    def newest_first(self) -> Iterator[LogTurn]:
+        return reversed(self._messages)
+
+    def requests(self) -> Iterator[LogTurn]:
+        return (turn for turn in reversed(self._messages) if turn.is_request)
+
+    def turn(self, seq: int) -> LogTurn | None:
+        return self._by_seq.get(seq)
+
+    def result_of(self, call: LogTurn) -> LogTurn | None:
+        result = self._store.turns.result_of(self._key, call.seq)
+        return self.turn(result.seq) if result else None
+
+    def outputs(self) -> Iterator[StoredOutput]:
+        refs = (turn.output_ref for turn in reversed(self._messages) if turn.output_ref)
+        return filter(None, (self._store.outputs.get(self._key, ref) for ref in refs))

@@ -1,0 +1,30 @@
+"""One connection to a store, with a reader for each of its tables."""
+
+from __future__ import annotations
+
+from recall_tui.store.blobs import Blobs
+from recall_tui.store.calls import Calls
+from recall_tui.store.database import Database
+from recall_tui.store.memories import Memories
+from recall_tui.store.outputs import Outputs
+from recall_tui.store.queries import Queries
+from recall_tui.store.records import Records
+from recall_tui.store.search import Search
+from recall_tui.store.sessions import Sessions
+from recall_tui.store.sources import Sources
+from recall_tui.store.turns import Turns
+
+
+class Tables:
+    def __init__(self, db: Database) -> None:
+        self.directory = db.path.parent
+        self.blobs = Blobs(db)
+        self.turns = Turns(db, self.blobs)
+        self.calls = Calls(db)
+        self.outputs = Outputs(db)
+        self.records = Records(db, self.blobs)
+        self.queries = Queries(db)
+        self.search = Search(db, self.turns)
+        self.memories = Memories(db)
+        self.sessions = Sessions(db, self.search)
+        self.sources = Sources(db, self.sessions)

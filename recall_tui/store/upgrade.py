@@ -1,0 +1,99 @@
+"""Making a new store, and bringing one of an earlier format up to date."""
+
+from __future__ import annotations
+
+import json
+import sqlite3
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from typing import Any
+
+from recall_tui.records import Call, Form, Item, Manifest, Origin, Usage
+from recall_tui.records.manifest import Holds, as_runs
+from recall_tui.store.calls import Calls
+from recall_tui.store.database import Database
+from recall_tui.store.schema import FORMAT_VERSION, SCHEMA
+from recall_tui.store.sources import file_mark
+
+Progress = Callable[[int, int], None]
+
+_QUIET_CALLS = 5_000  # Fewer than these are upgraded before anyone could read a line of progress.
+_DELETED_SIZE = -1  # How format 1 marked the source of a deleted session.
+
+
+def bring_up_to_date(db: Database, on_progress: Progress | None) -> None:
+    """Do it in one transaction, so that a kill leaves the store as it was. Progress is in calls."""
+    if db.format() == FORMAT_VERSION:
+        return
+    with db.lock("migrate"):
+        db.rows("PRAGMA auto_vacuum = INCREMENTAL")
+        db.rows("PRAGMA journal_mode = WAL")
+        with db.transaction():
+            if db.format() == 0:
+                for statement in SCHEMA.split(";"):  # A script would commit the transaction.
+                    db.rows(statement)
+            elif db.format() == 1:
+                _from_format_1(db, on_progress)
+            db.rows(f"PRAGMA user_version = {FORMAT_VERSION}")
+
+
+def _from_format_1(db: Database, on_progress: Progress | None) -> None:
+    db.rows("DROP TABLE IF EXISTS _sqlite_migrations")
+    db.rows("ALTER TABLE calls RENAME TO calls_1")
+    _add_what_is_missing(db)
+    db.rows("UPDATE sessions SET incomplete = 1 WHERE source != '' AND source NOT IN (SELECT path FROM sources)")
+    for (path,) in db.rows("DELETE FROM sources WHERE size = ? RETURNING path", (_DELETED_SIZE,)):
+        db.insert("dismissed", (file_mark(path), ""), replace=True)
+    counts = db.rows("SELECT session, count(*) FROM calls_1 GROUP BY session")
+    done, total = 0, sum(count for _, count in counts)
+    for key, count in counts:
+        if on_progress and total > _QUIET_CALLS:
+            on_progress(done, total)
+        convert_calls(db, key, db.named_rows("calls_1", "session = ? ORDER BY number", (key,)))
+        done += count
+    db.rows("DROP TABLE calls_1")
+    if on_progress and total > _QUIET_CALLS:
+        on_progress(total, total)
+
+
+def _add_what_is_missing(db: Database) -> None:
+    """Create the tables, columns and indexes of the current schema that the store lacks."""
+    present = {name for (name,) in db.rows("SELECT name FROM sqlite_master")}
+    with closing(sqlite3.connect(":memory:")) as model:
+        model.executescript(SCHEMA)
+        for kind, name, sql in model.execute("SELECT type, name, sql FROM sqlite_master WHERE sql NOTNULL").fetchall():
+            if name not in present:
+                db.rows(sql)
+            elif kind == "table":
+                columns = model.execute(f"PRAGMA table_info({name})").fetchall()
+                for _, column, type, required, default, _ in columns[len(db.columns(name)) :]:
+                    rule = f"NOT NULL DEFAULT {default}" if required else ""
+                    db.rows(f"ALTER TABLE {name} ADD COLUMN {column} {type} {rule}")
+
+
+def convert_calls(db: Database, session: int, rows: Iterable[dict[str, Any]]) -> None:
+    """Store a session's format-1 calls with manifests. Its "block" records become items, and its "sent" ones go."""
+    select = "SELECT rowid, pos, key, data FROM records WHERE session = ? AND kind = ?"
+    places = {}
+    for rowid, pos, name, data in db.rows(select, (session, "block")):
+        kind, form, *rest = json.loads(data)
+        item, places[name] = Item(kind, Form(form), *rest), pos
+        stored = (Item.KIND, item.stored_key(), json.dumps(item.stored_data()), rowid)
+        db.rows("UPDATE records SET kind = ?, key = ?, data = ? WHERE rowid = ?", stored)
+    windows = {int(number): data for _, _, number, data in db.rows(select, (session, "sent"))}
+    db.rows("DELETE FROM records WHERE session = ? AND kind = 'sent'", (session,))
+    previous = None
+    for row in rows:
+        extra = json.loads(row["extra"] or "{}")
+        if row["context"] is None:
+            sent = json.loads(windows[row["number"]])
+            runs = as_runs((Holds.ITEMS, places[name]) for name in sent["blocks"].split())
+            manifest = Manifest(Origin.SENT, runs, extra.get("tokens"), sent["budget"], sent["omitted"])
+        else:
+            spans = json.loads(row["context"])
+            manifest = Manifest.reconstructed(spans, extra.get("cleared", ()), extra.get("note", ""))
+        counts = [row[name] for name in ("input", "cache_read", "cache_write", "output", "cache_write_1h")]
+        usage = None if counts[0] is None else Usage(*counts)
+        same = {name: row[name] for name in ("id", "model", "at", "number", "pos", "turn_seq")}
+        Calls(db).add(session, Call(manifest, usage=usage, copied=bool(row["copied"]), **same), previous)
+        previous = manifest
