@@ -21,9 +21,7 @@ SYSTEM_PROMPT = (
 _HEADINGS = 20
 
 
-def fitting_preamble(
-    recorder: AgentRecorder, system_prompt: str, tools: Sequence[Tool]
-) -> tuple[Preamble, list[Tool]]:
+def fitting_preamble(recorder: AgentRecorder, system_prompt: str, tools: Sequence[Tool]) -> tuple[Preamble, list[Tool]]:
     """Return the preamble and the tools in it: without the optional ones if all would take half the budget."""
     budget = recorder.policy.budget
 

@@ -14,7 +14,7 @@ from recall_tui.window import Block
 
 
 @dataclass
-class _Trace:
+class _Carriage:
     """It only grows, so the snapshots of one session share it."""
 
     toggles: defaultdict[Hashable, list[int]] = field(default_factory=lambda: defaultdict(list))  # In, out, in…
@@ -43,12 +43,12 @@ class Lifetimes:
     """Over a session's first `count` calls, which are named by index: their number less one."""
 
     count: int = 0
-    _trace: _Trace = field(default_factory=_Trace)
+    _carriage: _Carriage = field(default_factory=_Carriage)
 
     def over(self, log: SessionLog, calls: Sequence[Call]) -> Lifetimes:
         """Return those over `calls`, reading only the manifests that have not been read yet."""
-        for call in calls[len(self._trace.dropped) :]:
-            self._trace.add(log, call.manifest)
+        for call in calls[len(self._carriage.dropped) :]:
+            self._carriage.add(log, call.manifest)
         return self.until(len(calls))
 
     def until(self, count: int) -> Lifetimes:
@@ -56,7 +56,7 @@ class Lifetimes:
 
     def dropped(self, call: int) -> int:
         """Return the tokens of the whole turns that the previous call had and this one has not."""
-        return self._trace.dropped[call]
+        return self._carriage.dropped[call]
 
     def spans(self, seq: int) -> list[range]:
         """Return the calls that carried a turn whole."""
@@ -72,7 +72,7 @@ class Lifetimes:
         return block.tokens * self.calls(block)
 
     def _spans(self, key: Hashable) -> list[range]:
-        edges = [*(edge for edge in self._trace.toggles.get(key, ()) if edge < self.count), self.count]
+        edges = [*(edge for edge in self._carriage.toggles.get(key, ()) if edge < self.count), self.count]
         return [range(start, stop) for start, stop in zip(edges[::2], edges[1::2], strict=False)]
 
 

@@ -36,7 +36,7 @@ def read(file: LogFile, target: LogTarget) -> None:
             if not isinstance(step, dict):
                 raise BadRow("a step is not an object")
             action, observation = string(step.get("action")).strip(), text_of(step.get("observation"))
-            talk.begin_call(f"step-{number}", extra=_NOTE)
+            talk.begin_call(f"step-{number}", note=_NOTE)
             talk.add(Draft("assistant", Kind.MESSAGE, string(step.get("thought"))))
             if action:
                 talk.add(Draft("assistant", Kind.TOOL_CALL, arguments({"command": action}), action.split()[0][:40]))

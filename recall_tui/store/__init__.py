@@ -10,7 +10,7 @@ from recall_tui.errors import RecallError
 from recall_tui.records import Session
 from recall_tui.store import forks, transfer
 from recall_tui.store.appender import Appender
-from recall_tui.store.database import Database
+from recall_tui.store.database import Connection
 from recall_tui.store.leases import Lease
 from recall_tui.store.removal import Removal
 from recall_tui.store.tables import Tables
@@ -21,7 +21,7 @@ class Store(Tables):
     """One connection to a store, safe to share between threads."""
 
     def __init__(self, directory: Path, on_upgrade: Progress | None = None) -> None:
-        self._db = Database(directory)
+        self._db = Connection(directory)
         self._appenders: dict[int, Appender] = {}
         try:
             bring_up_to_date(self._db, on_upgrade)

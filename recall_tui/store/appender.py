@@ -10,14 +10,14 @@ from typing import Any
 from recall_tui.records import Call, CallDraft, Draft, Logged, LogTurn, Manifest, Record, StoredOutput
 from recall_tui.store.blobs import Packed, pack
 from recall_tui.store.content import Content
-from recall_tui.store.database import Database
+from recall_tui.store.database import Connection
 from recall_tui.store.tables import Tables
 from recall_tui.store.turns import turn_from_row
 from recall_tui.text import one_line, timestamp, well_formed
 
 
 class Appender:
-    def __init__(self, db: Database, tables: Tables, key: int) -> None:
+    def __init__(self, db: Connection, tables: Tables, key: int) -> None:
         self._db, self._tables = db, tables
         self.session = session = tables.sessions.current(key)
         """As it was before the batch."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from recall_tui.checks import check_size
 from recall_tui.errors import RecallError, StoreError
-from recall_tui.store.database import Database
+from recall_tui.store.database import Connection
 from recall_tui.text import from_bytes
 
 
@@ -26,7 +26,7 @@ def pack(data: bytes) -> Packed:
 
 
 class Blobs:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Connection) -> None:
         self._db = db
 
     def put(self, packed: Packed) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 
 from recall_tui.records import Call, Manifest, Origin, Usage
 from recall_tui.records.manifest import Holds, Run
-from recall_tui.store.database import Database
+from recall_tui.store.database import Connection
 from recall_tui.text import compact_json, well_formed
 
 _WHOLE_EVERY = 32  # Calls from one whole manifest to the next, which bounds the reading for any one call.
@@ -16,7 +16,7 @@ _HOLDS = tuple(Holds)
 
 
 class Calls:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Connection) -> None:
         self._db = db
 
     def add(self, session: int, call: Call, previous: Manifest | None) -> None:

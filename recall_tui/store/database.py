@@ -32,7 +32,7 @@ _ADVICE = {
 }
 
 
-class Database:
+class Connection:
     def __init__(self, directory: Path) -> None:
         self.path = directory / "recall.db"
         self._wal = directory / "recall.db-wal"
@@ -221,7 +221,7 @@ class Database:
 class Pacer:
     """Transactions for long work, with pauses in which other writers get the lock."""
 
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Connection) -> None:
         self._db = db
         self._last_pause = time.monotonic()
 

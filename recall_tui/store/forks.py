@@ -7,13 +7,13 @@ from collections.abc import Collection
 from recall_tui.errors import RecallError
 from recall_tui.records import Flag, Session
 from recall_tui.records.log import NATIVE
-from recall_tui.store.database import Database
+from recall_tui.store.database import Connection
 from recall_tui.store.schema import LOG_TABLES
 from recall_tui.store.tables import Tables
 
 
 def copy_prefix(
-    db: Database, store: Tables, parent: Session, new_id: str, point: int, outside: Collection[int]
+    db: Connection, store: Tables, parent: Session, new_id: str, point: int, outside: Collection[int]
 ) -> Session:
     """Make a session of `parent` up to `point`. The turns in `outside` keep their refs but are not in context."""
     with db.transaction():

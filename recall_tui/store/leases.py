@@ -7,14 +7,14 @@ import secrets
 import socket
 
 from recall_tui.errors import RecallError, StoreError
-from recall_tui.store.database import Database
+from recall_tui.store.database import Connection
 from recall_tui.store.sessions import Sessions
 
 _held: set[Lease] = set()
 
 
 class Lease:
-    def __init__(self, db: Database, sessions: Sessions, key: int, holder: str | None = None) -> None:
+    def __init__(self, db: Connection, sessions: Sessions, key: int, holder: str | None = None) -> None:
         self._db, self._sessions = db, sessions
         self._key = key
         self._holder = holder or f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(4)}"

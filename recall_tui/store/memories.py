@@ -9,7 +9,7 @@ from dataclasses import fields, replace
 from typing import Any
 
 from recall_tui.records.memory import Event
-from recall_tui.store.database import Database, marks
+from recall_tui.store.database import Connection, marks
 from recall_tui.store.search import match_expression, searchable
 
 Topic = tuple[str, str]
@@ -19,7 +19,7 @@ _EVENT = ", ".join(field.name for field in fields(Event))
 
 
 class Memories:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Connection) -> None:
         self._db = db
 
     def batch(self) -> AbstractContextManager[None]:

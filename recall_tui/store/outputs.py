@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from recall_tui.records import LATEST, StoredOutput
-from recall_tui.store.database import Database
+from recall_tui.store.database import Connection
 from recall_tui.text import well_formed
 
 
 class Outputs:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Connection) -> None:
         self._db = db
 
     def get(self, session: int, ref: str, point: int = LATEST) -> StoredOutput | None:

@@ -6,7 +6,7 @@ import json
 from dataclasses import replace
 
 from recall_tui.records import LoggedQuery
-from recall_tui.store.database import Database
+from recall_tui.store.database import Connection
 from recall_tui.text import timestamp, well_formed
 
 NO_SESSION = 0
@@ -14,7 +14,7 @@ NO_SESSION = 0
 
 
 class Queries:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Connection) -> None:
         self._db = db
 
     def add(self, session: int, query: LoggedQuery) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 from recall_tui.records import LATEST, Logged, Record, StoreEvent
 from recall_tui.records.record import R
 from recall_tui.store.blobs import Blobs, pack
-from recall_tui.store.database import Database
+from recall_tui.store.database import Connection
 from recall_tui.text import timestamp, well_formed
 
 _KEPT_EVENTS = 1_000
@@ -17,7 +17,7 @@ _STORE_ITSELF = 0
 
 
 class Records:
-    def __init__(self, db: Database, blobs: Blobs) -> None:
+    def __init__(self, db: Connection, blobs: Blobs) -> None:
         self._db = db
         self._blobs = blobs
 

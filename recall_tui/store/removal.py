@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 from recall_tui.records import Session
 from recall_tui.store import disk
-from recall_tui.store.database import Database, Pacer, marks
+from recall_tui.store.database import Connection, Pacer, marks
 from recall_tui.store.schema import BLOB_COLUMNS
 from recall_tui.store.tables import Tables
 
@@ -31,7 +31,7 @@ _UNUSED = " AND ".join(
 
 
 class Removal:
-    def __init__(self, db: Database, store: Tables) -> None:
+    def __init__(self, db: Connection, store: Tables) -> None:
         self._store, self._db = store, db
         self._pacer = Pacer(db)
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 
 from recall_tui.records import LogTurn
-from recall_tui.store.database import Database
+from recall_tui.store.database import Connection
 from recall_tui.store.turns import Turns
 from recall_tui.text import well_formed
 
@@ -52,7 +52,7 @@ def all_words_expression(text: str) -> str:
 
 
 class Search:
-    def __init__(self, db: Database, turns: Turns) -> None:
+    def __init__(self, db: Connection, turns: Turns) -> None:
         self._db = db
         self._turns = turns
 

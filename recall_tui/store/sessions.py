@@ -7,7 +7,7 @@ from typing import Any
 
 from recall_tui.errors import RecallError
 from recall_tui.records import Session
-from recall_tui.store.database import Database, marks
+from recall_tui.store.database import Connection, marks
 from recall_tui.store.schema import LOG_TABLES
 from recall_tui.store.search import Search
 from recall_tui.text import timestamp, well_formed
@@ -16,7 +16,7 @@ _SELECT = f"SELECT {', '.join(field.name for field in fields(Session))} FROM ses
 
 
 class Sessions:
-    def __init__(self, db: Database, search: Search) -> None:
+    def __init__(self, db: Connection, search: Search) -> None:
         self._db = db
         self._search = search
 

@@ -8,7 +8,7 @@ import json
 from typing import Any
 
 from recall_tui.records import Session
-from recall_tui.store.database import Database
+from recall_tui.store.database import Connection
 from recall_tui.store.sessions import Sessions
 from recall_tui.system import FileLock
 from recall_tui.text import to_bytes, well_formed
@@ -20,7 +20,7 @@ def file_mark(source: str) -> bytes:
 
 
 class Sources:
-    def __init__(self, db: Database, sessions: Sessions) -> None:
+    def __init__(self, db: Connection, sessions: Sessions) -> None:
         self._db = db
         self._sessions = sessions
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from recall_tui.store.blobs import Blobs
 from recall_tui.store.calls import Calls
-from recall_tui.store.database import Database
+from recall_tui.store.database import Connection
 from recall_tui.store.memories import Memories
 from recall_tui.store.outputs import Outputs
 from recall_tui.store.queries import Queries
@@ -16,7 +16,7 @@ from recall_tui.store.turns import Turns
 
 
 class Tables:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Connection) -> None:
         self.directory = db.path.parent
         self.blobs = Blobs(db)
         self.turns = Turns(db, self.blobs)

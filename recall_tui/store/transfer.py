@@ -11,7 +11,7 @@ from typing import Any
 from recall_tui.errors import RecallError
 from recall_tui.records import Session
 from recall_tui.store.blobs import pack
-from recall_tui.store.database import Database, marks
+from recall_tui.store.database import Connection, marks
 from recall_tui.store.schema import BLOB_COLUMNS, LOG_TABLES
 from recall_tui.store.tables import Tables
 from recall_tui.store.upgrade import convert_calls
@@ -26,7 +26,7 @@ _TABLES = (*LOG_TABLES, "queries")
 _LOCAL = ("key", "source", "thread", "epoch", "holder", "indexed")  # These mean nothing in another store.
 
 
-def dump(db: Database, store: Tables, sessions: Sequence[Session], with_raw: bool) -> Iterator[BundleRow]:
+def dump(db: Connection, store: Tables, sessions: Sequence[Session], with_raw: bool) -> Iterator[BundleRow]:
     """Yield the rows of some sessions. Each blob comes before the first row that uses it."""
     written: dict[int, str] = {}
     for session in sessions:
@@ -63,7 +63,7 @@ def blob_data(row: BundleRow) -> bytes:
     return to_bytes(row["text"]) if "text" in row else base64.b64decode(row["base64"], validate=True)
 
 
-def load(db: Database, store: Tables, rows: Iterator[BundleRow]) -> list[Session]:
+def load(db: Connection, store: Tables, rows: Iterator[BundleRow]) -> list[Session]:
     """Store all of a bundle, or nothing. Raises ValueError, KeyError or TypeError on rows that no release made."""
     if (version := next(rows)["version"]) > VERSION:
         raise RecallError("That export is from a newer recall-tui. Upgrade to import it.", code="unsupported")
@@ -83,7 +83,7 @@ def load(db: Database, store: Tables, rows: Iterator[BundleRow]) -> list[Session
 
 
 class _Loader:
-    def __init__(self, db: Database, store: Tables, version: int) -> None:
+    def __init__(self, db: Connection, store: Tables, version: int) -> None:
         self._db, self._store, self._version = db, store, version
         self.format_1_calls: dict[int, list[BundleRow]] = {}  # They wait for the records that hold their windows.
         self._columns = {table: db.columns(table) for table in ("sessions", *_TABLES)}

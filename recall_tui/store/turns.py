@@ -9,7 +9,7 @@ from typing import Any
 
 from recall_tui.records import LATEST, Flag, Kind, LogTurn
 from recall_tui.store.blobs import Blobs
-from recall_tui.store.database import Database
+from recall_tui.store.database import Connection
 from recall_tui.text import from_bytes, well_formed
 
 _NO_EXTRA: Mapping[str, Any] = MappingProxyType({})
@@ -18,7 +18,7 @@ _IS_REQUEST = "(kind = 'summary' OR (kind = 'message' AND role IN ('user', 'syst
 
 
 class Turns:
-    def __init__(self, db: Database, blobs: Blobs) -> None:
+    def __init__(self, db: Connection, blobs: Blobs) -> None:
         self._db = db
         self._blobs = blobs
 

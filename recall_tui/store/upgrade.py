@@ -11,7 +11,7 @@ from typing import Any
 from recall_tui.records import Call, Form, Item, Manifest, Origin, Usage
 from recall_tui.records.manifest import Holds, as_runs
 from recall_tui.store.calls import Calls
-from recall_tui.store.database import Database
+from recall_tui.store.database import Connection
 from recall_tui.store.schema import FORMAT_VERSION, SCHEMA
 from recall_tui.store.sources import file_mark
 
@@ -21,7 +21,7 @@ _QUIET_CALLS = 5_000  # Fewer than these are upgraded before anyone could read a
 _DELETED_SIZE = -1  # How format 1 marked the source of a deleted session.
 
 
-def bring_up_to_date(db: Database, on_progress: Progress | None) -> None:
+def bring_up_to_date(db: Connection, on_progress: Progress | None) -> None:
     """Do it in one transaction, so that a kill leaves the store as it was. Progress is in calls."""
     if db.format() == FORMAT_VERSION:
         return
@@ -37,7 +37,7 @@ def bring_up_to_date(db: Database, on_progress: Progress | None) -> None:
             db.rows(f"PRAGMA user_version = {FORMAT_VERSION}")
 
 
-def _from_format_1(db: Database, on_progress: Progress | None) -> None:
+def _from_format_1(db: Connection, on_progress: Progress | None) -> None:
     db.rows("DROP TABLE IF EXISTS _sqlite_migrations")
     db.rows("ALTER TABLE calls RENAME TO calls_1")
     _add_what_is_missing(db)
@@ -56,7 +56,7 @@ def _from_format_1(db: Database, on_progress: Progress | None) -> None:
         on_progress(total, total)
 
 
-def _add_what_is_missing(db: Database) -> None:
+def _add_what_is_missing(db: Connection) -> None:
     """Create the tables, columns and indexes of the current schema that the store lacks."""
     present = {name for (name,) in db.rows("SELECT name FROM sqlite_master")}
     with closing(sqlite3.connect(":memory:")) as model:
@@ -71,7 +71,7 @@ def _add_what_is_missing(db: Database) -> None:
                     db.rows(f"ALTER TABLE {name} ADD COLUMN {column} {type} {rule}")
 
 
-def convert_calls(db: Database, session: int, rows: Iterable[dict[str, Any]]) -> None:
+def convert_calls(db: Connection, session: int, rows: Iterable[dict[str, Any]]) -> None:
     """Store a session's format-1 calls with manifests. Its "block" records become items, and its "sent" ones go."""
     select = "SELECT rowid, pos, key, data FROM records WHERE session = ? AND kind = ?"
     places = {}

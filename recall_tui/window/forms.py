@@ -7,7 +7,7 @@ from enum import Enum
 
 from recall_tui import tokens
 from recall_tui.offload import describe
-from recall_tui.offload.saved import SavedRecipe
+from recall_tui.offload.recipe import SavedRecipe
 from recall_tui.records import Flag, Form, GivenDescriptor, Kind, LogTurn
 from recall_tui.text import one_line, well_formed
 from recall_tui.window.blocks import Block, excerpt, render
