@@ -11,7 +11,7 @@ from recall_tui.agent.listener import Listener
 from recall_tui.agent.scripted import Use, scripted_model
 from recall_tui.evaluation.report import grouped, wilson
 from recall_tui.evaluation.tasks import KINDS, make_task
-from recall_tui.evaluation.trials import Evaluation, Trial
+from recall_tui.evaluation.trials import Evaluation, TrialPlan
 from tests.providers import Say
 
 
@@ -34,7 +34,7 @@ def querying(seen):
 @pytest.mark.parametrize("kind", KINDS)
 async def test_the_computed_answer_is_what_a_query_finds(core, kind):
     evaluation = Evaluation(core, scripted_model(querying), "run", Listener())
-    outcome = await evaluation.outcome(Trial(kind, 200, 2, "compact+jq", 1000))
+    outcome = await evaluation.outcome(TrialPlan(kind, 200, 2, "compact+jq", 1000))
     assert (outcome.verdict, outcome.uses) == ("right", {"custom": 1})
     task = make_task(kind, 200, 2)
     assert not task.is_right(task.data) and not task.is_right(task.question) and task != make_task(kind, 200, 3)
@@ -45,8 +45,8 @@ async def test_each_condition_shows_what_it_should(core):
     seen = []
     model = scripted_model(lambda request: seen.append(request.everything) or ["A summary."])
     evaluation, data = Evaluation(core, model, "run", Listener()), make_task("top", 50, 1).data
-    trials = [Trial("top", 50, 1, name, 500) for name in ("inline", "truncated", "summarised")]
-    outcomes = {trial: await evaluation.outcome(trial) for trial in [*trials, Trial("top", 500, 1, "inline", 500)]}
+    trials = [TrialPlan("top", 50, 1, name, 500) for name in ("inline", "truncated", "summarised")]
+    outcomes = {trial: await evaluation.outcome(trial) for trial in [*trials, TrialPlan("top", 500, 1, "inline", 500)]}
     inline, truncated, summarising, summarised = seen
     assert data in inline and data[:500] in truncated and data not in truncated and data in summarising
     assert "A summary." in summarised and data[:50] not in summarised
@@ -74,8 +74,8 @@ def test_numbers_from_the_question_are_not_the_answer():
 
 
 async def test_a_run_is_not_resumed_with_other_settings(core):
-    model, trial = scripted_model(lambda _: ["No idea."]), Trial("top", 50, 1, "inline", 0)
+    model, trial = scripted_model(lambda _: ["No idea."]), TrialPlan("top", 50, 1, "inline", 0)
     await Evaluation(core, model, "run", Listener()).outcome(trial)
     with pytest.raises(RecallError, match="other settings"):
         await Evaluation(core, model, "run", Listener(), steps=2).outcome(trial)
-    assert trial.applies and not Trial("top", 50, 1, "full+jq", 6400).applies
+    assert trial.applies and not TrialPlan("top", 50, 1, "full+jq", 6400).applies

@@ -12,7 +12,7 @@ import typer
 from recall_tui.cli.common import AsJson, BaseUrl, Budget, Model, emit, emit_json, emit_table, open_core, warn
 
 if TYPE_CHECKING:
-    from recall_tui.evaluation.trials import Outcome, Trial
+    from recall_tui.evaluation.trials import TrialOutcome, TrialPlan
     from recall_tui.session.core import Core
 
 _MOST_RECORDS = 20_000
@@ -43,12 +43,12 @@ def evaluate(
     from recall_tui import checks
     from recall_tui.evaluation.report import grouped
     from recall_tui.evaluation.tasks import KINDS
-    from recall_tui.evaluation.trials import CONDITIONS, Trial
+    from recall_tui.evaluation.trials import CONDITIONS, TrialPlan
 
     core = open_core(ctx)
     sizes, limits = _numbers(records, "--records", 3, _MOST_RECORDS), _numbers(thresholds, "--thresholds", 100, 10**6)
     trials = [
-        Trial(kind, size, seed, condition, threshold)
+        TrialPlan(kind, size, seed, condition, threshold)
         for size in sizes
         for condition in _names(conditions, CONDITIONS, "--conditions")
         for threshold in ([0] if condition == "inline" else limits)
@@ -74,7 +74,9 @@ def evaluate(
     return _print(report["by_size"], report["by_task"])
 
 
-async def _run(core: Core, run: str, trials: Sequence[Trial], settings: dict[str, Any]) -> dict[Trial, Outcome]:
+async def _run(
+    core: Core, run: str, trials: Sequence[TrialPlan], settings: dict[str, Any]
+) -> dict[TrialPlan, TrialOutcome]:
     from recall_tui.agent.listener import Listener
     from recall_tui.agent.models import connect
     from recall_tui.evaluation.trials import Evaluation

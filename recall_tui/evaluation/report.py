@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from recall_tui.evaluation.trials import Outcome, Trial
+from recall_tui.evaluation.trials import TrialOutcome, TrialPlan
 
 USES = ("recipe", "custom", "narrow", "fetch", "failed")
 
@@ -22,14 +22,14 @@ def wilson(right: int, total: int) -> list[float]:
     return [round(max(centre - half, 0), 3), round(min(centre + half, 1), 3)]
 
 
-def grouped(outcomes: Mapping[Trial, Outcome], *fields: str) -> list[dict[str, Any]]:
-    groups: defaultdict[tuple[Any, ...], list[Outcome]] = defaultdict(list)
+def grouped(outcomes: Mapping[TrialPlan, TrialOutcome], *fields: str) -> list[dict[str, Any]]:
+    groups: defaultdict[tuple[Any, ...], list[TrialOutcome]] = defaultdict(list)
     for trial, outcome in outcomes.items():
         groups[tuple(getattr(trial, name) for name in fields)].append(outcome)
     return [dict(zip(fields, key, strict=True)) | _figures(group) for key, group in groups.items()]
 
 
-def _figures(outcomes: Sequence[Outcome]) -> dict[str, Any]:
+def _figures(outcomes: Sequence[TrialOutcome]) -> dict[str, Any]:
     """Sum up some trials. Means are over those that fit."""
     asked = [outcome for outcome in outcomes if outcome.verdict != "does not fit"]
     right = sum(outcome.verdict == "right" for outcome in asked)

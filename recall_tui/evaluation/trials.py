@@ -38,7 +38,7 @@ _OVERHEAD = 300  # The tokens of all that a trial's window holds beside its data
 
 
 @dataclass(frozen=True)
-class Trial:
+class TrialPlan:
     kind: str
     records: int
     seed: int
@@ -55,7 +55,7 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Outcome(Record):
+class TrialOutcome(Record):
     KIND = "evaluation"
     verdict: str  # "right", "wrong" or "does not fit".
     tokens: int = 0  # In and out, over all its calls, by our count.
@@ -97,12 +97,12 @@ class Evaluation:
         self._settings = TrialSettings({"model": model.name, "budget": self._budget, "steps": steps, **model.settings})
         self._summaries: dict[tuple[str, int], _Summary] = {}
 
-    async def outcome(self, trial: Trial) -> Outcome:
+    async def outcome(self, trial: TrialPlan) -> TrialOutcome:
         """Run a trial, or return its stored outcome if it was finished before. An unfinished one starts again."""
         session_id = trial.session_id(self._run)
         if earlier := self._core.sessions.get(session_id):
             log = self._core.log(earlier)
-            if finished := log.latest(Outcome):
+            if finished := log.latest(TrialOutcome):
                 if log.latest(TrialSettings, self._settings.stored_key()) not in (None, self._settings):
                     raise RecallError(f"The run {self._run} was made with other settings. Give another --name.")
                 return finished
@@ -116,17 +116,17 @@ class Evaluation:
             except RecallError as error:
                 if error.code != TOO_LONG:
                     raise
-                outcome = Outcome("does not fit")
+                outcome = TrialOutcome("does not fit")
             recorder.note(self._settings)
             recorder.note(outcome)
             recorder.describe(title=f"{title}: {outcome.verdict}")
         return outcome
 
-    async def _ask(self, recorder: AgentRecorder, trial: Trial, task: Task) -> Outcome:
+    async def _ask(self, recorder: AgentRecorder, trial: TrialPlan, task: Task) -> TrialOutcome:
         offered = {"jq": extract.JQ_TOOLS, "narrow": extract.TOOLS}.get(trial.condition.partition("+")[2], ())
         shown = await self._shown(trial, task)
         if not offered and tokens.count(shown.text) + _OVERHEAD > self._budget:
-            return Outcome("does not fit")
+            return TrialOutcome("does not fit")
         began = time.perf_counter()
         # With no call before it, since a made-up call leads small models to make up more.
         result = recorder.add_turn(Draft("tool", Kind.TOOL_RESULT, shown.text, task.tool))
@@ -146,7 +146,7 @@ class Evaluation:
             reply = ""
         turns = recorder.log.turns()
         spent = sum(call.manifest.tokens or 0 for call in recorder.log.calls())
-        return Outcome(
+        return TrialOutcome(
             "right" if task.is_right(reply) else "wrong",
             shown.tokens + spent + sum(turn.tokens for turn in turns if turn.call),
             shown.seconds + time.perf_counter() - began,
@@ -154,7 +154,7 @@ class Evaluation:
             _uses(recorder, turns),
         )
 
-    async def _shown(self, trial: Trial, task: Task) -> _Summary:
+    async def _shown(self, trial: TrialPlan, task: Task) -> _Summary:
         """The tool's result, and what it cost to make it so."""
         if trial.condition not in ("truncated", "summarised"):
             return _Summary(task.data, 0, 0)

@@ -11,11 +11,10 @@ from recall_tui.memory import beliefs
 from recall_tui.offload import Source
 from recall_tui.offload.shapes import read_records
 from recall_tui.records.memory import Event
-from recall_tui.session.core import Core
 from recall_tui.store import Store
 
 
-def import_file(core: Core, path: Path) -> int:
+def import_file(store: Store, path: Path) -> int:
     records = read_records(Source.from_file(path, core.files).text)
     # A note means that something was skipped or guessed, and a memory must be neither.
     if records.shape not in ("jsonl", "array", "object", "wrapped") or records.notes:
@@ -27,9 +26,9 @@ def import_file(core: Core, path: Path) -> int:
             events.append(_event(json.loads(line)))
         except (RecallError, ValueError) as error:
             raise RecallError(f"{path}, record {number}: {error} Nothing was imported.") from error
-    with core.store.memories.batch():
-        new = [event for event in events if not _seen(core.store, event)]
-        return sum(not beliefs.file(core.store, event).already_known for event in new)
+    with store.memories.batch():
+        new = [event for event in events if not _seen(store, event)]
+        return sum(not beliefs.file(store, event).already_known for event in new)
 
 
 def _seen(store: Store, event: Event) -> bool:

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from recall_tui.records import Flag, GivenDescriptor, Kind, LogTurn, OfferedRecipes, Session, StoredOutput
 from recall_tui.records.log import PROXIED
-from recall_tui.session.state import notes_at
+from recall_tui.session.state import briefing_title, notes_at
 from recall_tui.store import Store
 from recall_tui.window.history import Contents, History, Notes
 
@@ -71,16 +71,16 @@ class ListedHistory(History):
     """The turns that another agent's call had in context, so that its branches and compactions stay where they were."""
 
     def __init__(
-        self, store: Store, key: int, contents: Contents, turns: list[LogTurn], cleared: Iterable[int] = ()
+        self, store: Store, session: Session, contents: Contents, turns: list[LogTurn], cleared: Iterable[int] = ()
     ) -> None:
         self.contents, self.point = contents, 0
-        self._store, self._key = store, key
+        self._store, self._key = store, session.key
         self.cleared = frozenset(cleared)
         self.preamble = tuple(turn for turn in turns if turn.kind in _PREAMBLE)
         self.turns = turns
         self._messages = [turn for turn in turns if turn.kind not in _PREAMBLE] if self.preamble else turns
         self.size = len(self._messages)
-        self.notes = Notes(output_count=sum(1 for turn in turns if turn.output_ref))
+        self.notes = Notes(briefing_title(session), output_count=sum(1 for turn in turns if turn.output_ref))
 
     @cached_property
     def _by_seq(self) -> dict[int, LogTurn]:

@@ -48,7 +48,7 @@ class SessionLog:
         cleared = (
             seq for holds, first, last in call.manifest.runs if holds == Holds.CLEARED for seq in range(first, last + 1)
         )
-        return ListedHistory(self._store, self.session.key, self, self.listed(call.manifest), cleared)
+        return ListedHistory(self._store, self.session, self, self.listed(call.manifest), cleared)
 
     def after(self, turn: LogTurn) -> SessionHistory:
         """Return the session as it was when this turn had just been recorded."""
@@ -56,7 +56,7 @@ class SessionLog:
         context = None if recorded_here else self._context_after(turn)
         if context is None:
             return self.stored(turn.seq, turn.pos)
-        return ListedHistory(self._store, self.session.key, self, context)
+        return ListedHistory(self._store, self.session, self, context)
 
     def stored(self, last_turn: int, point: int = LATEST) -> StoredHistory:
         return StoredHistory(self._store, self.session, self, last_turn, point)

@@ -33,13 +33,17 @@ def open_actions(store: Store, session: int, point: int = LATEST) -> tuple[Actio
     return tuple(filter(None, found))
 
 
+def briefing_title(session: Session) -> str:
+    return session.id if session.format == NATIVE else ""
+
+
 def notes_at(store: Store, session: Session, point: int) -> Notes:
     records, key = store.records, session.key
     preamble = records.latest(key, Preamble, point=point) or Preamble("", "")
     memories = records.latest(key, SelectedMemories, point=point) or SelectedMemories((), 0)
     has_acted = bool(tally(store, key, point).last)
     return Notes(
-        title=session.id if session.format == NATIVE else "",
+        title=briefing_title(session),
         system=preamble.system,
         tools=preamble.tools,
         state=records.latest(key, WorkingState, point=point),
