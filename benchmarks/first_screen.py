@@ -39,7 +39,7 @@ async def measure(store: str, log: str) -> dict[str, float]:
         first = await drawn(app, lambda: True)
         turns = await drawn(app, lambda: getattr(app.screen, "snapshot", None) and app.screen.snapshot.turns)
         screen = app.screen
-        imported = await drawn(app, lambda: screen.panels.findings.items and not app.imports.status)
+        imported = await drawn(app, lambda: screen.panels.panes["Findings"].items and not app.imports.status)
         await asyncio.sleep(2)
         steps = []
         for _ in range(30):

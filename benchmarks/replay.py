@@ -16,6 +16,7 @@ from recall_tui.analysis.replay import Outcome, Replay, ratio
 from recall_tui.config import load_settings
 from recall_tui.importers import import_log
 from recall_tui.session.core import Core
+from recall_tui.tui.navigation import OpenReplay
 from recall_tui.window import Policy
 from tests.driving import running, settle
 
@@ -43,7 +44,7 @@ def run(logs: Sequence[Path] = ()) -> dict[str, Any]:
 
 async def _redraws(core: Core, session: Any) -> dict[str, int]:
     async with running(core, size=(160, 45)) as pilot:
-        pilot.app.open_replay(session)
+        pilot.app.post_message(OpenReplay(session))
         await settle(pilot)
         screen, samples = pilot.app.screen, []
         for control, by in [("threshold", 1)] * 2 + [("budget", 1)] * 3 + [("level", 1)] * 2 + [("strategy", 1)] * 2:

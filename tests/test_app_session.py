@@ -13,7 +13,7 @@ async def test_step_through_a_log_and_open_its_largest_result(core):
         assert "Call 3 · reconstructed" in screen_text(pilot) and "not logged" in screen_text(pilot)
         await press(pilot, "b")
         assert "Call 3 · briefing" in screen_text(pilot)
-        pilot.app.screen.panels.outputs.focus()
+        pilot.app.screen.panels.panes["Outputs"].focus()
         await press(pilot, "enter")
         await shows(pilot, "Recipes")
 

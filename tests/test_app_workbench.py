@@ -10,6 +10,7 @@ from recall_tui.session.query_results import parse_params
 from recall_tui.session.refs import ModelOutputs, resolve
 from recall_tui.tools.extract import TOOLS
 from recall_tui.tools.tool import ToolContext
+from recall_tui.tui.navigation import OpenWorkbench
 from recall_tui.tui.workbench.editor import completions
 from tests.conftest import SAMPLES
 from tests.driving import press, running, screen_text, settle, shows
@@ -53,7 +54,7 @@ async def test_a_saved_recipe_reaches_the_agent_and_keeps_its_number(core, clien
     ref = agent.record_turn("tool", MEMORIES.read_text(), name="notes").output_ref
     session = core.store.sessions.get("a")
     async with running(core) as pilot:
-        pilot.app.open_workbench(resolve(core, ref, session))
+        pilot.app.post_message(OpenWorkbench(resolve(core, ref, session)))
         await shows(pilot, "247 results")
         pilot.app.screen.params.value = "id=mem-0002"
         await write(pilot, "select(.id == $id).provenance.ticket")

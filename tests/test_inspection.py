@@ -56,7 +56,7 @@ async def test_the_inspector_sorts_charts_and_jumps(core):
     async with running(core, size=(160, 45), path=SAMPLES / "session.jsonl") as pilot:
         await shows(pilot, "reconstructed")
         screen = pilot.app.screen
-        await until(pilot, lambda: screen.panels.findings.items)
+        await until(pilot, lambda: screen.panels.panes["Findings"].items)
         await press(pilot, *["left"] * 15, "s", "m", "4")
         costs = [screen.snapshot.lifetimes.cost(block) for block in screen.window.blocks.items]
         assert (
@@ -67,7 +67,7 @@ async def test_the_inspector_sorts_charts_and_jumps(core):
         await press(pilot, "2")
         assert "Remedy" in screen_text(pilot)
         await press(pilot, "enter")
-        assert screen.turns.current.seq == screen.panels.findings.items[0].turn
+        assert screen.turns.current.seq == screen.panels.panes["Findings"].items[0].turn
         await pilot.click(screen.timeline, offset=(10, 1))
         await shows(pilot, "Call 1 ·")
 

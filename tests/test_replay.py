@@ -76,7 +76,7 @@ async def test_playback_hides_what_is_still_to_come(core):
         await until(pilot, lambda: screen.moment.call.number in range(2, 9))
         await press(pilot, "space")
         assert "paused" in screen_text(pilot) and screen.turns.items[-1].call == screen.moment.call.number
-        assert all(use.turn_seq <= screen.turns.items[-1].seq for use in screen.panels.outputs.items)
+        assert all(use.turn_seq <= screen.turns.items[-1].seq for use in screen.panels.panes["Outputs"].items)
         await press(pilot, "escape")
         assert len(screen.turns.items) == len(screen.snapshot.turns)
 

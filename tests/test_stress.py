@@ -18,6 +18,7 @@ from benchmarks.logs import write_log
 from recall_tui.agent.demo import Demo
 from recall_tui.importers import import_log
 from recall_tui.session.refs import resolve
+from recall_tui.tui.navigation import OpenComparison, OpenReplay, OpenSession, OpenSweep, OpenWorkbench
 from tests.conftest import SAMPLES, alive, eventually
 from tests.driving import press, running, screen_text, settle, until
 
@@ -67,11 +68,11 @@ async def test_random_keys(core, tmp_path, monkeypatch, start, seed):
     async with running(core, wait=False, **opening) as pilot:
         app, session = pilot.app, chance.choice([nasty, sample]) if seed else nasty
         {
-            "session": lambda: app.open_session(session, chat=True),
-            "replay": lambda: app.open_replay(session),
-            "sweep": lambda: app.open_sweep([session]),
-            "compare": lambda: app.open_comparison(nasty, sample),
-            "workbench": lambda: app.open_workbench(resolve(core, "turn-4", nasty)),
+            "session": lambda: app.post_message(OpenSession(session, chat=True)),
+            "replay": lambda: app.post_message(OpenReplay(session)),
+            "sweep": lambda: app.post_message(OpenSweep([session])),
+            "compare": lambda: app.post_message(OpenComparison(nasty, sample)),
+            "workbench": lambda: app.post_message(OpenWorkbench(resolve(core, "turn-4", nasty))),
         }.get(start, str)()
         for _ in range(45):
             if chance.random() < 0.1:
@@ -149,7 +150,7 @@ async def test_the_app_outlives_a_failing_store(core, tmp_path, monkeypatch, fau
             else:
                 db.rows("PRAGMA query_only = ON" if fault == "read-only" else "PRAGMA max_page_count = 1")
             await press(pilot, "left", "c", "f", "enter", "escape", "r", "escape", "escape", "n", "escape", "/", "a")
-            pilot.app.open_session(live)
+            pilot.app.post_message(OpenSession(live))
             await settle(pilot)
             pilot.app.screen.shell.send(demo.prompts[0])
             await until(pilot, lambda: not pilot.app.screen.shell.busy)

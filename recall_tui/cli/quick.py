@@ -12,7 +12,7 @@ from recall_tui.errors import RecallError
 
 if TYPE_CHECKING:
     from recall_tui.session.core import Core
-    from recall_tui.tui.app import Start
+    from recall_tui.tui.navigation import Start
 
 
 def handled(arguments: list[str]) -> bool:

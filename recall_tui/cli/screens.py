@@ -26,7 +26,7 @@ def open_app(
     mcp_config: McpConfig = None,
 ) -> None:
     """Open the app, on a log, a session or any other file."""
-    from recall_tui.tui.app import Start
+    from recall_tui.tui.navigation import Start
 
     core = open_core(ctx)
     if path is None or os.path.exists(path):
@@ -48,7 +48,7 @@ def demo(ctx: typer.Context, budget: Budget = None, threshold: Threshold = None)
     from recall_tui.agent.demo import Demo
     from recall_tui.config import AgentSettings, OffloadSettings
     from recall_tui.session.core import Core
-    from recall_tui.tui.app import Start
+    from recall_tui.tui.navigation import Start
 
     with tempfile.TemporaryDirectory(prefix="recall-tui-demo-") as folder:
         own = settings(ctx)

@@ -3,40 +3,25 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from pkgutil import resolve_name
+from typing import Any
 
 from textual.app import App, SystemCommand
 from textual.binding import Binding
-from textual.notifications import SeverityLevel
 from textual.screen import Screen
 
 from recall_tui.errors import RecallError
-from recall_tui.records import Session
 from recall_tui.session.core import Core
-from recall_tui.text import harmless
 from recall_tui.tui.imports import Imports
+from recall_tui.tui.jobs import tell
 from recall_tui.tui.look import THEMES
+from recall_tui.tui.navigation import OpenComparison, OpenReplay, OpenSession, OpenSweep, OpenWorkbench, Start
 from recall_tui.tui.sessions.screen import SessionsScreen
 from recall_tui.tui.widgets.screen import MainScreen
-
-if TYPE_CHECKING:
-    from recall_tui.agent.demo import Demo
-    from recall_tui.session.refs import Target
-    from recall_tui.window import Policy
-
-
-@dataclass(frozen=True)
-class Start:
-    """What to open on top of the Sessions screen."""
-
-    path: Path | None = None
-    session: Session | None = None
-    demo: Demo | None = None
 
 
 class RecallApp(App[None]):
@@ -59,13 +44,13 @@ class RecallApp(App[None]):
         super().__init__()
         self.core = core
         self.start = start or Start()
-        self.imports = Imports(self)
+        self.imports = Imports(self, core)
         for theme in THEMES:
             self.register_theme(theme)
         self.theme = core.settings.theme if core.settings.theme in self.available_themes else THEMES[0].name
 
     def get_default_screen(self) -> Screen[None]:
-        return SessionsScreen(self.core)
+        return SessionsScreen(self.core, self.imports, self.start)
 
     def on_mount(self) -> None:
         self.call_after_refresh(self.run_worker, self._watch_store, group="watch")
@@ -73,50 +58,48 @@ class RecallApp(App[None]):
     def on_unmount(self) -> None:
         self.imports.stop()
 
-    def action_search(self) -> None:
-        from recall_tui.tui.sessions.search import SearchScreen
+    def action_open(self, screen: str) -> None:
+        """Open a screen that needs only the core, named as "module:Class" under this package."""
+        self.push_screen(resolve_name(f"recall_tui.tui.{screen}")(self.core))
 
-        self.push_screen(SearchScreen(self.core))
-
-    def open_session(self, session: Session, turn: int = 0, *, chat: bool = False, in_place: bool = False) -> None:
+    # Each screen is imported when it is first opened, so that the first one is drawn sooner.
+    def on_open_session(self, event: OpenSession) -> None:
         from recall_tui.tui.session.screen import SessionScreen
 
-        (self.switch_screen if in_place else self.push_screen)(SessionScreen(self.core, session, turn, chat=chat))
+        screen = SessionScreen(self.core, self.imports, self.start, event)
+        (self.switch_screen if event.in_place else self.push_screen)(screen)
 
-    def open_workbench(self, target: Target) -> None:
+    def on_open_workbench(self, event: OpenWorkbench) -> None:
         from recall_tui.tui.workbench.screen import WorkbenchScreen
 
-        self.push_screen(WorkbenchScreen(self.core, target))
+        self.push_screen(WorkbenchScreen(self.core, event.target))
 
-    def open_replay(self, session: Session, call: int = 0, policy: Policy | None = None) -> None:
+    def on_open_replay(self, event: OpenReplay) -> None:
         from recall_tui.tui.replay.screen import ReplayScreen
 
-        if session.calls:
-            self.push_screen(ReplayScreen(self.core, session, call, policy))
+        if event.session.calls:
+            self.push_screen(ReplayScreen(self.core, event.session, event.call, event.policy))
         else:
-            self.tell("This session has no model calls to replay.")
+            tell(self, "This session has no model calls to replay.")
 
-    def open_sweep(self, sessions: Sequence[Session]) -> None:
+    def on_open_sweep(self, event: OpenSweep) -> None:
         from recall_tui.tui.replay.sweep import SweepScreen
 
-        if with_calls := [session for session in sessions if session.calls]:
+        if with_calls := [session for session in event.sessions if session.calls]:
             self.push_screen(SweepScreen(self.core, with_calls))
         else:
-            self.tell("Select sessions that have model calls.")
+            tell(self, "Select sessions that have model calls.")
 
-    def open_comparison(self, one: Session, other: Session) -> None:
+    def on_open_comparison(self, event: OpenComparison) -> None:
         from recall_tui.tui.replay.compare import CompareScreen
 
-        self.push_screen(CompareScreen(self.core, one, other))
-
-    def tell(self, message: str, severity: SeverityLevel = "information") -> None:
-        self.notify(harmless(message[:600]), severity=severity, markup=False, timeout=10 if severity == "error" else 4)
+        self.push_screen(CompareScreen(self.core, event.one, event.other))
 
     async def run_action(self, *args: Any, **kwargs: Any) -> bool:
         try:
             return await super().run_action(*args, **kwargs)
         except RecallError as error:
-            self.tell(str(error), "error")
+            tell(self, str(error), "error")
             return True
 
     def action_interrupt(self) -> None:
@@ -127,7 +110,7 @@ class RecallApp(App[None]):
             self.action_help_quit()
 
     def _fatal_error(self) -> None:
-        """Textual's own report prints each frame's variables, which can hold keys and the text of sessions."""
+        """Report a crash without each frame's variables, which can hold keys and the text of sessions."""
         from rich.traceback import Traceback
 
         self.panic(Traceback(show_locals=False))

@@ -7,7 +7,8 @@ import os
 import time
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+from textual.app import App
 
 from recall_tui.errors import RecallError
 from recall_tui.importers import ImportReport, import_log, is_log
@@ -15,21 +16,20 @@ from recall_tui.records import Session
 from recall_tui.session.core import Core
 from recall_tui.session.refs import file_target
 from recall_tui.session.target import source_name
-
-if TYPE_CHECKING:
-    from recall_tui.tui.app import RecallApp
+from recall_tui.tui.jobs import tell
+from recall_tui.tui.navigation import OpenSession, OpenWorkbench
 
 _POLL_SECONDS = 0.3
 _QUIET_FAILURES = 5  # A file that is caught in the middle of being rewritten fails for a moment.
 
 
 class _Stopped(Exception):
-    """The app is closing. What was imported stays, and the next import adds the rest."""
+    """Ends an import when the app closes. What was imported stays, and the next import adds the rest."""
 
 
 class Imports:
-    def __init__(self, app: RecallApp) -> None:
-        self._app = app
+    def __init__(self, app: App[None], core: Core) -> None:
+        self._app, self._core = app, core
         self._waiting: dict[Path, None] = {}
         self._done = 0
         self._draining = self._stopped = False
@@ -61,25 +61,25 @@ class Imports:
         self._stopped = True
 
     async def open(self, path: Path) -> None:
-        """A log opens as soon as it has turns, while the rest is imported. Any other file opens in the workbench."""
+        """Open a log as soon as it has turns, while the rest is imported, and any other file in the workbench."""
         app = self._app
         if not await asyncio.to_thread(is_log, path):
-            return app.open_workbench(await asyncio.to_thread(file_target, app.core, path))
+            app.post_message(OpenWorkbench(await asyncio.to_thread(file_target, self._core, path)))
+            return
         self.dismiss([path])
         source = source_name(Path(os.path.realpath(path)))
         importing = asyncio.ensure_future(asyncio.to_thread(self._import, path, asked=True))
         while not (await asyncio.wait([importing], timeout=0.05))[0]:
-            session = await asyncio.to_thread(app.core.store.sessions.from_source, source, "")
+            session = await asyncio.to_thread(self._core.store.sessions.from_source, source, "")
             if session and session.turns:
-                app.open_session(session)
+                app.post_message(OpenSession(session))
                 report = await importing
                 break
         else:
             if (report := importing.result()) and report.sessions:
-                app.open_session(report.sessions[0])
+                app.post_message(OpenSession(report.sessions[0]))
         if report and (others := sum(not session.parent for session in report.sessions[1:])):
-            app.tell(f"That file holds {others + 1} sessions. Escape lists the others.")
-        return None
+            tell(app, f"That file holds {others + 1} sessions. Escape lists the others.")
 
     async def follow(self, session: Session) -> None:
         """Import the session's file again whenever it changes, until this is cancelled."""
@@ -93,7 +93,7 @@ class Imports:
                     seen, failures = version, 0
                 except RecallError as error:
                     if (failures := failures + 1) == _QUIET_FAILURES:
-                        self._app.tell(f"Showing the log as it last was. {error}", "warning")
+                        tell(self._app, f"Showing the log as it last was. {error}", "warning")
                     seen = version if failures >= _QUIET_FAILURES else seen
             # Each import reads the whole file, so a large one is read less often.
             await asyncio.sleep(max(_POLL_SECONDS, time.monotonic() - began))
@@ -120,7 +120,7 @@ class Imports:
 
         try:
             # Its own connection, so that the screens can read while it writes.
-            with Core(self._app.core.settings) as core:
+            with Core(self._core.settings) as core:
                 return import_log(core.store, path, on_progress=on_progress, asked=asked)
         except _Stopped:
             return None
@@ -129,7 +129,7 @@ class Imports:
 
 
 def _version(path: Path) -> list[tuple[int, int, int]] | None:
-    """Changes when the log or one of its subagents' files does. None if the log is not there."""
+    """Return a value that changes with the log or its subagents' files, or None if the log is not there."""
     try:
         statuses = [file.stat() for file in (path, *sorted((path.parent / path.stem).glob("subagents/*.jsonl")))]
     except (OSError, ValueError):

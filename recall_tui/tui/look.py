@@ -59,7 +59,7 @@ CATEGORY_LOOK = {
 
 
 def plain(text: str, style: str = "") -> Content:
-    """Text from a log, a tool or a user: shown as it is, never as markup or terminal commands."""
+    """Show text from a log, a tool or a user as it is, never as markup or terminal commands."""
     shown = harmless(text).expandtabs(4)
     return Content.styled(shown, style) if style else Content(shown)
 
@@ -70,7 +70,7 @@ def incomplete(sessions: Iterable[Session]) -> Content | None:
 
 
 def spaced(*parts: Content | str | None, gap: str = "  ") -> Content:
-    """The parts that are not empty, side by side."""
+    """Put the parts that are not empty side by side."""
     return Content(gap).join(plain(part) if isinstance(part, str) else part for part in parts if part)
 
 
@@ -83,14 +83,14 @@ def count(value: int | None) -> str:
 
 
 def short(value: float) -> str:
-    """A count in at most five characters."""
+    """Write a count in at most five characters."""
     if value >= 999_500:
         return f"{value / 1e6:.{1 if value < 1e8 else 0}f}M"
     return f"{value / 1e3:.{1 if value < 9_950 else 0}f}k" if value >= 1_000 else f"{value:.0f}"
 
 
 def percent(share: float) -> str:
-    """Never rounded to all or nothing."""
+    """Write a share as a percentage, never rounded to all or nothing."""
     return (
         f"{share:.1%}"
         if 0.995 <= share < 0.9995 or 0 < share < 0.0095
@@ -107,7 +107,7 @@ def money(dollars: float | None) -> str:
 
 
 def when(stamp: str) -> str:
-    """A stored time, in the local time zone."""
+    """Write a stored time in the local time zone."""
     try:
         return f"{datetime.fromisoformat(stamp).astimezone():%Y-%m-%d %H:%M}"
     except (ValueError, OverflowError):

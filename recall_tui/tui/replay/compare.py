@@ -16,6 +16,7 @@ from recall_tui.records import Flag, LogTurn, Session
 from recall_tui.session.core import Core
 from recall_tui.text import one_line, plural
 from recall_tui.tui.look import incomplete, money, plain, short
+from recall_tui.tui.navigation import OpenSession
 from recall_tui.tui.session import turns
 from recall_tui.tui.widgets.reader import Reader
 from recall_tui.tui.widgets.rows import Rows
@@ -97,4 +98,4 @@ class CompareScreen(MainScreen):
     @on(Rows.Selected)
     def _open(self, event: Rows.Selected) -> None:
         side = next(side for side in self.sides if side.rows is event.rows)
-        self.app.open_session(side.inspection.snapshot.session, event.item.seq)
+        self.app.post_message(OpenSession(side.inspection.snapshot.session, event.item.seq))

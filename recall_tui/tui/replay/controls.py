@@ -45,12 +45,12 @@ class Controls(Widget):
         self.refresh()
 
     def neighbours(self) -> list[Policy]:
-        """The policies that one more key would give."""
+        """Return the policies that one more key would give."""
         steps = [(name, self._next(name, by)) for by in (1, -1) for name in ("threshold", "budget", "level")]
         return [replace(self.policy, **{name: value}) for name, value in steps]
 
     def _next(self, name: str, by: int) -> Any:
-        """A value that is not among the steps goes to the nearest step first."""
+        """Step a setting. A value that is not among the steps goes to the nearest step first."""
         steps, value = _STEPS[name], self._value(name)
         if value in steps:
             return steps[(steps.index(value) + by) % len(steps)]

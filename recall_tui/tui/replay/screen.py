@@ -18,6 +18,7 @@ from recall_tui.analysis.replay import CAVEAT, Outcome, Replay, message_blocks, 
 from recall_tui.errors import RecallError
 from recall_tui.records import Call, Session
 from recall_tui.session.core import Core
+from recall_tui.tui.jobs import tell
 from recall_tui.tui.look import MUTED, figure, incomplete, percent, plain, short
 from recall_tui.tui.replay.controls import KEYS, Controls
 from recall_tui.tui.replay.summary import summary
@@ -25,10 +26,10 @@ from recall_tui.tui.session import chart
 from recall_tui.tui.session.forking import ask_and_fork
 from recall_tui.tui.widgets.dialogs import TextDialog
 from recall_tui.tui.widgets.reader import Reader
-from recall_tui.tui.widgets.rows import Cell, Column, Rows
+from recall_tui.tui.widgets.rows import Cell, Rows, TableColumn
 from recall_tui.tui.widgets.screen import MainScreen, pane
 from recall_tui.tui.widgets.tabs import TabbedPane
-from recall_tui.tui.widgets.timeline import Bar, Timeline
+from recall_tui.tui.widgets.timeline import Bar, TimelineChart
 from recall_tui.tui.widgets.topbar import TopBar
 from recall_tui.tui.widgets.window_pane import CHANGE_COLUMNS, WindowPane, change_cells
 from recall_tui.window import Block, Policy, Window
@@ -78,15 +79,15 @@ class ReplayScreen(MainScreen):
         self.index = (call or session.calls) - 1
         self.view = _VIEWS[0]
         self.controls = Controls(policy or core.policy())
-        self.lines = (Timeline(), Timeline())
+        self.lines = (TimelineChart(), TimelineChart())
         self.summary = Static(plain("Replaying…", MUTED), id="summary")
         self.missed: Rows[Need] = Rows(
-            (Column("call", 4, right=True), Column("name"), Column("fetch", 10)),
+            (TableColumn("call", 4, right=True), TableColumn("name"), TableColumn("fetch", 10)),
             _need_cells,
             empty="Every name that a tool call used stays in view.",
         )
         self.breaks: Rows[tuple[int, int]] = Rows(
-            (Column("call", 4, right=True), Column("tokens sent uncached")),
+            (TableColumn("call", 4, right=True), TableColumn("tokens sent uncached")),
             lambda pair: [plain(str(pair[0]), MUTED), f"{pair[1]:,}"],
             empty="No call breaks the cached prefix.",
         )
@@ -135,7 +136,10 @@ class ReplayScreen(MainScreen):
         top, marks = max(before.peak, after.peak), chart.compaction_marks(replay.snapshot)
         sides = ((before, "recorded", "$foreground 35%"), (after, "what-if", "$primary 80%"))
         for line, (outcome, name, style) in zip(self.lines, sides, strict=True):
-            bars = [Bar(c.tokens, marks.get(i) or "!" * c.broke_cache, style) for i, c in enumerate(outcome.calls)]
+            bars = [
+                Bar(c.tokens, marks.get(i) or ("!" if c.broke_cache else ""), style)
+                for i, c in enumerate(outcome.calls)
+            ]
             line.show(bars, top, short(top), name)
         self.summary.update(summary(before, after), layout=False)
         self.summary.border_title = f"All {len(after.calls)} calls"
@@ -205,8 +209,8 @@ class ReplayScreen(MainScreen):
         elif block := self._selected_block():
             self.app.push_screen(TextDialog(f"{block.label} · {block.reason}", block.text))
 
-    @on(Timeline.Scrubbed)
-    def _scrubbed(self, event: Timeline.Scrubbed) -> None:
+    @on(TimelineChart.Scrubbed)
+    def _scrubbed(self, event: TimelineChart.Scrubbed) -> None:
         self.action_step(event.index - self.index)
 
     def action_adjust(self, name: str, by: int) -> None:
@@ -233,7 +237,7 @@ class ReplayScreen(MainScreen):
         need, block = self.missed.current if self.missed.has_focus else None, self._selected_block()
         turn = need.origin if need else block.turn if block else None
         if turn is None:
-            return self.app.tell("Select a turn in the window first.")
+            return tell(self, "Select a turn in the window first.")
         policy, one = self.controls.policy, {turn.seq}
         pins, drops = (
             (policy.pins ^ one, policy.drops - one) if kind == "pins" else (policy.pins - one, policy.drops ^ one)
@@ -255,9 +259,11 @@ class ReplayScreen(MainScreen):
         async def save() -> None:
             if self.policy is None:
                 raise RecallError('"As recorded" is not a policy. Choose a strategy with g.')
-            self.app.tell(f"Saved {self.policy.summary} in {self.core.save_policy(self.policy)}.")
+            tell(self, f"Saved {self.policy.summary} in {self.core.save_policy(self.policy)}.")
 
         self.spawn("dialog", save)
 
     def action_fork(self) -> None:
-        self.spawn("dialog", ask_and_fork, self, self.session, self._call, self.controls.policy)
+        self.spawn(
+            "dialog", ask_and_fork, self.app, self.core, self.jobs, self.session, self._call, self.controls.policy
+        )

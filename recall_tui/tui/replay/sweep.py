@@ -17,8 +17,10 @@ from recall_tui.analysis.sweep import POLICIES, WANTED_EVIDENCE, Trial, recommen
 from recall_tui.records import Session
 from recall_tui.session.core import Core
 from recall_tui.text import plural
+from recall_tui.tui.jobs import tell
 from recall_tui.tui.look import MUTED, figure, incomplete, percent, plain, short
-from recall_tui.tui.widgets.rows import Cell, Column, Rows
+from recall_tui.tui.navigation import OpenReplay
+from recall_tui.tui.widgets.rows import Cell, Rows, TableColumn
 from recall_tui.tui.widgets.screen import MainScreen, pane
 from recall_tui.tui.widgets.topbar import TopBar
 from recall_tui.window import Policy
@@ -78,14 +80,14 @@ class SweepScreen(MainScreen):
         self._sessions, self._use = sessions, use
         self._cancel = threading.Event()
         self.scatter = Scatter()
-        figures = (Column(name, 8, right=True) for name in ("cost", "evidence", "tokens", "peak"))
+        figures = (TableColumn(name, 8, right=True) for name in ("cost", "evidence", "tokens", "peak"))
         settings = (
-            Column("strategy", 8),
-            Column("budget", 6, right=True),
-            Column("threshold", 9, right=True),
-            Column("level", 8),
+            TableColumn("strategy", 8),
+            TableColumn("budget", 6, right=True),
+            TableColumn("threshold", 9, right=True),
+            TableColumn("level", 8),
         )
-        self.rows: Rows[Trial] = Rows((Column(width=1), *settings, *figures), self._cells, id="trials")
+        self.rows: Rows[Trial] = Rows((TableColumn(width=1), *settings, *figures), self._cells, id="trials")
 
     def compose(self) -> ComposeResult:
         yield TopBar("Sweep")
@@ -138,11 +140,11 @@ class SweepScreen(MainScreen):
             self.app.pop_screen()
             self._use(event.item.policy)
         else:
-            self.app.open_replay(self._sessions[0], policy=event.item.policy)
+            self.app.post_message(OpenReplay(self._sessions[0], policy=event.item.policy))
 
     def action_save(self) -> None:
         async def save(policy: Policy) -> None:
-            self.app.tell(f"Saved {policy.summary} in {self.core.save_policy(policy)}.")
+            tell(self, f"Saved {policy.summary} in {self.core.save_policy(policy)}.")
 
         if self.rows.current:
             self.spawn("dialog", save, self.rows.current.policy)

@@ -8,7 +8,7 @@ from textual.content import Content
 
 from recall_tui.analysis.inspection import Moment, Snapshot
 from recall_tui.tui.look import count, figure, money, percent, short
-from recall_tui.tui.widgets.timeline import Bar, Timeline
+from recall_tui.tui.widgets.timeline import Bar, TimelineChart
 
 MEASURES = {"tokens": "Context size", "reads": "Cache reads", "writes": "Cache writes", "cost": "Cost"}
 
@@ -23,13 +23,13 @@ def values(snapshot: Snapshot, measure: str) -> list[float]:
 
 
 def compaction_marks(snapshot: Snapshot) -> dict[int, str]:
-    """By the index of the first call after each: C for a compaction, c for a microcompaction."""
+    """Mark the index of the first call after each compaction with C, and after a microcompaction with c."""
     places = [call.pos for call in snapshot.calls]
     ordered = sorted(snapshot.compactions, key=lambda each: not each.record.micro)
     return {bisect_right(places, each.pos): "c" if each.record.micro else "C" for each in ordered}
 
 
-def draw(timeline: Timeline, snapshot: Snapshot, measure: str) -> None:
+def draw(timeline: TimelineChart, snapshot: Snapshot, measure: str) -> None:
     heights, marks = values(snapshot, measure), compaction_marks(snapshot)
     top = max(heights, default=0)
     label = "none" if not top else money(top) if measure == "cost" else short(top)
@@ -50,7 +50,7 @@ def figures(snapshot: Snapshot, moment: Moment) -> list[Content | None]:
 
 
 def call_account(snapshot: Snapshot, moment: Moment) -> str:
-    """One call's figures as the provider gave them."""
+    """Write one call's figures as the provider gave them."""
     call = moment.call
     if call is None or call.usage is None:
         return "no usage reported"

@@ -5,20 +5,26 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
+from textual.app import App
+
 from recall_tui.errors import RecallError
 from recall_tui.records import Call, Session
+from recall_tui.session.core import Core
 from recall_tui.session.fork import fork, pending_prompt
 from recall_tui.text import harmless
+from recall_tui.tui.jobs import Jobs, tell
+from recall_tui.tui.navigation import OpenSession
 from recall_tui.tui.widgets.dialogs import FormDialog
-from recall_tui.tui.widgets.screen import MainScreen
 from recall_tui.window import Policy
 
 
-async def ask_and_fork(screen: MainScreen, session: Session, call: Call | None, policy: Policy | None = None) -> None:
-    policy = policy or await screen.in_thread(screen.core.policy_at, session)
-    log = screen.core.log(session)
-    history = await screen.in_thread(lambda: log.before(call) if call else log.now())
-    pending = await screen.in_thread(pending_prompt, history)
+async def ask_and_fork(
+    app: App[None], core: Core, jobs: Jobs, session: Session, call: Call | None, policy: Policy | None = None
+) -> None:
+    policy = policy or await jobs.in_thread(core.policy_at, session)
+    log = core.log(session)
+    history = await jobs.in_thread(lambda: log.before(call) if call else log.now())
+    pending = await jobs.in_thread(pending_prompt, history)
     shown = harmless(log.text(pending)).strip() if pending else ""
     goal = history.notes.state.goal if history.notes.state else ""
     fields = {
@@ -29,7 +35,7 @@ async def ask_and_fork(screen: MainScreen, session: Session, call: Call | None, 
         ),
         "Budget and threshold": f"{policy.budget} {policy.threshold}",
     }
-    answers = await screen.app.push_screen_wait(
+    answers = await app.push_screen_wait(
         FormDialog(f"Fork before call {call.number}" if call else "Fork from the end", fields)
     )
     if answers is None:
@@ -38,17 +44,17 @@ async def ask_and_fork(screen: MainScreen, session: Session, call: Call | None, 
     if len(limits) != 2:
         raise RecallError("Give the budget and the threshold as two numbers. Nothing was forked.")
     drops = frozenset(filter(history.holds, policy.drops))
-    forked = await screen.in_thread(
+    forked = await jobs.in_thread(
         fork,
-        screen.core,
+        core,
         session,
         call.number if call else None,
         policy=replace(policy, budget=limits[0], threshold=limits[1], pins=frozenset(pins), drops=drops, sticky=False),
         prompt=None if answers[0] == shown else answers[0],
         state=None if answers[1] == harmless(goal).strip() else {"goal": answers[1]},
     )
-    screen.app.open_session(forked, chat=True)
-    screen.app.tell("Forked. Enter goes on from here. Escape, then c, compares it with its parent.")
+    app.post_message(OpenSession(forked, chat=True))
+    tell(app, "Forked. Enter goes on from here. Escape, then c, compares it with its parent.")
 
 
 def _numbers(text: str) -> list[int]:

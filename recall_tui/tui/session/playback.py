@@ -1,41 +1,34 @@
-"""Playing a session, with nothing shown that came after the selected call."""
+"""The Session screen's timeline."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
-from recall_tui.analysis.outputs import output_uses
-from recall_tui.records import Call
-
-if TYPE_CHECKING:
-    from recall_tui.tui.session.screen import SessionScreen
+from recall_tui.analysis.inspection import Snapshot
+from recall_tui.tui.session import chart
+from recall_tui.tui.widgets.timeline import TimelineChart
 
 
-class Playback:
-    def __init__(self, screen: SessionScreen) -> None:
-        self.on = False
-        self._screen = screen
+class Playback(TimelineChart):
+    """Charts one measure of a session, and plays it. While it is `on`, nothing after the cursor is to be shown."""
+
+    on = False
+    measure = "tokens"
 
     @property
     def status(self) -> str:
-        return "" if not self.on else "▶ playing" if self._screen.timeline.playing else "‖ paused"
+        return "" if not self.on else "▶ playing" if self.playing else "‖ paused"
+
+    def next_measure(self, snapshot: Snapshot) -> None:
+        names = list(chart.MEASURES)
+        self.measure = names[(names.index(self.measure) + 1) % len(names)]
+        chart.draw(self, snapshot, self.measure)
 
     def toggle(self) -> None:
-        timeline = self._screen.timeline
-        if timeline.playing:
-            timeline.pause()
-        elif timeline.bars:
+        if self.playing:
+            self.pause()
+        elif self.bars:
             self.on = True
-            timeline.play()
-
-    def show(self, call: Call) -> None:
-        past = self._screen.snapshot.up_to(call)
-        self._screen.turns.show(past.turns, len(past.turns))
-        self._screen.panels.outputs.show(output_uses(past))
+            self.play()
 
     def end(self) -> None:
-        if self.on:
-            self.on = False
-            self._screen.timeline.pause()
-            self._screen.turns.show(self._screen.snapshot.turns)
-            self._screen.store_changed()
+        self.on = False
+        self.pause()

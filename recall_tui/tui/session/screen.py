@@ -2,97 +2,63 @@
 
 from __future__ import annotations
 
-import asyncio
 from contextlib import ExitStack
+from typing import Any
 
 from textual import on
 from textual.app import ComposeResult
-from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
 from textual.widgets import Footer
 
-from recall_tui.analysis.findings import find
 from recall_tui.analysis.inspection import Inspection, Moment, Snapshot
-from recall_tui.analysis.outputs import OutputUse, output_uses
-from recall_tui.memory.views import with_corrections
 from recall_tui.records import Call, Kind, LogTurn, Session
 from recall_tui.session.core import Core
 from recall_tui.session.refs import resolve
+from recall_tui.tui.imports import Imports
+from recall_tui.tui.jobs import tell
 from recall_tui.tui.look import incomplete, plain
-from recall_tui.tui.session import chart, state, turns
-from recall_tui.tui.session.details import DetailPane
+from recall_tui.tui.navigation import OpenComparison, OpenReplay, OpenSession, OpenWorkbench, Start
+from recall_tui.tui.session import chart, keys, state, turns
+from recall_tui.tui.session.context import SessionContext
+from recall_tui.tui.session.details import DetailPane, Fact
 from recall_tui.tui.session.forking import ask_and_fork
-from recall_tui.tui.session.panels import TABS, Panels
+from recall_tui.tui.session.panels import Listed, Panels
+from recall_tui.tui.session.panes.pane import Pane
 from recall_tui.tui.session.playback import Playback
+from recall_tui.tui.shell.messages import CommandTyped
 from recall_tui.tui.shell.shell import Shell
 from recall_tui.tui.widgets.dialogs import TextDialog
 from recall_tui.tui.widgets.reader import paint_headings
 from recall_tui.tui.widgets.rows import Rows
 from recall_tui.tui.widgets.screen import MainScreen, pane
 from recall_tui.tui.widgets.tabs import TabbedPane
-from recall_tui.tui.widgets.timeline import Timeline
+from recall_tui.tui.widgets.timeline import TimelineChart
 from recall_tui.tui.widgets.topbar import TopBar
 from recall_tui.tui.widgets.window_pane import WindowPane
-
-_FINDINGS_AFTER_SECONDS = 0.3  # Of quiet, so that a session that is streaming in is not analysed at every turn.
+from recall_tui.window import Block
 
 
 class SessionScreen(MainScreen):
     AUTO_FOCUS = "#turns"
-    ABOUT = (
-        "Select a turn to see the window of the call that made it, or first carried it. Enter on a tool result opens "
-        "it in the workbench, and on a call marked ↳ opens its subagent.\n\n"
-        "The timeline has a bar for each call; C marks a compaction and c a microcompaction.\n\n"
-        "An imported window is reconstructed from its log. What the provider counted beyond the logged text, such as "
-        'the system prompt and tool schemas, is "not logged". Our own counts are o200k tokens. A block\'s lifetime '
-        "is its tokens times the calls that carried it."
-    )
-    BINDINGS = [
-        Binding("escape", "back", "Back"),
-        Binding("left", "step(-1)", "Previous call", show=False),
-        Binding("right", "step(1)", "Call", key_display="←→", tooltip="Step through the model calls"),
-        Binding(
-            "b",
-            "toggle_briefing",
-            "Briefing",
-            show=False,
-            tooltip="Switch between the recorded window and our briefing",
-        ),
-        Binding("space", "play", "Play", tooltip="Play or pause; Escape ends the playback"),
-        Binding("r", "replay", "Replay", tooltip="Replay the session under another policy"),
-        Binding("f", "fork", "Fork", show=False, tooltip="Go on from this call with the built-in agent"),
-        Binding("c", "compare", "Compare", show=False, tooltip="Compare a fork with its parent"),
-        Binding("s", "sort", "Sort", show=False, tooltip="Sort the window by lifetime cost, or put it back in order"),
-        Binding("m", "next_measure", "Measure", show=False, tooltip="Chart context size, cache reads, writes or cost"),
-        Binding("w", "window_text", "Window text", show=False, tooltip="Read the whole window as text"),
-        Binding("v", "view_text", "View", show=False, tooltip="Read the selected text on the whole screen"),
-        Binding("slash", "app.search", "Search", show=False, tooltip="Search the text of all sessions"),
-        Binding("t", "toggle_chat", "Conversation", show=False, tooltip="Show the turns as a conversation, or a list"),
-        Binding("i", "focus_prompt", "Ask", tooltip="Type to the agent"),
-        *(
-            Binding(str(n), f"tab('{name}')", name, show=name == "Findings", tooltip=tip)
-            for n, (name, tip) in enumerate(TABS.items(), 1)
-        ),
-    ]
+    ABOUT = keys.ABOUT
+    BINDINGS = keys.BINDINGS
 
-    def __init__(self, core: Core, session: Session, turn: int = 0, *, chat: bool = False) -> None:
+    def __init__(self, core: Core, imports: Imports, start: Start, request: OpenSession) -> None:
         super().__init__(core)
-        self.inspection = Inspection(core, session)
-        self.snapshot = Snapshot(session)
+        self.inspection = Inspection(core, request.session)
+        self.context = SessionContext(self.app, core, self.jobs, imports, start, self.inspection)
+        self.snapshot = Snapshot(request.session)
         self.recorded = True
         self.moment: Moment | None = None
-        self.measure = "tokens"
-        self._first_turn = turn
-        self._chat = chat
-        self.playback = Playback(self)
+        self._first_turn, self._chat = request.turn, request.chat
         self.turns: Rows[LogTurn] = Rows(
             turns.COLUMNS, lambda turn: turns.turn_cells(turn, self.snapshot), empty="Reading…", id="turns"
         )
-        self.details = DetailPane(self)
+        self.details = DetailPane(self.context)
         self.window = WindowPane(id="window")
-        self.panels = Panels()
-        self.timeline = Timeline()
-        self.shell = Shell(self)
+        self.panels = Panels(self.context)
+        self.timeline = Playback()
+        self.shell = Shell(self.context)
 
     def compose(self) -> ComposeResult:
         yield TopBar(self.snapshot.session.title)
@@ -105,11 +71,11 @@ class SessionScreen(MainScreen):
         yield Footer(compact=True)
 
     def on_mount(self) -> None:
-        session, demo = self.snapshot.session, self.app.start.demo
+        session, demo = self.snapshot.session, self.context.start.demo
         if session.imported:
-            self.spawn("follow", self.app.imports.follow, session)
+            self.spawn("follow", self.context.imports.follow, session)
         self.set_interval(1, self._show_figures)  # "live" and the progress of an import change with time alone.
-        if demo and session == self.app.start.session and not session.turns:
+        if demo and session == self.context.start.session and not session.turns:
             self.shell.send(*demo.prompts, pause=demo.pause)
         if self._chat:
             self.show_chat(True)
@@ -120,35 +86,24 @@ class SessionScreen(MainScreen):
 
     async def reload(self) -> None:
         snapshot = await self.in_thread(self.inspection.refresh)
-        self._show_snapshot(snapshot, await self.in_thread(output_uses, snapshot))
-        await self.shell.catch_up()
+        self._show_snapshot(snapshot, await self.in_thread(self.panels.read, snapshot))
+        await self.shell.catch_up(snapshot)
 
-    def _show_snapshot(self, snapshot: Snapshot, uses: list[OutputUse]) -> None:
+    def _show_snapshot(self, snapshot: Snapshot, listed: Listed) -> None:
         old, self.snapshot = self.snapshot, snapshot
-        chart.draw(self.timeline, snapshot, self.measure)
-        if self.playback.on:
+        chart.draw(self.timeline, snapshot, self.timeline.measure)
+        if self.timeline.on:
             return
-        self.panels.outputs.show(uses)
-        self.panels.show_log(snapshot)
-        self._list_memories()
+        self.panels.show_snapshot(snapshot, listed)
         following = self.turns.cursor >= len(old.turns) - 1
         cursor = self._first_turn - 1 if self._first_turn else len(snapshot.turns) if following else None
         self._first_turn = 0
         self.turns.empty = "No turns yet." if snapshot.session.imported else "No turns yet. Press i and ask the agent."
         self.turns.show(snapshot.turns, cursor)
-        if snapshot.session.pos != old.session.pos or snapshot.session.epoch != old.session.epoch or not self.moment:
-            self.spawn("findings", self._list_findings, snapshot)
-            if cursor is not None or snapshot.session.epoch != old.session.epoch:
-                self._inspect()
+        replaced = snapshot.session.epoch != old.session.epoch
+        if replaced or (cursor is not None and (snapshot.session.pos != old.session.pos or not self.moment)):
+            self._inspect()
         self._show_figures()
-
-    async def _list_findings(self, snapshot: Snapshot) -> None:
-        await asyncio.sleep(_FINDINGS_AFTER_SECONDS)
-        while self.app.imports.progress(snapshot.session) is not None:
-            await asyncio.sleep(_FINDINGS_AFTER_SECONDS)
-        findings = await asyncio.to_thread(find, self.core, snapshot)
-        self.panels.findings.show(findings)
-        self.panels.badge("Findings", len(findings))
 
     def _inspect(self, call: Call | None = None) -> None:
         turn = self.turns.current
@@ -178,8 +133,8 @@ class SessionScreen(MainScreen):
 
     def _show_figures(self) -> None:
         session = self.snapshot.session
-        progress = self.app.imports.progress(session)
-        live = self.playback.status or ("● live" if self.shell.busy or self.snapshot.live else "")
+        progress = self.context.imports.progress(session)
+        live = self.timeline.status or ("● live" if self.shell.busy or self.snapshot.live else "")
         status = plain(live if progress is None else f"importing {progress:.0%}", "$text-success")
         warning = incomplete([session]) if progress is None else None
         figures = chart.figures(self.snapshot, self.moment) if self.moment else []
@@ -189,96 +144,106 @@ class SessionScreen(MainScreen):
     def _highlighted(self, event: Rows.Highlighted) -> None:
         if event.rows is self.turns:
             self._inspect()
-        elif event.rows is not self.panels.shares:
-            self.details.describe(event.item)
+        elif subject := _subject(event.rows, event.item):
+            self.details.describe(subject)
 
     @on(TabbedPane.Switched)
-    def _tab_switched(self) -> None:
-        self._list_memories()
+    def _tab_switched(self, event: TabbedPane.Switched) -> None:
         if self.moment:
+            self.panels.panes[event.name].show_snapshot(self.snapshot)
             self.panels.caption(self.snapshot, self.moment)
-        if (
-            isinstance(self.focused, Rows)
-            and self.focused not in (self.turns, self.panels.shares)
-            and self.focused.current
-        ):
-            self.details.describe(self.focused.current)
+        rows = self.focused
+        if isinstance(rows, Rows) and rows is not self.turns and (subject := _subject(rows, rows.current)):
+            self.details.describe(subject)
 
-    def _list_memories(self) -> None:
-        async def load() -> None:
-            self.panels.memory.show(state.memory_facts(await self.in_thread(with_corrections, self.core.store, 500)))
-
-        if self.panels.active == "Memory":
-            self.spawn("memory", load)
-
-    @on(Rows.Selected, "#turns")
-    def _open_turn(self, event: Rows.Selected) -> None:
-        turn = event.item
-        if child := self.snapshot.subagent_of(turn):
-            self.app.open_session(child)
-        elif turn.kind == Kind.TOOL_RESULT or turn.output_ref:
-            self.spawn("dialog", self._open_ref, turn.ref)
-        else:
-            self.action_view_text()
-
-    @on(Rows.Selected, "#outputs")
-    def _open_output(self, event: Rows.Selected) -> None:
-        self.spawn("dialog", self._open_ref, event.item.ref)
+    @on(Rows.Selected)
+    def _open(self, event: Rows.Selected) -> None:
+        match subject := _subject(event.rows, event.item):
+            case LogTurn() if child := self.snapshot.subagent_of(subject):
+                self.app.post_message(OpenSession(child))
+            case LogTurn() if subject.kind == Kind.TOOL_RESULT or subject.output_ref:
+                self.spawn("dialog", self._open_ref, subject.ref)
+            case LogTurn():
+                self.action_view_text()
+            case Block(turn=LogTurn(kind=Kind.TOOL_RESULT, ref=ref)) | Fact(ref=ref) if ref:
+                self.spawn("dialog", self._open_ref, ref)
+            case Fact(session=Session() as session):
+                self.app.post_message(OpenSession(session))
+            case Fact(turn=int(seq)):
+                self.turns.move_to(seq - 1)
+                self.turns.focus()
+                self._inspect()
+            case Fact(field=field) if field:
+                self.spawn("dialog", self._edit_state, field)
+            case Fact() | Block():
+                self.spawn("dialog", self.details.view, subject)
 
     async def _open_ref(self, ref: str) -> None:
-        self.app.open_workbench(await self.in_thread(resolve, self.core, ref, self.snapshot.session))
+        self.app.post_message(OpenWorkbench(await self.in_thread(resolve, self.core, ref, self.snapshot.session)))
 
-    @on(Rows.Selected, "#blocks, #changes")
-    def _open_block(self, event: Rows.Selected) -> None:
-        block = getattr(event.item, "block", event.item)
-        if block.turn and block.turn.kind == Kind.TOOL_RESULT:
-            self.spawn("dialog", self._open_ref, block.turn.ref)
-        else:
-            self.spawn("dialog", self.details.view, block)
+    async def _edit_state(self, field: str) -> None:
+        if await state.edit(self.context, field):
+            self.turns.move_to(len(self.turns.items))
 
-    @on(Rows.Selected, "#findings")
-    def _jump_to_finding(self, event: Rows.Selected) -> None:
-        self.turns.move_to(event.item.turn - 1)
-        self.turns.focus()
-        self._inspect()
+    def on_prompt_sent(self) -> None:
+        self.show_chat(True)
 
-    @on(Rows.Selected, "#state, #memory, #log")
-    def _open_fact(self, event: Rows.Selected) -> None:
-        if event.item.session:
-            self.app.open_session(event.item.session)
-        elif event.item.field:
-            self.spawn("dialog", state.edit, self, event.item.field)
-        else:
-            self.spawn("dialog", self.details.view, event.item)
+    def on_log_written(self) -> None:
+        self.store_changed()
 
-    @on(Timeline.Scrubbed)
-    def _scrubbed(self, event: Timeline.Scrubbed) -> None:
+    def on_draft_grew(self) -> None:
+        if self.shell.streamed:
+            self.details.show_draft(self.shell.streamed)
+
+    def on_command_typed(self, event: CommandTyped) -> None:
+        self.spawn("dialog", self.shell.run_command, event, self.turns.current)
+
+    @on(TimelineChart.Scrubbed)
+    def _scrubbed(self, event: TimelineChart.Scrubbed) -> None:
         self.action_step(event.index - self.timeline.cursor)
 
     def action_step(self, calls: int) -> None:
         if self.snapshot.calls:
             call = self.snapshot.calls[max(0, min(self.timeline.cursor + calls, len(self.snapshot.calls) - 1))]
-            if self.playback.on:
-                self.playback.show(call)
+            if self.timeline.on:
+                past = self.snapshot.up_to(call)
+                self.turns.show(past.turns, len(past.turns))
+                self.panels.show_past(past)
             elif turn := self.snapshot.turn_at(call):
                 self.turns.move_to(turn.seq - 1)
             self._inspect(call)
 
     def action_play(self) -> None:
-        self.playback.toggle()
+        self.timeline.toggle()
         self._show_figures()
 
+    def _end_playback(self) -> None:
+        if self.timeline.on:
+            self.timeline.end()
+            self.turns.show(self.snapshot.turns)
+            self.store_changed()
+
     def action_replay(self) -> None:
-        self.app.open_replay(self.snapshot.session, self.moment.call.number if self.moment and self.moment.call else 0)
+        self.app.post_message(
+            OpenReplay(self.snapshot.session, self.moment.call.number if self.moment and self.moment.call else 0)
+        )
 
     def action_fork(self) -> None:
-        self.spawn("dialog", ask_and_fork, self, self.snapshot.session, self.moment.call if self.moment else None)
+        self.spawn(
+            "dialog",
+            ask_and_fork,
+            self.app,
+            self.core,
+            self.jobs,
+            self.snapshot.session,
+            self.moment.call if self.moment else None,
+        )
 
     def action_compare(self) -> None:
         if parent := self.core.store.sessions.get(self.snapshot.session.forked_from):
-            self.app.open_comparison(parent, self.snapshot.session)
+            self.app.post_message(OpenComparison(parent, self.snapshot.session))
         else:
-            self.app.tell("This is not a fork. To compare any two sessions, mark them in the list.")
+            tell(self, "This is not a fork. To compare any two sessions, mark them in the list.")
 
     def action_toggle_briefing(self) -> None:
         self.recorded = not self.recorded
@@ -288,9 +253,7 @@ class SessionScreen(MainScreen):
         self.window.toggle_sort()
 
     def action_next_measure(self) -> None:
-        names = list(chart.MEASURES)
-        self.measure = names[(names.index(self.measure) + 1) % len(names)]
-        chart.draw(self.timeline, self.snapshot, self.measure)
+        self.timeline.next_measure(self.snapshot)
 
     def action_window_text(self) -> None:
         async def show() -> None:
@@ -316,7 +279,7 @@ class SessionScreen(MainScreen):
         self.set_class(shown, "-chat")
         self.shell.transcript.display = shown
         if shown:
-            self.playback.end()
+            self._end_playback()
             self.turns.move_to(len(self.turns.items))
             self.store_changed()
 
@@ -326,7 +289,11 @@ class SessionScreen(MainScreen):
         elif self.shell.prompt.has_focus or self.has_class("-chat"):
             self.show_chat(False)
             self.turns.focus()
-        elif self.playback.on:
-            self.playback.end()
+        elif self.timeline.on:
+            self._end_playback()
         else:
             self.app.pop_screen()
+
+
+def _subject(rows: Rows[Any], item: object) -> object:
+    return rows.subject(item) if item and isinstance(rows, Pane) else item

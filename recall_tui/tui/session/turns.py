@@ -8,9 +8,9 @@ from recall_tui.analysis.subjects import target
 from recall_tui.records import Flag, Kind, LogTurn
 from recall_tui.text import one_line
 from recall_tui.tui.look import CATEGORY_LOOK, MUTED, count, plain, short, spaced
-from recall_tui.tui.widgets.rows import Cell, Column
+from recall_tui.tui.widgets.rows import Cell, TableColumn
 
-COLUMNS = (Column(width=4, right=True), Column(width=6), Column(), Column(width=6, right=True))
+COLUMNS = (TableColumn(width=4, right=True), TableColumn(width=6), TableColumn(), TableColumn(width=6, right=True))
 
 _LABELS = {"reasoning": "think", "injected": "inject", "attachment": "attach", "summary": "recap"}
 

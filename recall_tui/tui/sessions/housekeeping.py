@@ -7,16 +7,18 @@ from pathlib import Path
 from recall_tui.records import Session
 from recall_tui.session import removal
 from recall_tui.text import one_line, plural
+from recall_tui.tui.imports import Imports
+from recall_tui.tui.jobs import tell
 from recall_tui.tui.widgets.dialogs import ChoiceDialog, FormDialog
 from recall_tui.tui.widgets.screen import MainScreen
 
 _NAMED = 6
 
 
-async def open_file(screen: MainScreen) -> None:
+async def open_file(screen: MainScreen, imports: Imports) -> None:
     form = FormDialog("Open a file", {"A log opens as a session, and any other file in the workbench.": ""})
     if (answers := await screen.app.push_screen_wait(form)) and answers[0]:
-        screen.spawn("open", screen.app.imports.open, Path(answers[0]).expanduser())
+        screen.spawn("open", imports.open, Path(answers[0]).expanduser())
 
 
 async def export(screen: MainScreen, session: Session) -> None:
@@ -36,25 +38,25 @@ async def export(screen: MainScreen, session: Session) -> None:
         masked = await screen.in_thread(
             export_session, screen.core, session, path, markdown=path.suffix == ".md", redact=choice == "y"
         )
-        screen.app.tell(f"Wrote {path}. {describe(masked)}" if choice == "y" else f"Wrote {path}.")
+        tell(screen, f"Wrote {path}. {describe(masked)}" if choice == "y" else f"Wrote {path}.")
 
 
-async def delete(screen: MainScreen, sessions: list[Session]) -> None:
+async def delete(screen: MainScreen, imports: Imports, sessions: list[Session]) -> None:
     what = plural(len(sessions), "session")
-    names = [f"  {one_line(session.title or session.id, 60)}" for session in sessions[:_NAMED]] + ["  …"] * (
-        len(sessions) > _NAMED
-    )
+    names = [f"  {one_line(session.title or session.id, 60)}" for session in sessions[:_NAMED]]
+    if len(sessions) > _NAMED:
+        names.append("  …")
     question = "\n".join([f"Delete {what}, with any subagents? Source logs are not touched.", *names])
     if await screen.app.push_screen_wait(ChoiceDialog("Delete", question, {"y": "Delete", "n": "Keep"})) == "y":
-        screen.app.imports.dismiss(Path(session.source) for session in sessions)
+        imports.dismiss(Path(session.source) for session in sessions)
         deleted = await screen.in_thread(removal.delete_sessions, screen.core, sessions)
-        screen.app.tell(deleted.summary(what), "warning" if deleted.caveat else "information")
+        tell(screen, deleted.summary(what), "warning" if deleted.caveat else "information")
 
 
-async def prune(screen: MainScreen) -> None:
+async def prune(screen: MainScreen, imports: Imports) -> None:
     form = FormDialog("Prune", {"Delete the sessions last active longer ago than (12h, 30d, 8w):": "30d"})
     if answers := await screen.app.push_screen_wait(form):
         if old := await screen.in_thread(removal.older_than, screen.core, answers[0]):
-            await delete(screen, old)
+            await delete(screen, imports, old)
         else:
-            screen.app.tell("No session is that old.")
+            tell(screen, "No session is that old.")

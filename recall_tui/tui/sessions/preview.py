@@ -13,7 +13,7 @@ from recall_tui.analysis.listing import Entry
 from recall_tui.session.core import Core
 from recall_tui.text import one_line, plural
 from recall_tui.tui.look import MUTED, money, plain, short, spaced
-from recall_tui.tui.widgets.timeline import Timeline
+from recall_tui.tui.widgets.timeline import TimelineChart
 
 _AFTER_SECONDS = 0.15  # So that holding an arrow key does not analyse every session on the way.
 _FINDINGS = 5
@@ -22,7 +22,7 @@ _FINDINGS = 5
 class Preview(Vertical):
     def __init__(self) -> None:
         super().__init__(classes="pane")
-        self._timeline, self._text = Timeline(), Static()
+        self._timeline, self._text = TimelineChart(), Static()
 
     def compose(self) -> ComposeResult:
         yield self._timeline

@@ -16,7 +16,10 @@ from recall_tui.records import Session
 from recall_tui.session.agent_recorder import new_session
 from recall_tui.session.core import Core
 from recall_tui.text import plural
+from recall_tui.tui.imports import Imports
+from recall_tui.tui.jobs import tell
 from recall_tui.tui.look import figure, incomplete, money, plain
+from recall_tui.tui.navigation import OpenComparison, OpenSession, OpenSweep, Start
 from recall_tui.tui.sessions import housekeeping, table
 from recall_tui.tui.sessions.preview import Preview
 from recall_tui.tui.widgets.rows import Cell, Rows
@@ -39,7 +42,9 @@ class SessionsScreen(MainScreen):
         f"↳ counts a session's subagents, and Peak is its largest prompt.\n\nA filter can have: {_FILTERS}"
     )
     BINDINGS = [
-        Binding("slash", "app.search", "Search", tooltip="Search the text of all sessions"),
+        Binding(
+            "slash", "app.open('sessions.search:SearchScreen')", "Search", tooltip="Search the text of all sessions"
+        ),
         Binding("f", "filter", "Filter", tooltip="Filter by words, project, model, date, peak or cost"),
         Binding("s", "sort", "Sort", tooltip="Sort by date, project, model, peak or cost"),
         Binding("S", "reverse", "Reverse", show=False, tooltip="Reverse the order"),
@@ -55,8 +60,9 @@ class SessionsScreen(MainScreen):
         Binding("q", "app.quit", "Quit"),
     ]
 
-    def __init__(self, core: Core) -> None:
+    def __init__(self, core: Core, imports: Imports, start: Start) -> None:
         super().__init__(core)
+        self._imports, self._start = imports, start
         self._listing = Listing(core)
         self._found: list[FoundLog] = []
         self._entries: list[Entry] = []
@@ -76,11 +82,11 @@ class SessionsScreen(MainScreen):
         yield Footer(compact=True)
 
     def on_mount(self) -> None:
-        start = self.app.start
+        start = self._start
         if start.session:
-            self.app.call_later(self.app.open_session, start.session)
+            self.app.post_message(OpenSession(start.session))
         elif start.path:
-            self.spawn("open", self.app.imports.open, start.path)
+            self.spawn("open", self._imports.open, start.path)
         self.set_interval(_LOOK_AGAIN_SECONDS, self._look_for_logs)
         self.set_interval(0.25, self._show_figures)
 
@@ -94,10 +100,10 @@ class SessionsScreen(MainScreen):
 
     def _look_for_logs(self) -> None:
         async def look() -> None:
-            self._found = [] if self.app.start.demo else await asyncio.to_thread(find_logs)
+            self._found = [] if self._start.demo else await asyncio.to_thread(find_logs)
             self.store_changed()
             due = await self.in_thread(self._listing.due, self._found)
-            self.app.imports.queue(log.path for log in due if log.path not in self.app.imports.failed)
+            self._imports.queue(log.path for log in due if log.path not in self._imports.failed)
 
         opening = any(worker.group == "open" and not worker.is_finished for worker in self.workers)
         if self.is_active and not opening:
@@ -123,7 +129,7 @@ class SessionsScreen(MainScreen):
     def _show_figures(self) -> None:
         if self.is_active:
             spent = figure(money(self._listing.spent), "at list prices") if self._listing.spent else None
-            status = plain(self.app.imports.status, "$text-success")
+            status = plain(self._imports.status, "$text-success")
             warning = incomplete(entry.session for entry in self._entries if entry.session)
             self.query_one(TopBar).show("", status, warning, figure(plural(len(self._entries), "session")), spent)
 
@@ -133,15 +139,15 @@ class SessionsScreen(MainScreen):
             self.spawn("preview", self.preview.show, self.core, self._previewed)
 
     def _cells(self, entry: Entry) -> list[Cell]:
-        failed = entry.found and entry.found.path in self.app.imports.failed
+        failed = entry.found and entry.found.path in self._imports.failed
         return table.cells(entry, marked=entry.identity in self._marked, problem="cannot be imported" if failed else "")
 
     def chosen(self) -> list[Session]:
-        """The marked sessions, or else the one under the cursor."""
+        """Return the marked sessions, or else the one under the cursor."""
         marked: list[Entry | None] = [entry for entry in self._entries if entry.identity in self._marked]
         sessions = [entry.session for entry in marked or [self.rows.current] if entry and entry.session]
         if not sessions:
-            self.app.tell("Select a session that has been imported.")
+            tell(self, "Select a session that has been imported.")
         return sessions
 
     @on(Rows.Highlighted)
@@ -153,9 +159,9 @@ class SessionsScreen(MainScreen):
     def _open(self, event: Rows.Selected) -> None:
         self._moved = True
         if event.item.session:
-            self.app.open_session(event.item.session)
+            self.app.post_message(OpenSession(event.item.session))
         else:
-            self.spawn("open", self.app.imports.open, event.item.found.path)
+            self.spawn("open", self._imports.open, event.item.found.path)
 
     @on(Input.Changed)
     def _rearrange(self) -> None:
@@ -192,22 +198,22 @@ class SessionsScreen(MainScreen):
 
     def action_sweep(self) -> None:
         if sessions := self.chosen():
-            self.app.open_sweep(sessions)
+            self.app.post_message(OpenSweep(sessions))
 
     def action_compare(self) -> None:
         if len(sessions := self.chosen()) == 2:
-            self.app.open_comparison(*sessions)
+            self.app.post_message(OpenComparison(*sessions))
         elif sessions:
-            self.app.tell("Mark two sessions with Space first.")
+            tell(self, "Mark two sessions with Space first.")
 
     def action_new(self) -> None:
         async def start() -> None:
-            self.app.open_session(await self.in_thread(new_session, self.core), chat=True)
+            self.app.post_message(OpenSession(await self.in_thread(new_session, self.core), chat=True))
 
         self.spawn("dialog", start)
 
     def action_open_file(self) -> None:
-        self.spawn("dialog", housekeeping.open_file, self)
+        self.spawn("dialog", housekeeping.open_file, self, self._imports)
 
     def action_export(self) -> None:
         if sessions := self.chosen():
@@ -215,7 +221,7 @@ class SessionsScreen(MainScreen):
 
     def action_delete(self) -> None:
         if sessions := self.chosen():
-            self.spawn("dialog", housekeeping.delete, self, sessions)
+            self.spawn("dialog", housekeeping.delete, self, self._imports, sessions)
 
     def action_prune(self) -> None:
-        self.spawn("dialog", housekeeping.prune, self)
+        self.spawn("dialog", housekeeping.prune, self, self._imports)

@@ -14,7 +14,8 @@ from recall_tui.session.core import Core
 from recall_tui.session.search import Hit, search_all
 from recall_tui.text import plural
 from recall_tui.tui.look import MUTED, figure, plain
-from recall_tui.tui.widgets.rows import Cell, Column, Rows
+from recall_tui.tui.navigation import OpenSession
+from recall_tui.tui.widgets.rows import Cell, Rows, TableColumn
 from recall_tui.tui.widgets.screen import MainScreen, pane
 from recall_tui.tui.widgets.topbar import TopBar
 
@@ -34,7 +35,7 @@ class SearchScreen(MainScreen):
     def __init__(self, core: Core) -> None:
         super().__init__(core)
         self.words = Input(placeholder="Words, a path or a symbol")
-        columns = (Column("Session", 22), Column("Turn", 12), Column("Text"))
+        columns = (TableColumn("Session", 22), TableColumn("Turn", 12), TableColumn("Text"))
         self.hits: Rows[Hit] = Rows(columns, self._cells, empty="Type to search every imported session.")
 
     def compose(self) -> ComposeResult:
@@ -84,4 +85,4 @@ class SearchScreen(MainScreen):
     @on(Rows.Selected)
     def _jump(self) -> None:
         if hit := self.hits.current:
-            self.app.open_session(hit.session, hit.turn.seq)
+            self.app.post_message(OpenSession(hit.session, hit.turn.seq))

@@ -5,25 +5,25 @@ from __future__ import annotations
 from recall_tui.analysis.listing import Entry, project_name
 from recall_tui.text import timestamp
 from recall_tui.tui.look import MUTED, incomplete, money, plain, short, spaced, when
-from recall_tui.tui.widgets.rows import Cell, Column
+from recall_tui.tui.widgets.rows import Cell, TableColumn
 
 _FULL_BAR = 200_000
 
 
-def columns(order: str, reverse: bool) -> tuple[Column, ...]:
+def columns(order: str, reverse: bool) -> tuple[TableColumn, ...]:
     def title(name: str) -> str:
         arrow = "↑" if reverse != (order in ("project", "model")) else "↓"
-        return name.title() + f" {arrow}" * (name == order)
+        return f"{name.title()} {arrow}" if name == order else name.title()
 
     return (
-        Column(title("updated"), 11),
-        Column("Session"),
-        Column(title("project"), 14, needs=72),
-        Column(title("model"), 22, needs=0 if order == "model" else 110),
-        Column("Calls", 5, right=True, needs=90),
-        Column(title("peak"), 7, right=True),
-        Column("", 8, needs=130),
-        Column(title("cost"), 8, right=True),
+        TableColumn(title("updated"), 11),
+        TableColumn("Session"),
+        TableColumn(title("project"), 14, needs=72),
+        TableColumn(title("model"), 22, needs=0 if order == "model" else 110),
+        TableColumn("Calls", 5, right=True, needs=90),
+        TableColumn(title("peak"), 7, right=True),
+        TableColumn("", 8, needs=130),
+        TableColumn(title("cost"), 8, right=True),
     )
 
 
@@ -60,5 +60,5 @@ def cells(entry: Entry, *, marked: bool, problem: str) -> list[Cell]:
 
 
 def _is_old(entry: Entry) -> bool:
-    """From another year, where the year matters more than the time of day."""
+    """Say whether it is from another year, where the year matters more than the time of day."""
     return entry.updated[:4] != timestamp()[:4]

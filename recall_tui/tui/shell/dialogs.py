@@ -14,7 +14,7 @@ from recall_tui.agent.models import PROVIDERS
 from recall_tui.tui.look import MUTED, plain
 from recall_tui.tui.widgets.dialogs import ChoiceDialog, Dialog, answer_buttons
 from recall_tui.tui.widgets.reader import Reader, paint_diff
-from recall_tui.tui.widgets.rows import Cell, Column, Rows
+from recall_tui.tui.widgets.rows import Cell, Rows, TableColumn
 
 ANSWERS = {"y": Answer.ONCE, "a": Answer.SESSION, "n": Answer.DENY}
 
@@ -65,7 +65,7 @@ class ModelDialog(Dialog[list[str]]):
 
     def __init__(self, known: list[str], model: str, base_url: str) -> None:
         super().__init__()
-        self._rows: Rows[str] = Rows((Column(), Column(width=28)), _model_cells, id="known")
+        self._rows: Rows[str] = Rows((TableColumn(), TableColumn(width=28)), _model_cells, id="known")
         self._rows.show(known)
         self._current = model
         self._model = Input(model, placeholder="provider:name", compact=True)

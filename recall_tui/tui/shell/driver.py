@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING
+
+from textual.message import Message
+from textual.worker import get_current_worker
 
 from recall_tui.agent.commands import run_command
 from recall_tui.agent.listener import Answer, Listener, Question
@@ -18,43 +20,50 @@ from recall_tui.records import LogTurn
 from recall_tui.session.agent_recorder import AgentRecorder
 from recall_tui.text import compact_json
 from recall_tui.tools.tool import uninterrupted
+from recall_tui.tui.session.context import SessionContext
 from recall_tui.tui.shell.dialogs import ANSWERS, PermissionDialog
 from recall_tui.tui.shell.mentions import attachments
+from recall_tui.tui.shell.messages import (
+    INTERRUPTED,
+    AgentNotice,
+    LogWritten,
+    TextStreamed,
+)
 from recall_tui.window import Window
-
-if TYPE_CHECKING:
-    from recall_tui.tui.shell.shell import Shell
 
 
 class Driver(Listener):
-    """It lasts as long as its screen, and so do its permissions and its MCP servers."""
+    """Runs the agent and posts what it does. Its permissions and MCP servers last as long as its screen."""
 
-    def __init__(self, shell: Shell) -> None:
-        self._shell = shell
+    def __init__(self, context: SessionContext, post: Callable[[Message], object]) -> None:
+        self._context, self._post = context, post
+        self.streamed = ""
+        self.turns_written = 0
         self._granted: set[str] = set()
         self._mcp: McpTools | None = None
 
     async def send(self, prompt: str) -> None:
-        shell, settings, demo = self._shell, self._shell.core.settings.agent, self._shell.app.start.demo
-        scripted = demo if demo and not shell.model_name else None
+        context = self._context
+        settings, demo = context.core.settings.agent, context.start.demo
+        scripted = demo if demo and not settings.model else None
         model = await asyncio.to_thread(
             scripted.model if scripted else lambda: connect(settings.model, settings.base_url)
         )
-        attached = await asyncio.to_thread(attachments, prompt, shell.folder)
+        attached = await asyncio.to_thread(attachments, prompt, context.folder)
         async with self._writing(model.name) as recorder, model.model:
-            agent = standard_agent(recorder, model, shell.folder, (await self._servers()).tools)
+            agent = standard_agent(recorder, model, context.folder, (await self._servers()).tools)
             agent.listener, agent.granted = self, self._granted
             await agent.run(prompt, attached)
 
     async def run_for_user(self, command: str) -> None:
         async with self._writing("") as recorder:
-            result = await run_command(command, self._shell.folder)
+            result = await run_command(command, self._context.folder)
             self.turn((await uninterrupted(add_prompt, recorder, "", [(f"!{command}", result)]))[0])
 
     async def preview(self, prompt: str) -> Window:
-        attached = await asyncio.to_thread(attachments, prompt, self._shell.folder)
-        async with self._writing(self._shell.model_name) as recorder:
-            tools = standard_tools(recorder, self._shell.folder, (await self._servers()).tools)
+        attached = await asyncio.to_thread(attachments, prompt, self._context.folder)
+        async with self._writing(self._context.core.settings.agent.model) as recorder:
+            tools = standard_tools(recorder, self._context.folder, (await self._servers()).tools)
             return await uninterrupted(next_window, recorder, tools, prompt, attached)
 
     async def close(self) -> None:
@@ -62,36 +71,44 @@ class Driver(Listener):
             await self._mcp.close()
 
     def text(self, fragment: str) -> None:
-        self._shell.streaming(self._shell.streamed + fragment)
+        self.streamed += fragment
+        self._post(TextStreamed())
 
     def turn(self, turn: LogTurn) -> None:
-        self._shell.recorded()
+        self.streamed = ""
+        self.turns_written += 1
+        self._post(LogWritten())
 
     def notice(self, message: str) -> None:
-        self._shell.notice(message)
+        self.streamed = ""
+        self._post(AgentNotice(message))
 
     async def ask(self, question: Question) -> Answer:
-        key = await self._shell.app.push_screen_wait(PermissionDialog(question))
+        key = await self._context.app.push_screen_wait(PermissionDialog(question))
         if key is None:
-            self._shell.interrupt()
+            get_current_worker().cancel()
+            self.notice(INTERRUPTED)
         return ANSWERS[key or "n"]
 
     @asynccontextmanager
     async def _writing(self, model: str) -> AsyncIterator[AgentRecorder]:
-        core, session = self._shell.core, self._shell.session
+        core, session = self._context.core, self._context.session
         recorder = AgentRecorder(core, session, await asyncio.to_thread(core.agent_policy, session.id, model))
         try:
             await uninterrupted(recorder.lease.require)
             yield recorder
         finally:
+            self.streamed = ""
             recorder.close()
 
     async def _servers(self) -> McpTools:
-        shell = self._shell
+        context = self._context
         if self._mcp is None:
-            servers = {} if shell.app.start.demo else own_servers(shell.core.settings.agent)
+            servers = {} if context.start.demo else own_servers(context.core.settings.agent)
             try:
-                offered = read_servers(shell.folder / PROJECT_FILE) if (shell.folder / PROJECT_FILE).exists() else {}
+                offered = (
+                    read_servers(context.folder / PROJECT_FILE) if (context.folder / PROJECT_FILE).exists() else {}
+                )
             except RecallError as error:
                 self.notice(str(error))
                 offered = {}
@@ -99,7 +116,7 @@ class Driver(Listener):
                 detail = "\n".join(f"{name}: {compact_json(server)}" for name, server in new.items())
                 answer = await self.ask(Question(f"the servers in this folder's {PROJECT_FILE}", "", detail))
                 servers |= {} if answer is Answer.DENY else new
-            starting = McpTools(shell.folder)
+            starting = McpTools(context.folder)
             try:
                 await starting.start(servers, self.notice)
             except asyncio.CancelledError:  # The next prompt starts them again.

@@ -18,7 +18,7 @@ _MOST_COMPLETIONS = 50
 
 
 def attachments(prompt: str, folder: Path) -> list[tuple[str, ToolResult]]:
-    """A word like @property is left alone, but a path that is not there, or not in `folder`, is an error."""
+    """Read the files that a prompt mentions. @property is left alone; a path not found in `folder` is an error."""
     found = {}
     for quoted, word in _MENTION.findall(prompt):
         name = quoted or word.rstrip(".,;:!?)'")

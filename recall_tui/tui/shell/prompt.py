@@ -12,10 +12,9 @@ from recall_tui.tui.widgets.multiline import MultilineInput
 
 class Prompt(MultilineInput):
     def __init__(self, completions: Callable[[str], Sequence[str]], placeholder: str) -> None:
-        """`completions` gives the texts that could follow from a text."""
         super().__init__(placeholder=placeholder, id="prompt")
         self.past: list[str] = []
-        self._completions = completions
+        self._completions = completions  # Gives the texts that could follow from a text.
         self._back = 0  # How far into the past the text is from.
         self._draft = ""
 

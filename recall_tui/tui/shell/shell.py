@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Awaitable, Callable
 from importlib import import_module
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from textual import events, on
@@ -15,11 +14,22 @@ from textual.containers import VerticalGroup
 from textual.widgets import Static, TextArea
 from textual.worker import Worker
 
+from recall_tui.analysis.inspection import Snapshot
 from recall_tui.errors import RecallError
-from recall_tui.records import Session
+from recall_tui.records import LogTurn
 from recall_tui.records.log import NATIVE
+from recall_tui.tui.jobs import tell
 from recall_tui.tui.look import MUTED, plain, spaced
+from recall_tui.tui.session.context import SessionContext
 from recall_tui.tui.shell import commands, mentions
+from recall_tui.tui.shell.messages import (
+    INTERRUPTED,
+    AgentNotice,
+    CommandTyped,
+    DraftGrew,
+    LogWritten,
+    PromptSent,
+)
 from recall_tui.tui.shell.prompt import Prompt
 from recall_tui.tui.shell.transcript import Transcript
 from recall_tui.tui.widgets.dialogs import TextDialog
@@ -27,8 +37,6 @@ from recall_tui.tui.widgets.reader import paint_headings
 from recall_tui.window import Window
 
 if TYPE_CHECKING:
-    from recall_tui.tui.app import RecallApp
-    from recall_tui.tui.session.screen import SessionScreen
     from recall_tui.tui.shell.driver import Driver
 
 _GAUGE_WIDTH = 12
@@ -43,24 +51,19 @@ class Shell(VerticalGroup):
     """
     BINDINGS = [Binding("ctrl+o", "preview", "Next window", tooltip="Show the window that the next call would get")]
 
-    if TYPE_CHECKING:
-        app: RecallApp
-
-    def __init__(self, owner: SessionScreen) -> None:
+    def __init__(self, context: SessionContext) -> None:
         super().__init__()
-        self.owner, self.core = owner, owner.core
-        mirrored = self.session.format != NATIVE
+        self.context = context
+        mirrored = self.context.session.format != NATIVE
         hint = "/fork goes on from here with the built-in agent" if mirrored else "ask the agent, or /help"
         self.prompt = Prompt(self._completions, f"> {hint}")
         self.transcript = Transcript()
-        self.streamed = ""
         self._status = Static()
         self._window: Window | None = None
         self._driver: Driver | None = None
         self._work: Worker[None] | None = None
         self._drawing = asyncio.Lock()
         self._draw_due = False
-        self._unrecorded = ""  # What was typed goes back into the prompt if it never reaches the log.
 
     def compose(self) -> ComposeResult:
         yield self._status
@@ -77,25 +80,21 @@ class Shell(VerticalGroup):
             await self._driver.close()
 
     @property
-    def session(self) -> Session:
-        return self.owner.snapshot.session
-
-    @property
-    def folder(self) -> Path:
-        return self.app.start.demo.folder if self.app.start.demo else Path.cwd()
-
-    @property
-    def model_name(self) -> str:
-        return self.core.settings.agent.model
+    def streamed(self) -> str:
+        return self._driver.streamed if self._driver and self._work and not self._work.is_cancelled else ""
 
     @property
     def busy(self) -> bool:
         return self._work is not None and not self._work.is_finished
 
+    @property
+    def _turns_written(self) -> int:
+        return self._driver.turns_written if self._driver else 0
+
     def interrupt(self) -> None:
         if self._work and self.busy:
             self._work.cancel()
-            self.notice("Interrupted. An empty prompt goes on.")
+            self.post_message(AgentNotice(INTERRUPTED))
 
     def send(self, *prompts: str, pause: float = 0) -> None:
         async def each(driver: Driver) -> None:
@@ -109,26 +108,17 @@ class Shell(VerticalGroup):
         self._window = window
         self._show_status()
 
-    def streaming(self, text: str) -> None:
-        self.streamed = text
+    def on_text_streamed(self) -> None:
         if not self._draw_due:
             self._draw_due = True
             self.set_timer(_DRAW_SECONDS, self._draw_stream)
 
-    def recorded(self) -> None:
-        self.streamed = self._unrecorded = ""
-        self.owner.store_changed()
-
-    def notice(self, message: str) -> None:
-        self.streamed = ""
-        self.call_later(self._draw_notice, message)
-
-    async def catch_up(self) -> None:
-        """Bring the transcript up to the screen's snapshot."""
-        snapshot, log = self.owner.snapshot, self.owner.inspection.log
+    async def catch_up(self, snapshot: Snapshot) -> None:
+        """Bring the transcript up to a snapshot."""
+        log = self.context.inspection.log
         async with self._drawing:
             if self.transcript.display and (turns := self.transcript.unseen(snapshot)):
-                texts = await self.owner.in_thread(lambda: [(turn, log.text(turn)) for turn in turns])
+                texts = await self.context.jobs.in_thread(lambda: [(turn, log.text(turn)) for turn in turns])
                 self.prompt.past = self.prompt.past or [text for turn, text in texts if turn.label == "user"]
                 await self.transcript.add(snapshot, texts)
 
@@ -138,35 +128,33 @@ class Shell(VerticalGroup):
             async with self._drawing:
                 await self.transcript.stream(lambda: self.streamed)
         elif self.streamed:
-            self.owner.details.border_title = plain("The agent is writing")
-            self.owner.details.show(self.streamed, at_end=True)
+            self.post_message(DraftGrew())
 
-    async def _draw_notice(self, message: str) -> None:
+    async def on_agent_notice(self, event: AgentNotice) -> None:
         if not self.transcript.display:
-            return self.app.tell(message, "warning")
+            return tell(self, event.text, "warning")
         async with self._drawing:
             await self.transcript.drop_draft()
-            return self.transcript.note(message)
+            return self.transcript.note(event.text)
 
     def _start(self, work: Callable[[Driver], Awaitable[None]], typed: str = "") -> None:
         async def run() -> None:
+            written = self._turns_written
             try:
                 module = await asyncio.to_thread(import_module, "recall_tui.tui.shell.driver")  # It takes a second.
-                self._driver = self._driver or module.Driver(self)
+                self._driver = self._driver or module.Driver(self.context, self.post_message)
                 await work(self._driver)
             except RecallError as error:
-                self.notice(str(error))
+                self.post_message(AgentNotice(str(error)))
             finally:
-                if self._unrecorded and not self.prompt.text and self.prompt.is_running:
-                    self.prompt.set(self._unrecorded)
-                self.streamed = ""
+                if typed and self._turns_written == written and not self.prompt.text and self.prompt.is_running:
+                    self.prompt.set(typed)  # It never reached the log.
                 self.remove_class("-busy")
                 self.call_later(self._show_status)
-                self.call_later(self.owner.store_changed)
+                self.post_message(LogWritten())
 
-        self._unrecorded = typed
         self.add_class("-busy")
-        self._work = self.owner.spawn("agent", run)
+        self._work = self.context.jobs.spawn("agent", run)
         self._show_status()
 
     @on(Prompt.Submitted)
@@ -176,21 +164,25 @@ class Shell(VerticalGroup):
             command = commands.parse(text)
             if self.busy:
                 raise RecallError("The agent is working. Escape interrupts it.")
-            if self.session.format != NATIVE and not text.startswith(("/fork", "/new", "/help", "/model")):
+            if self.context.session.format != NATIVE and not text.startswith(("/fork", "/new", "/help", "/model")):
                 raise RecallError("This session mirrors another agent's. Type /fork to go on from it.")
         except RecallError as error:
-            return self.app.tell(str(error), "warning")
+            return tell(self, str(error), "warning")
         self.prompt.take()
         if command:
-            self.owner.spawn("dialog", self._command, *command)
+            self.post_message(command)
             return None
-        self.owner.show_chat(True)
+        self.transcript.display = True  # At once, so that an early notice goes into it.
+        self.post_message(PromptSent())
         if text.startswith("!"):
             return self._start(lambda driver: driver.run_for_user(text[1:].strip()), text)
         return self.send(text)
 
-    async def _command(self, command: commands.Command, argument: str) -> None:
-        await command.run(self, argument)
+    async def run_command(self, typed: CommandTyped, selected: LogTurn | None) -> None:
+        command = commands.COMMANDS[typed.name]
+        await command.run(
+            self.context, typed.argument or (str(selected.seq) if selected and command.takes_turn else "")
+        )
         if self.is_attached:
             self._show_status()
 
@@ -204,7 +196,11 @@ class Shell(VerticalGroup):
             self._start(show)
 
     def _completions(self, text: str) -> list[str]:
-        return commands.completions(self, text) if text.startswith("/") else mentions.completions(text, self.folder)
+        return (
+            commands.completions(self.context, text)
+            if text.startswith("/")
+            else mentions.completions(text, self.context.folder)
+        )
 
     @on(TextArea.Changed)
     def _show_status(self) -> None:
@@ -212,7 +208,7 @@ class Shell(VerticalGroup):
             words = (option.split()[-1] for option in options)
             line = spaced(plain("tab", "bold $text-accent"), *(plain(word, MUTED) for word in words))
             return self._status.update(line, layout=False)
-        model = self.model_name or ("scripted model" if self.app.start.demo else "")
+        model = self.context.core.settings.agent.model or ("scripted model" if self.context.start.demo else "")
         parts = [plain("● working · esc interrupts", "$text-success") if self.has_class("-busy") else None]
         parts.append(plain(model, "$text-secondary") if model else plain("no model: type /model", "$text-warning"))
         if self._window and (budget := self._window.budget):

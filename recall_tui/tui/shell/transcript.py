@@ -42,7 +42,7 @@ class Fold(Static, can_focus=True):
     def show(self, line: Content, body: str) -> None:
         self._line, self._body = line, body
         lines = harmless(body).expandtabs(4).split("\n") if self._open else []
-        more = [plain("  … The Turns pane has the rest.", MUTED)] * (len(lines) > _UNFOLDED_LINES)
+        more = [plain("  … The Turns pane has the rest.", MUTED)] if len(lines) > _UNFOLDED_LINES else []
         paint = paint_diff if body.startswith("--- ") else lambda text: plain(text, MUTED)
         inside = [Content("  ") + paint(text[:400]) for text in lines[:_UNFOLDED_LINES]]
         self.update(Content("\n").join([plain("▾ " if self._open else "▸ ", MUTED) + line, *inside, *more]))

@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 
 class Dialog(ModalScreen[T | None]):
-    """Escape gives None."""
+    """Asks for something in a frame over the screen. Escape gives None."""
 
     DEFAULT_CSS = """
     Dialog {
@@ -80,7 +80,7 @@ class FormDialog(Dialog[list[str]]):
         }
 
     def compose(self) -> ComposeResult:
-        keys = "tab next · " * (len(self._inputs) > 1) + "enter accept · esc cancel"
+        keys = ("tab next · " if len(self._inputs) > 1 else "") + "enter accept · esc cancel"
         with self.frame(self._heading, keys):
             for label, field in self._inputs.items():
                 yield Label(plain(label), shrink=True)
@@ -119,7 +119,7 @@ class ChoiceDialog(Dialog[str]):
 
 
 def answer_buttons(choices: Mapping[str, str]) -> HorizontalGroup:
-    """None takes the focus, so that a stray Enter answers nothing."""
+    """Shows an answer to click. It never takes the focus, so that a stray Enter answers nothing."""
     buttons = [
         Button(spaced(plain(key, "bold $text-accent"), label, gap=" "), name=key, compact=True)
         for key, label in choices.items()

@@ -9,7 +9,7 @@ from textual.widget import Widget
 
 class Lines(ScrollView):
     def set_length(self, lines: int) -> None:
-        """Assigning `virtual_size` would lay out and repaint the whole screen, which doubles the time of a step."""
+        """Set the scroll range. Assigning `virtual_size` would lay out the whole screen, and double a step's time."""
         self.set_reactive(Widget.virtual_size, Size(0, lines))
         if self.is_mounted:
             self._scroll_update(self.virtual_size)

@@ -22,7 +22,7 @@ Cell = str | Content
 
 
 @dataclass(frozen=True)
-class Column:
+class TableColumn:
     title: str = ""
     width: int = 0  # 0 shares what the others leave.
     right: bool = False
@@ -66,7 +66,12 @@ class Rows(Lines, Generic[T], can_focus=True, inherit_bindings=False):
         """The user pressed Enter on a row, or clicked the row that had the cursor."""
 
     def __init__(
-        self, columns: Sequence[Column], cells: Callable[[T], Sequence[Cell]], *, empty: str = "", id: str | None = None
+        self,
+        columns: Sequence[TableColumn],
+        cells: Callable[[T], Sequence[Cell]],
+        *,
+        empty: str = "",
+        id: str | None = None,
     ) -> None:
         super().__init__(id=id)
         self.columns = columns

@@ -2,29 +2,22 @@
 
 from __future__ import annotations
 
-import asyncio
-from collections.abc import Awaitable, Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
-from typing import TYPE_CHECKING, ParamSpec, TypeVar
+from typing import ParamSpec, TypeVar
 
 from textual.binding import Binding
 from textual.screen import Screen
 from textual.widget import Widget
-from textual.worker import Worker
 
-from recall_tui.errors import RecallError
 from recall_tui.session.core import Core
+from recall_tui.tui.jobs import Jobs
 from recall_tui.tui.look import plain
 from recall_tui.tui.widgets.dialogs import TextDialog
 from recall_tui.tui.widgets.reader import paint_headings
 
-if TYPE_CHECKING:
-    from recall_tui.tui.app import RecallApp
-
 P = ParamSpec("P")
-T = TypeVar("T")
 W = TypeVar("W", bound=Widget)
 
 _LONGEST_HOLD_SECONDS = 0.03
@@ -44,17 +37,15 @@ class MainScreen(Screen[None]):
     ABOUT = ""
     """What the screen is for, at the top of its help."""
 
-    if TYPE_CHECKING:
-        app: RecallApp
-
     def __init__(self, core: Core) -> None:
         super().__init__()
         self.core = core
-        self._thread = ThreadPoolExecutor(1)
-        self._stale = self._reloading = self._gone = False
+        self.jobs = Jobs(self)
+        self.in_thread, self.spawn = self.jobs.in_thread, self.jobs.spawn
+        self._stale = self._reloading = False
 
     def store_changed(self) -> None:
-        """Some process wrote to the store. A reload is never cancelled for a newer one, which could starve it."""
+        """Reload after a write to the store. A reload is never cancelled for a newer one, which could starve it."""
 
         async def until_current() -> None:
             try:
@@ -72,12 +63,6 @@ class MainScreen(Screen[None]):
     async def reload(self) -> None:
         """Read the store again."""
 
-    async def in_thread(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-        """Run on this screen's one background thread. A call that is cancelled before its turn never runs."""
-        if self._gone:  # A worker can take one more step after its screen has closed.
-            raise asyncio.CancelledError
-        return await asyncio.get_running_loop().run_in_executor(self._thread, partial(function, *args, **kwargs))
-
     def hold_frame(self) -> ExitStack:
         """Draw nothing until the result is closed, or for a moment. A quick answer then takes one frame, not two."""
         held = ExitStack()
@@ -86,29 +71,15 @@ class MainScreen(Screen[None]):
         return held
 
     def from_thread(self, function: Callable[P, object]) -> Callable[P, None]:
-        """`function` for another thread to call. It runs on the UI thread, and the caller does not wait."""
+        """Wrap `function` for another thread to call. It runs on the UI thread, and the caller does not wait."""
 
         def post(*args: P.args, **kwargs: P.kwargs) -> None:
             self.call_later(partial(function, *args, **kwargs))
 
         return post
 
-    def spawn(
-        self, group: str, work: Callable[P, Awaitable[object]], *args: P.args, **kwargs: P.kwargs
-    ) -> Worker[None]:
-        """Start `work` in place of any earlier work of its group, and show its error if it fails."""
-
-        async def guarded() -> None:
-            try:
-                await work(*args, **kwargs)
-            except RecallError as error:
-                self.app.tell(str(error), "error")
-
-        return self.run_worker(guarded, group=group, exclusive=True)
-
     def on_unmount(self) -> None:
-        self._gone = True
-        self._thread.shutdown(wait=False, cancel_futures=True)
+        self.jobs.close()
 
     def action_help(self) -> None:
         keys: dict[str, tuple[str, str]] = {}

@@ -27,10 +27,10 @@ class Bar:
     style: str = "$primary 70%"
 
 
-class Timeline(Widget):
-    """Its last row is an axis with the cursor and the marks. Calls that outnumber the columns share them."""
+class TimelineChart(Widget):
+    """Draws bars over an axis with the cursor and the marks. Calls that outnumber the columns share them."""
 
-    DEFAULT_CSS = "Timeline { height: 3; padding: 0 1; text-wrap: nowrap; &.-empty { display: none; } }"
+    DEFAULT_CSS = "TimelineChart { height: 3; padding: 0 1; text-wrap: nowrap; &.-empty { display: none; } }"
     ALLOW_SELECT = False
 
     @dataclass
@@ -108,7 +108,7 @@ class Timeline(Widget):
         return plain(label[: _LABEL_WIDTH - 1].rjust(_LABEL_WIDTH - 1) + " ", MUTED) + Content("".join(cells), spans)
 
     def _columns(self) -> list[range]:
-        """The calls that each column stands for."""
+        """Return the calls that each column stands for."""
         width, total = max(self.size.width - _LABEL_WIDTH, 1), len(self.bars)
         if total > width:
             return [range(x * total // width, (x + 1) * total // width) for x in range(width)]

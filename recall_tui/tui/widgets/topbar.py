@@ -20,7 +20,7 @@ class TopBar(Widget):
         self._figures: tuple[Content | None, ...] = ()
 
     def show(self, title: str, *figures: Content | None) -> None:
-        """The last figures are the first to go when the terminal is narrow."""
+        """Show a title and figures. The last figures are the first to go when the terminal is narrow."""
         if (title, figures) != (self._title, self._figures):
             self._title, self._figures = title, figures
             self.refresh()

@@ -16,7 +16,7 @@ from recall_tui.analysis.subjects import subject
 from recall_tui.records import Kind, LogTurn
 from recall_tui.text import plural
 from recall_tui.tui.look import CATEGORY_LOOK, MUTED, count, plain, short, spaced
-from recall_tui.tui.widgets.rows import Cell, Column, Rows
+from recall_tui.tui.widgets.rows import Cell, Rows, TableColumn
 from recall_tui.window import Block, Form, Window
 
 _FORM_STYLES = {Form.INLINE: MUTED, Form.DESCRIPTOR: "$text-accent"}
@@ -60,7 +60,7 @@ def _name(block: Block, turns: Sequence[LogTurn] = ()) -> Content:
     return spaced(plain(*CATEGORY_LOOK[category(block)]), label, gap=" ")
 
 
-CHANGE_COLUMNS = (Column(width=14), Column(), Column(width=8, right=True))
+CHANGE_COLUMNS = (TableColumn(width=14), TableColumn(), TableColumn(width=8, right=True))
 
 
 def change_cells(change: BlockChange) -> list[Cell]:
@@ -79,14 +79,14 @@ class WindowPane(Vertical):
         self._by_cost = False
         self._turn = 0
         self.turns: Sequence[LogTurn] = ()
-        """The session's, to name each result after its call."""
+        """The session's turns, to name each result after its call."""
 
     def compose(self) -> ComposeResult:
         yield Gauge()
         yield self.blocks
 
     def show(self, window: Window, title: str, turn: int = 0, lifetimes: Lifetimes | None = None) -> None:
-        """The cursor goes to the block of `turn`, or else to the end."""
+        """Show a window, with the cursor on the block of `turn`, or else at the end."""
         self.window, self._turn, self._lifetimes = window, turn, lifetimes
         self.border_title = plain(title)
         self.query_one(Gauge).show(window)
@@ -105,13 +105,13 @@ class WindowPane(Vertical):
         as_logged = self.window.origin == "reconstructed"
         arrow = " ↓" if self._by_cost else ""
         self.blocks.columns = (
-            Column("block"),
-            Column("tokens" + arrow * (not lifetimes), 8, right=True),
-            Column(
+            TableColumn("block"),
+            TableColumn("tokens" if lifetimes else "tokens" + arrow, 8, right=True),
+            TableColumn(
                 "lifetime" + arrow, 11, right=True, needs=never if not lifetimes else 0 if as_logged or arrow else 50
             ),
-            Column("form", 10, needs=never if as_logged else 50 if lifetimes and arrow else 0),
-            Column("why", needs=never if as_logged else 70 if lifetimes else 56),
+            TableColumn("form", 10, needs=never if as_logged else 50 if lifetimes and arrow else 0),
+            TableColumn("why", needs=never if as_logged else 70 if lifetimes else 56),
         )
         if self._by_cost:
             self.blocks.show(sorted(blocks, key=lifetimes.cost if lifetimes else lambda b: b.tokens, reverse=True), 0)

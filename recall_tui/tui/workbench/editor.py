@@ -37,7 +37,7 @@ _COMMON = ("select", "map", "length", "test", "sort_by", "group_by", "keys", "co
 
 
 def completions(before: str, paths: Sequence[str], names: Sequence[str]) -> tuple[str, list[str]]:
-    """The word that ends `before`, and what it could become. `names` are functions and $variables."""
+    """Return the word that ends `before`, and what it could become. `names` are functions and $variables."""
     typed = _BEING_TYPED.search(before[-200:])
     if not typed or any(not string[1] for string in _STRING.finditer(before)):
         return "", []
@@ -78,7 +78,7 @@ class JqEditor(TextArea):
         return line
 
     def set_filter(self, jq: str) -> None:
-        """An edit rather than a reload, so that undo brings the last filter back."""
+        """Replace the filter by an edit, so that undo brings the last one back."""
         self.replace(jq, (0, 0), self.document.end, maintain_selection_offset=False)
         self._offer("", [])
 

@@ -7,7 +7,7 @@ from recall_tui.offload.fields import Field
 from recall_tui.records import LoggedQuery
 from recall_tui.text import compact_json, one_line
 from recall_tui.tui.look import MUTED, plain, short, spaced
-from recall_tui.tui.widgets.rows import Cell, Column, Rows
+from recall_tui.tui.widgets.rows import Cell, Rows, TableColumn
 
 _TYPE_NAMES = {"string": "str", "integer": "int", "number": "num", "boolean": "bool", "object": "obj", "array": "list"}
 
@@ -19,7 +19,7 @@ def field_list() -> Rows[Field]:
         types = "|".join(_TYPE_NAMES.get(each, each) for each in field.types)
         return [plain(branch, MUTED) + plain(name, "$text-primary"), plain(types, MUTED), statistics(field)]
 
-    return Rows((Column(), Column(width=8), Column(needs=40)), cells, empty="Reading…", id="fields")
+    return Rows((TableColumn(), TableColumn(width=8), TableColumn(needs=40)), cells, empty="Reading…", id="fields")
 
 
 def statistics(field: Field) -> str:
@@ -34,7 +34,7 @@ def recipe_list() -> Rows[tuple[int, Recipe]]:
     def cells(numbered: tuple[int, Recipe]) -> list[Cell]:
         return [plain(str(numbered[0] or "+"), MUTED), numbered[1].description]
 
-    return Rows((Column(width=2, right=True), Column()), cells, empty="Reading…", id="recipes")
+    return Rows((TableColumn(width=2, right=True), TableColumn()), cells, empty="Reading…", id="recipes")
 
 
 def query_list(empty: str, *, id: str) -> Rows[LoggedQuery]:
@@ -43,5 +43,8 @@ def query_list(empty: str, *, id: str) -> Rows[LoggedQuery]:
         return [text, plain(f"{query.ms:,.0f} ms", MUTED), plain(f"{short(query.tokens)} tok", MUTED)]
 
     return Rows(
-        (Column(), Column(width=8, right=True, needs=46), Column(width=8, right=True)), cells, empty=empty, id=id
+        (TableColumn(), TableColumn(width=8, right=True, needs=46), TableColumn(width=8, right=True)),
+        cells,
+        empty=empty,
+        id=id,
     )

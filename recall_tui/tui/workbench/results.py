@@ -15,7 +15,7 @@ from recall_tui.text import compact_json, one_line
 from recall_tui.tui.look import MUTED, plain
 from recall_tui.tui.widgets.dialogs import TextDialog
 from recall_tui.tui.widgets.reader import Reader, paint_json
-from recall_tui.tui.widgets.rows import Cell, Column, Rows
+from recall_tui.tui.widgets.rows import Cell, Rows, TableColumn
 from recall_tui.tui.widgets.tabs import TabbedPane
 
 _WIDEST_COLUMN = 40
@@ -79,7 +79,7 @@ class ResultsPane(TabbedPane):
             width = min(max(len(name), *(len(_cell_text(value)) for value in values), 1), _WIDEST_COLUMN)
             numeric = all(isinstance(value, int | float | None) for value in values)
             last = name == self._names[-1] and not numeric
-            columns.append(Column(name or '""', 0 if last else width + 1, numeric, needs=used + min(width, 8)))
+            columns.append(TableColumn(name or '""', 0 if last else width + 1, numeric, needs=used + min(width, 8)))
             used += width + 2
         self._table.columns = columns
         self._table.show(rows, 0)

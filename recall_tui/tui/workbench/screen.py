@@ -25,6 +25,7 @@ from recall_tui.session.query_results import Results
 from recall_tui.session.refs import Target
 from recall_tui.text import harmless, plural
 from recall_tui.tools.extract import explain
+from recall_tui.tui.jobs import tell
 from recall_tui.tui.look import MUTED, count, figure, percent, plain, spaced
 from recall_tui.tui.widgets.rows import Rows
 from recall_tui.tui.widgets.screen import MainScreen, pane
@@ -138,7 +139,7 @@ class WorkbenchScreen(MainScreen):
             others = [each.recipe for each in recipes if each.fits(each.tool, self.source.profile)]
             self.recipes.show([*enumerate(ten, 1), *((0, each) for each in others if each.query.filter not in offered)])
             for problem in problems:
-                self.app.tell(problem, "warning")
+                tell(self, problem, "warning")
 
     def current_query(self) -> Query:
         return Query(self.editor.text, self.mode, query_results.parse_params(self.params.value))
@@ -219,7 +220,8 @@ class WorkbenchScreen(MainScreen):
         return f"{plural(results.count, 'result')}{shown} · {results.ms:,.0f} ms · {size}"
 
     def _advise(self, error: QueryError | None, lines: list[str]) -> None:
-        parts = [plain(f"✗ {error}", "$text-error")] * bool(error) + [plain(line, "$text-warning") for line in lines]
+        parts = [plain(f"✗ {error}", "$text-error")] if error else []
+        parts += [plain(line, "$text-warning") for line in lines]
         if parts or self.advice.display:  # Each update lays the screen out again.
             self.advice.update(Content("\n").join(parts))
             self.advice.display = bool(parts)
@@ -248,13 +250,17 @@ class WorkbenchScreen(MainScreen):
         self.results.next_view()
 
     def action_descriptors(self) -> None:
-        self.spawn("dialog", sharing.preview_descriptors, self)
+        self.spawn("dialog", sharing.preview_descriptors, self, self.source)
 
     def action_copy_command(self) -> None:
-        self.spawn("dialog", sharing.copy_command, self)
+        sharing.copy_command(self, self.target, self.current_query(), as_raw=self.results.active == "Raw")
 
     def action_export(self) -> None:
-        self.spawn("dialog", sharing.export, self)
+        self.spawn("dialog", sharing.export, self, self.source, self.current_query)
 
     def action_save(self) -> None:
-        self.spawn("dialog", sharing.save_recipe, self)
+        async def save() -> None:
+            await sharing.save_recipe(self, self.target, self.current_query())
+            await self.load_recipes()
+
+        self.spawn("dialog", save)

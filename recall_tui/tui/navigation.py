@@ -1,0 +1,57 @@
+"""What a screen posts to the app to have another opened, so that no screen imports the app."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from textual.message import Message
+
+from recall_tui.records import Session
+
+if TYPE_CHECKING:
+    from recall_tui.agent.demo import Demo
+    from recall_tui.session.refs import Target
+    from recall_tui.window import Policy
+
+
+@dataclass(frozen=True)
+class Start:
+    """What to open on top of the Sessions screen."""
+
+    path: Path | None = None
+    session: Session | None = None
+    demo: Demo | None = None
+
+
+@dataclass
+class OpenSession(Message):
+    session: Session
+    turn: int = 0
+    chat: bool = False
+    in_place: bool = False
+
+
+@dataclass
+class OpenWorkbench(Message):
+    target: Target
+
+
+@dataclass
+class OpenReplay(Message):
+    session: Session
+    call: int = 0
+    policy: Policy | None = None
+
+
+@dataclass
+class OpenSweep(Message):
+    sessions: Sequence[Session]
+
+
+@dataclass
+class OpenComparison(Message):
+    one: Session
+    other: Session

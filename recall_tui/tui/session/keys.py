@@ -1,0 +1,47 @@
+"""The Session screen's help and keys."""
+
+from textual.binding import Binding, BindingType
+
+from recall_tui.tui.session.panels import PANES
+
+ABOUT = (
+    "Select a turn to see the window of the call that made it, or first carried it. Enter on a tool result opens "
+    "it in the workbench, and on a call marked ↳ opens its subagent.\n\n"
+    "The timeline has a bar for each call; C marks a compaction and c a microcompaction.\n\n"
+    "An imported window is reconstructed from its log. What the provider counted beyond the logged text, such as "
+    'the system prompt and tool schemas, is "not logged". Our own counts are o200k tokens. A block\'s lifetime '
+    "is its tokens times the calls that carried it."
+)
+BINDINGS: list[BindingType] = [
+    Binding("escape", "back", "Back"),
+    Binding("left", "step(-1)", "Previous call", show=False),
+    Binding("right", "step(1)", "Call", key_display="←→", tooltip="Step through the model calls"),
+    Binding(
+        "b",
+        "toggle_briefing",
+        "Briefing",
+        show=False,
+        tooltip="Switch between the recorded window and our briefing",
+    ),
+    Binding("space", "play", "Play", tooltip="Play or pause; Escape ends the playback"),
+    Binding("r", "replay", "Replay", tooltip="Replay the session under another policy"),
+    Binding("f", "fork", "Fork", show=False, tooltip="Go on from this call with the built-in agent"),
+    Binding("c", "compare", "Compare", show=False, tooltip="Compare a fork with its parent"),
+    Binding("s", "sort", "Sort", show=False, tooltip="Sort the window by lifetime cost, or put it back in order"),
+    Binding("m", "next_measure", "Measure", show=False, tooltip="Chart context size, cache reads, writes or cost"),
+    Binding("w", "window_text", "Window text", show=False, tooltip="Read the whole window as text"),
+    Binding("v", "view_text", "View", show=False, tooltip="Read the selected text on the whole screen"),
+    Binding(
+        "slash",
+        "app.open('sessions.search:SearchScreen')",
+        "Search",
+        show=False,
+        tooltip="Search the text of all sessions",
+    ),
+    Binding("t", "toggle_chat", "Conversation", show=False, tooltip="Show the turns as a conversation, or a list"),
+    Binding("i", "focus_prompt", "Ask", tooltip="Type to the agent"),
+    *(
+        Binding(str(n), f"tab('{pane.TITLE}')", pane.TITLE, show=pane.TITLE == "Findings", tooltip=pane.TIP)
+        for n, pane in enumerate(PANES, 1)
+    ),
+]

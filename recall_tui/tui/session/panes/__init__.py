@@ -1,0 +1,1 @@
+"""The tabs under the window. `PANES` in ../panels.py lists them."""

@@ -1,0 +1,41 @@
+"""The Findings tab."""
+
+from __future__ import annotations
+
+import asyncio
+
+from recall_tui.analysis.findings import Finding, find
+from recall_tui.analysis.inspection import Snapshot
+from recall_tui.tui.look import MUTED, money, plain, short
+from recall_tui.tui.session.details import Fact
+from recall_tui.tui.session.panes.pane import Pane
+from recall_tui.tui.widgets.rows import Cell, TableColumn
+
+_AFTER_SECONDS = 0.3  # Of quiet, so that a session that is streaming in is not analysed at every turn.
+
+
+class FindingsPane(Pane[Finding]):
+    TITLE, TIP = "Findings", "List what wasted tokens, and the remedies"
+    COLUMNS = (TableColumn(width=5, right=True), TableColumn(width=7, right=True, needs=56), TableColumn())
+    EMPTY = "Nothing stands out in this session."
+    _version: tuple[int, int] | None = None
+
+    def row(self, finding: Finding) -> list[Cell]:
+        cost = "" if finding.cost is None else money(finding.cost)
+        return [plain(short(finding.tokens), "bold $text-warning"), plain(cost, MUTED), finding.title]
+
+    def subject(self, finding: Finding) -> Fact:
+        text = f"{finding.title}\n\n{finding.detail}\n\nRemedy: {finding.remedy}"
+        return Fact(f"Finding at turn {finding.turn}", text, turn=finding.turn)
+
+    def show_snapshot(self, snapshot: Snapshot) -> None:
+        if (version := (snapshot.session.epoch, snapshot.session.pos)) != self._version:
+            self._version = version
+            self.context.jobs.spawn("findings", self._find, snapshot)
+
+    async def _find(self, snapshot: Snapshot) -> None:
+        await asyncio.sleep(_AFTER_SECONDS)
+        while self.context.imports.progress(snapshot.session) is not None:
+            await asyncio.sleep(_AFTER_SECONDS)
+        self.show(await asyncio.to_thread(find, self.context.core, snapshot))
+        self.post_message(self.Counted(self.TITLE, len(self.items)))
