@@ -1,164 +1,32 @@
-"""One session: its turns, and the window at the selected one."""
+"""The Session screen: what its keys do."""
 
 from __future__ import annotations
 
-from contextlib import ExitStack
-from typing import Any
-
 from textual import on
-from textual.app import ComposeResult
-from textual.containers import Horizontal, Vertical
-from textual.widgets import Footer
 
-from recall_tui.analysis.inspection import Inspection, Moment, Snapshot
-from recall_tui.records import Call, Kind, LogTurn, Session
-from recall_tui.session.core import Core
+from recall_tui.records import Kind, LogTurn, Session
 from recall_tui.session.refs import resolve
-from recall_tui.tui.imports import Imports
 from recall_tui.tui.jobs import tell
-from recall_tui.tui.look import incomplete, plain
-from recall_tui.tui.navigation import OpenComparison, OpenReplay, OpenSession, OpenWorkbench, Start
-from recall_tui.tui.session import chart, keys, state, turns
-from recall_tui.tui.session.context import SessionContext
-from recall_tui.tui.session.details import DetailPane, Fact
+from recall_tui.tui.navigation import OpenComparison, OpenReplay, OpenSession, OpenWorkbench
+from recall_tui.tui.session import keys, state
+from recall_tui.tui.session.details import Fact
 from recall_tui.tui.session.forking import ask_and_fork
-from recall_tui.tui.session.panels import Listed, Panels
-from recall_tui.tui.session.panes.pane import Pane
-from recall_tui.tui.session.playback import Playback
-from recall_tui.tui.shell.messages import CommandTyped
-from recall_tui.tui.shell.shell import Shell
+from recall_tui.tui.session.view import SessionView, subject_of
 from recall_tui.tui.widgets.dialogs import TextDialog
 from recall_tui.tui.widgets.reader import paint_headings
 from recall_tui.tui.widgets.rows import Rows
-from recall_tui.tui.widgets.screen import MainScreen, pane
-from recall_tui.tui.widgets.tabs import TabbedPane
 from recall_tui.tui.widgets.timeline import TimelineChart
-from recall_tui.tui.widgets.topbar import TopBar
-from recall_tui.tui.widgets.window_pane import WindowPane
 from recall_tui.window import Block
 
 
-class SessionScreen(MainScreen):
+class SessionScreen(SessionView):
     AUTO_FOCUS = "#turns"
     ABOUT = keys.ABOUT
     BINDINGS = keys.BINDINGS
 
-    def __init__(self, core: Core, imports: Imports, start: Start, request: OpenSession) -> None:
-        super().__init__(core)
-        self.inspection = Inspection(core, request.session)
-        self.context = SessionContext(self.app, core, self.jobs, imports, start, self.inspection)
-        self.snapshot = Snapshot(request.session)
-        self.recorded = True
-        self.moment: Moment | None = None
-        self._first_turn, self._chat = request.turn, request.chat
-        self.turns: Rows[LogTurn] = Rows(
-            turns.COLUMNS, lambda turn: turns.turn_cells(turn, self.snapshot), empty="Reading…", id="turns"
-        )
-        self.details = DetailPane(self.context)
-        self.window = WindowPane(id="window")
-        self.panels = Panels(self.context)
-        self.timeline = Playback()
-        self.shell = Shell(self.context)
-
-    def compose(self) -> ComposeResult:
-        yield TopBar(self.snapshot.session.title)
-        yield self.timeline
-        with Horizontal():
-            left = (pane(self.turns, "Turns"), pane(self.details, "Text"), pane(self.shell.transcript, "Conversation"))
-            yield Vertical(*left, id="left")
-            yield Vertical(pane(self.window, "Window"), self.panels, id="right")
-        yield self.shell
-        yield Footer(compact=True)
-
-    def on_mount(self) -> None:
-        session, demo = self.snapshot.session, self.context.start.demo
-        if session.imported:
-            self.spawn("follow", self.context.imports.follow, session)
-        self.set_interval(1, self._show_figures)  # "live" and the progress of an import change with time alone.
-        if demo and session == self.context.start.session and not session.turns:
-            self.shell.send(*demo.prompts, pause=demo.pause)
-        if self._chat:
-            self.show_chat(True)
-            self.shell.prompt.focus()
-
-    def on_screen_resume(self) -> None:
-        self.store_changed()
-
-    async def reload(self) -> None:
-        snapshot = await self.in_thread(self.inspection.refresh)
-        self._show_snapshot(snapshot, await self.in_thread(self.panels.read, snapshot))
-        await self.shell.catch_up(snapshot)
-
-    def _show_snapshot(self, snapshot: Snapshot, listed: Listed) -> None:
-        old, self.snapshot = self.snapshot, snapshot
-        chart.draw(self.timeline, snapshot, self.timeline.measure)
-        if self.timeline.on:
-            return
-        self.panels.show_snapshot(snapshot, listed)
-        following = self.turns.cursor >= len(old.turns) - 1
-        cursor = self._first_turn - 1 if self._first_turn else len(snapshot.turns) if following else None
-        self._first_turn = 0
-        self.turns.empty = "No turns yet." if snapshot.session.imported else "No turns yet. Press i and ask the agent."
-        self.turns.show(snapshot.turns, cursor)
-        replaced = snapshot.session.epoch != old.session.epoch
-        if replaced or (cursor is not None and (snapshot.session.pos != old.session.pos or not self.moment)):
-            self._inspect()
-        self._show_figures()
-
-    def _inspect(self, call: Call | None = None) -> None:
-        turn = self.turns.current
-        at_the_end = not self.snapshot.session.imported and self.turns.cursor == len(self.snapshot.turns) - 1
-        if call is None and turn and not at_the_end:  # At the end, what matters is the window of the next call.
-            call = self.snapshot.call_at(turn)
-        self.timeline.point_at(call.number - 1 if call else len(self.snapshot.calls))
-        if turn and not self.shell.streamed:
-            self.details.describe(turn)
-        self.spawn("window", self._show_window, call, turn, self.hold_frame())
-
-    async def _show_window(self, call: Call | None, turn: LogTurn | None, frame: ExitStack) -> None:
-        if call:
-            moment = await self.in_thread(self.inspection.at_call, call, recorded=self.recorded)
-        else:
-            moment = await self.in_thread(self.inspection.at_turn, turn, recorded=self.recorded)
-        self.moment = moment
-        place = f"Call {call.number}" if call else f"After turn {moment.last_turn}"
-        lifetimes = self.snapshot.lifetimes if moment.window.origin != "briefing" else None
-        self.window.turns = self.snapshot.turns
-        self.window.show(moment.window, f"{place} · {moment.window.origin}", turn.seq if turn else 0, lifetimes)
-        self.panels.show_moment(self.snapshot, moment)
-        if call is None:
-            self.shell.show_window(moment.window)
-        self._show_figures()
-        frame.close()
-
-    def _show_figures(self) -> None:
-        session = self.snapshot.session
-        progress = self.context.imports.progress(session)
-        live = self.timeline.status or ("● live" if self.shell.busy or self.snapshot.live else "")
-        status = plain(live if progress is None else f"importing {progress:.0%}", "$text-success")
-        warning = incomplete([session]) if progress is None else None
-        figures = chart.figures(self.snapshot, self.moment) if self.moment else []
-        self.query_one(TopBar).show(session.title or session.id, warning, status, *figures)
-
-    @on(Rows.Highlighted)
-    def _highlighted(self, event: Rows.Highlighted) -> None:
-        if event.rows is self.turns:
-            self._inspect()
-        elif subject := _subject(event.rows, event.item):
-            self.details.describe(subject)
-
-    @on(TabbedPane.Switched)
-    def _tab_switched(self, event: TabbedPane.Switched) -> None:
-        if self.moment:
-            self.panels.panes[event.name].show_snapshot(self.snapshot)
-            self.panels.caption(self.snapshot, self.moment)
-        rows = self.focused
-        if isinstance(rows, Rows) and rows is not self.turns and (subject := _subject(rows, rows.current)):
-            self.details.describe(subject)
-
     @on(Rows.Selected)
     def _open(self, event: Rows.Selected) -> None:
-        match subject := _subject(event.rows, event.item):
+        match subject := subject_of(event.rows, event.item):
             case LogTurn() if child := self.snapshot.subagent_of(subject):
                 self.app.post_message(OpenSession(child))
             case LogTurn() if subject.kind == Kind.TOOL_RESULT or subject.output_ref:
@@ -185,19 +53,6 @@ class SessionScreen(MainScreen):
         if await state.edit(self.context, field):
             self.turns.move_to(len(self.turns.items))
 
-    def on_prompt_sent(self) -> None:
-        self.show_chat(True)
-
-    def on_log_written(self) -> None:
-        self.store_changed()
-
-    def on_draft_grew(self) -> None:
-        if self.shell.streamed:
-            self.details.show_draft(self.shell.streamed)
-
-    def on_command_typed(self, event: CommandTyped) -> None:
-        self.spawn("dialog", self.shell.run_command, event, self.turns.current)
-
     @on(TimelineChart.Scrubbed)
     def _scrubbed(self, event: TimelineChart.Scrubbed) -> None:
         self.action_step(event.index - self.timeline.cursor)
@@ -216,12 +71,6 @@ class SessionScreen(MainScreen):
     def action_play(self) -> None:
         self.timeline.toggle()
         self._show_figures()
-
-    def _end_playback(self) -> None:
-        if self.timeline.on:
-            self.timeline.end()
-            self.turns.show(self.snapshot.turns)
-            self.store_changed()
 
     def action_replay(self) -> None:
         self.app.post_message(
@@ -275,14 +124,6 @@ class SessionScreen(MainScreen):
         self.show_chat(not self.has_class("-chat"))
         (self.shell.transcript if self.has_class("-chat") else self.turns).focus()
 
-    def show_chat(self, shown: bool) -> None:
-        self.set_class(shown, "-chat")
-        self.shell.transcript.display = shown
-        if shown:
-            self._end_playback()
-            self.turns.move_to(len(self.turns.items))
-            self.store_changed()
-
     def action_back(self) -> None:
         if self.shell.busy:
             self.shell.interrupt()
@@ -293,7 +134,3 @@ class SessionScreen(MainScreen):
             self._end_playback()
         else:
             self.app.pop_screen()
-
-
-def _subject(rows: Rows[Any], item: object) -> object:
-    return rows.subject(item) if item and isinstance(rows, Pane) else item
