@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from recall_tui import RecallError
 from recall_tui.agent.workspace import Workspace
-from recall_tui.tui.shell.mentions import attachments, completions
+from recall_tui.tui.session.shell.mentions import attachments, completions
 
 LINKS = ("a", "b", "sub/a", "sub/b")
 WORDS = st.sampled_from(["a", "b", "a/..", "b/..", "..", ".", "sub", "work", "work-out", "s.txt", "absent"])

@@ -22,8 +22,8 @@ from recall_tui.tui.session.details import DetailPane
 from recall_tui.tui.session.panels import Listed, Panels
 from recall_tui.tui.session.panes.pane import Pane
 from recall_tui.tui.session.playback import Playback
-from recall_tui.tui.shell.messages import CommandTyped
-from recall_tui.tui.shell.shell import Shell
+from recall_tui.tui.session.shell.messages import CommandTyped
+from recall_tui.tui.session.shell.shell import Shell
 from recall_tui.tui.widgets.rows import Rows
 from recall_tui.tui.widgets.screen import MainScreen, pane
 from recall_tui.tui.widgets.tabs import TabbedPane

@@ -21,8 +21,8 @@ from recall_tui.records.log import NATIVE
 from recall_tui.tui.jobs import tell
 from recall_tui.tui.look import MUTED, plain, spaced
 from recall_tui.tui.session.context import SessionContext
-from recall_tui.tui.shell import commands, mentions
-from recall_tui.tui.shell.messages import (
+from recall_tui.tui.session.shell import commands, mentions
+from recall_tui.tui.session.shell.messages import (
     INTERRUPTED,
     AgentNotice,
     CommandTyped,
@@ -30,14 +30,14 @@ from recall_tui.tui.shell.messages import (
     LogWritten,
     PromptSent,
 )
-from recall_tui.tui.shell.prompt import Prompt
-from recall_tui.tui.shell.transcript import Transcript
+from recall_tui.tui.session.shell.prompt import Prompt
+from recall_tui.tui.session.shell.transcript import Transcript
 from recall_tui.tui.widgets.dialogs import TextDialog
 from recall_tui.tui.widgets.reader import paint_headings
 from recall_tui.window import Window
 
 if TYPE_CHECKING:
-    from recall_tui.tui.shell.driver import Driver
+    from recall_tui.tui.session.shell.driver import Driver
 
 _GAUGE_WIDTH = 12
 _DRAW_SECONDS = 0.05
@@ -141,7 +141,9 @@ class Shell(VerticalGroup):
         async def run() -> None:
             written = self._turns_written
             try:
-                module = await asyncio.to_thread(import_module, "recall_tui.tui.shell.driver")  # It takes a second.
+                module = await asyncio.to_thread(
+                    import_module, "recall_tui.tui.session.shell.driver"
+                )  # It takes a second.
                 self._driver = self._driver or module.Driver(self.context, self.post_message)
                 await work(self._driver)
             except RecallError as error:

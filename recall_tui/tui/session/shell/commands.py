@@ -18,11 +18,11 @@ from recall_tui.tui.jobs import tell
 from recall_tui.tui.navigation import OpenSession
 from recall_tui.tui.session.context import SessionContext
 from recall_tui.tui.session.forking import ask_and_fork
-from recall_tui.tui.session.state import set_field
-from recall_tui.tui.shell.dialogs import ModelDialog
-from recall_tui.tui.shell.messages import (
+from recall_tui.tui.session.shell.dialogs import ModelDialog
+from recall_tui.tui.session.shell.messages import (
     CommandTyped,
 )
+from recall_tui.tui.session.state import set_field
 from recall_tui.tui.widgets.dialogs import TextDialog
 from recall_tui.tui.widgets.reader import paint_headings
 from recall_tui.window.sections import state_text

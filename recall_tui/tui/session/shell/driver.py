@@ -21,9 +21,9 @@ from recall_tui.session.agent_recorder import AgentRecorder
 from recall_tui.text import compact_json
 from recall_tui.tools.tool import uninterrupted
 from recall_tui.tui.session.context import SessionContext
-from recall_tui.tui.shell.dialogs import ANSWERS, PermissionDialog
-from recall_tui.tui.shell.mentions import attachments
-from recall_tui.tui.shell.messages import (
+from recall_tui.tui.session.shell.dialogs import ANSWERS, PermissionDialog
+from recall_tui.tui.session.shell.mentions import attachments
+from recall_tui.tui.session.shell.messages import (
     INTERRUPTED,
     AgentNotice,
     LogWritten,
