@@ -194,7 +194,7 @@ class Inspection:
         compactions = [
             each for each in self.snapshot.compactions if (previous.pos if previous else 0) < each.pos < call.pos
         ]
-        if previous and compactions and not call.ours:
+        if previous and compactions and recorded and not call.ours:
             # A compaction also drops the last reply, which no call had carried yet.
             kept = {turn.seq for turn in window.turns}
             unsent = [
