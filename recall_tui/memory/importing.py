@@ -15,7 +15,7 @@ from recall_tui.store import Store
 
 
 def import_file(store: Store, path: Path) -> int:
-    records = read_records(Source.from_file(path, core.files).text)
+    records = read_records(Source.from_file(path, store.files).text)
     # A note means that something was skipped or guessed, and a memory must be neither.
     if records.shape not in ("jsonl", "array", "object", "wrapped") or records.notes:
         cause = " ".join(records.notes) or (f"It reads as {records.shape}." if records.lines else "It is empty.")
