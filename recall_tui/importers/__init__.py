@@ -31,6 +31,9 @@ from recall_tui.store import Store
 
 __all__ = ["FORMATS", "Format", "ImportReport", "import_log", "is_log"]
 
+READER_VERSION = 1
+"""Raise it in a release that changes what any reader emits, and each log is read again once."""
+
 
 class Format(Protocol):
     """What the module of a log format provides. It may also have `subagent_files(path)`, to import those with it."""
@@ -69,6 +72,11 @@ def is_log(path: Path) -> bool:
         return path.is_file() and (bundle.is_bundle(file := LogFile(path)) or _format_of(file) is not None)
     except OSError:
         return False
+
+
+def log_files(path: Path) -> list[Path]:
+    """List a log and the files beside it that may be its subagents'."""
+    return [path, *claude_code.subagent_files(path)]
 
 
 def import_log(
@@ -143,7 +151,8 @@ def _import_file(store: Store, format: Format, file: LogFile, threshold: int, pa
         # Taken before reading, so that a file which grows meanwhile is read again next time.
         status = file.path.stat()
         version = (source, status.st_size, status.st_mtime_ns)
-        if saved := store.sources.report(*version):
+        saved = store.sources.report(*version) or {}
+        if saved.get("reader") == READER_VERSION and "threads" in saved:
             report = _report(store, source, saved["threads"], saved["skipped"])
             whole = [session for session in report.sessions if not session.incomplete]
             if len(whole) == len(saved["threads"]) and parent in ("", whole[0].parent):
@@ -153,7 +162,7 @@ def _import_file(store: Store, format: Format, file: LogFile, threshold: int, pa
         except Diverged:
             threads = _read(store, format, file, threshold, rebuild=True)
         if threads:
-            store.sources.save_report(*version, {"threads": threads, "skipped": file.skipped})
+            store.sources.save_report(*version, {"reader": READER_VERSION, "threads": threads, "skipped": file.skipped})
         return _report(store, source, threads, file.skipped)
 
 

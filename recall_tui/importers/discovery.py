@@ -34,6 +34,20 @@ class FoundLog:
 
 def find_logs() -> list[FoundLog]:
     """List the logs, newest first, without subagents' files, which are imported with their parents."""
+    found = []
+    for place, (modified, size, path, format) in enumerate(_usual_files()):
+        project, title = _peek(path, min(size, _PEEKED_BYTES)) if place < _PEEKED_LOGS else ("", "")
+        stamp = timestamp(datetime.fromtimestamp(modified, UTC))
+        found.append(FoundLog(path, format, project, title or well_formed(path.stem), stamp, size))
+    return found
+
+
+def log_paths() -> list[Path]:
+    """List the same logs without opening any."""
+    return [path for _, _, path, _ in _usual_files()]
+
+
+def _usual_files() -> list[tuple[float, int, Path, str]]:
     home = Path.home()
     claude, codex = (
         Path(os.environ.get(name) or home / default)
@@ -53,12 +67,7 @@ def find_logs() -> list[FoundLog]:
                     files.append(
                         (status.st_mtime, status.st_size, path.resolve() if path.is_symlink() else path, format)
                     )
-    found = []
-    for place, (modified, size, path, format) in enumerate(sorted(files, reverse=True)):
-        project, title = _peek(path, min(size, _PEEKED_BYTES)) if place < _PEEKED_LOGS else ("", "")
-        stamp = timestamp(datetime.fromtimestamp(modified, UTC))
-        found.append(FoundLog(path, format, project, title or well_formed(path.stem), stamp, size))
-    return found
+    return sorted(files, reverse=True)
 
 
 @lru_cache(maxsize=2 * _PEEKED_LOGS)

@@ -71,6 +71,15 @@ class Sources:
         """The size that each source had when it was last imported."""
         return dict(self._db.rows("SELECT path, size FROM sources"))
 
+    def versions(self, reader: int) -> dict[str, tuple[int, int, str]]:
+        """Return each file's size and time when this version of the readers read it, and why that failed if it did."""
+        problem = "coalesce(json_extract(report, '$.problem'), '')"
+        sql = f"SELECT path, size, modified_ns, {problem} FROM sources WHERE json_extract(report, '$.reader') = ?"
+        return {row[0]: row[1:] for row in self._db.rows(sql, (reader,))}
+
+    def unfinished(self) -> set[str]:
+        return {source for (source,) in self._db.rows("SELECT source FROM sessions WHERE incomplete")}
+
     def dismiss(self, session: Session) -> None:
         """Note that a session was deleted, so that its log does not bring it back."""
         if session.source:

@@ -1,0 +1,88 @@
+"""How much of the user's history is in the store, and bringing in the rest."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from recall_tui.importers import READER_VERSION, log_files
+from recall_tui.importers.bulk import Outcome, import_logs
+from recall_tui.importers.discovery import log_paths
+from recall_tui.session.target import source_name
+from recall_tui.store import Store
+from recall_tui.text import plural
+
+
+@dataclass(frozen=True, slots=True)
+class Coverage:
+    """Of the logs `found` in the agents' usual folders, those `imported` as they now are. Deleted ones are left out."""
+
+    imported: int = 0
+    found: int = 0
+    failed: int = 0
+
+    @property
+    def complete(self) -> bool:
+        """Whether there is nothing left to try."""
+        return self.imported + self.failed >= self.found
+
+    @property
+    def note(self) -> str:
+        """What to say beside a total or a search, or "" if it covers every log."""
+        if not self.complete:
+            return f"covers {self.imported:,} of {plural(self.found, 'log')}"
+        return f"{plural(self.failed, 'log')} could not be imported" if self.failed else ""
+
+
+def coverage(store: Store) -> Coverage:
+    return survey(store, log_paths())[0]
+
+
+def survey(store: Store, paths: Sequence[Path]) -> tuple[Coverage, list[Path]]:
+    """Return the coverage of these logs, and those that are new, changed, unfinished or read by an older reader."""
+    known, unfinished = store.sources.versions(READER_VERSION), store.sources.unfinished()
+    imported, failed, due = 0, 0, []
+
+    def is_current(file: Path) -> bool:
+        source = source_name(file)
+        if source not in known:
+            return store.sources.is_dismissed(source)
+        try:
+            status = file.stat()
+        except OSError:
+            return False
+        size, modified_ns, problem = known[source]
+        return (size, modified_ns) == (status.st_size, status.st_mtime_ns) and bool(problem or source not in unfinished)
+
+    for path in paths:
+        source = source_name(path)
+        if source not in known and store.sources.is_dismissed(source):
+            continue
+        if source in known and known[source][2] and is_current(path):
+            failed += 1
+        elif all(map(is_current, log_files(path))):
+            imported += 1
+        else:
+            due.append(path)
+    return Coverage(imported, imported + failed + len(due), failed), due
+
+
+def import_all(
+    store: Store, on_progress: Callable[[Coverage], None] | None = None, paths: Sequence[Path] | None = None
+) -> list[Outcome]:
+    """Bring the store up to date with every log, newest first, and return what came of those that had to be read.
+
+    Deleted sessions stay deleted. `on_progress` can stop the work by raising.
+    """
+    now, due = survey(store, log_paths() if paths is None else paths)
+    outcomes = []
+    if on_progress:
+        on_progress(now)
+    for outcome in import_logs(store, due):
+        outcomes.append(outcome)
+        imported, failed = (0, 1) if outcome.problem else (1, 0)
+        now = Coverage(now.imported + imported, now.found, now.failed + failed)
+        if on_progress:
+            on_progress(now)
+    return outcomes
