@@ -10,6 +10,7 @@ from recall_tui.records import Call, Form, Manifest
 from recall_tui.records.manifest import Run
 from recall_tui.session.log import SessionLog
 from recall_tui.session.recorded import blocks_of
+from recall_tui.session.sizes import Sizes
 from recall_tui.window import Block
 
 
@@ -43,13 +44,14 @@ class Lifetimes:
     """Over a session's first `count` calls, which are named by index: their number less one."""
 
     count: int = 0
+    sizes: Sizes = field(default_factory=Sizes)
     _carriage: _Carriage = field(default_factory=_Carriage)
 
     def over(self, log: SessionLog, calls: Sequence[Call]) -> Lifetimes:
         """Return those over `calls`, reading only the manifests that have not been read yet."""
         for call in calls[len(self._carriage.dropped) :]:
             self._carriage.add(log, call.manifest)
-        return self.until(len(calls))
+        return replace(self, count=len(calls), sizes=log.sizes())
 
     def until(self, count: int) -> Lifetimes:
         return replace(self, count=count)
@@ -60,19 +62,21 @@ class Lifetimes:
 
     def spans(self, seq: int) -> list[range]:
         """Return the calls that carried a turn whole."""
-        return self._spans((seq, Form.INLINE))
+        return self._spans((seq, Form.INLINE), min(self.count, self.sizes.until(seq)))
 
     def carried_whole(self, seq: int) -> int:
         return sum(map(len, self.spans(seq)))
 
     def calls(self, block: Block) -> int:
-        return sum(map(len, self._spans(_key(block))))
+        if block.turn and block.form is Form.INLINE:
+            return self.carried_whole(block.turn.seq)
+        return sum(map(len, self._spans(_key(block), self.count)))
 
     def cost(self, block: Block) -> int:
         return block.tokens * self.calls(block)
 
-    def _spans(self, key: Hashable) -> list[range]:
-        edges = [*(edge for edge in self._carriage.toggles.get(key, ()) if edge < self.count), self.count]
+    def _spans(self, key: Hashable, end: int) -> list[range]:
+        edges = [*(edge for edge in self._carriage.toggles.get(key, ()) if edge < end), end]
         return [range(start, stop) for start, stop in zip(edges[::2], edges[1::2], strict=False)]
 
 

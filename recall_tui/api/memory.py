@@ -212,7 +212,7 @@ class MemoryCalls:
     def import_memories(self, path: str | os.PathLike[str]) -> int:
         """Add a file of memories, all or nothing. Returns how many were new."""
         self._check_writable()
-        return import_file(self._store, Path(path))
+        return import_file(self._store, self._core.files, Path(path))
 
     def _state(self, event: Event, replaces: Sequence[Mapping[str, Any]] | None) -> RememberResult:
         with self._store.memories.batch():

@@ -23,7 +23,7 @@ def memories(
 
     core = open_core(ctx)
     if file:
-        added = import_file(core.store, file)
+        added = import_file(core.store, core.files, file)
         return emit_json({"added": added}) if as_json else warn(f"Added {plural(added, 'memory', 'memories')}.")
     records = memory_records(core.store, query)
     if as_json:

@@ -95,7 +95,7 @@ def window(
         return
     emit(shown.text, end="")
     gap = f", and {shown.not_logged:,} not logged" if shown.not_logged else ""
-    warn(f"{shown.origin}: {shown.tokens:,} o200k tokens in {len(shown.blocks):,} blocks{gap}. {shown.note}".rstrip())
+    warn(f"{shown.origin}: {shown.size_label} in {len(shown.blocks):,} blocks{gap}. {shown.note}".rstrip())
 
 
 def describe(core: Core, session: Session) -> dict[str, Any]:

@@ -8,14 +8,14 @@ from typing import Any
 
 from recall_tui.errors import RecallError
 from recall_tui.memory import beliefs
-from recall_tui.offload import Source
+from recall_tui.offload import Files, Source
 from recall_tui.offload.shapes import read_records
 from recall_tui.records.memory import Event
 from recall_tui.store import Store
 
 
-def import_file(store: Store, path: Path) -> int:
-    records = read_records(Source.from_file(path, store.files).text)
+def import_file(store: Store, files: Files, path: Path) -> int:
+    records = read_records(Source.from_file(path, files).text)
     # A note means that something was skipped or guessed, and a memory must be neither.
     if records.shape not in ("jsonl", "array", "object", "wrapped") or records.notes:
         cause = " ".join(records.notes) or (f"It reads as {records.shape}." if records.lines else "It is empty.")

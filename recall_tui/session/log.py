@@ -11,6 +11,7 @@ from recall_tui.records import LATEST, Call, Item, Logged, LoggedQuery, LogTurn,
 from recall_tui.records.manifest import Holds
 from recall_tui.records.record import R
 from recall_tui.session.histories import ListedHistory, StoredHistory
+from recall_tui.session.sizes import Sizes, measure
 from recall_tui.store import Store
 from recall_tui.text import to_bytes
 
@@ -31,6 +32,7 @@ class SessionLog:
         self._made: dict[Hashable, Any] = {}
         self._turns: list[LogTurn] = []
         self._items: dict[int, Item] = {}
+        self._sizes: tuple[Session, Sizes] | None = None
 
     def refresh(self) -> Session:
         self.session = self._store.sessions.current(self.session.key)
@@ -78,6 +80,13 @@ class SessionLog:
             newest = next(reversed(self._items), 0)
             self._items |= {each.pos: each.record for each in self.records(Item, after=newest)}
         return self._items[pos]
+
+    def sizes(self) -> Sizes:
+        """Return the turns' sizes in the provider's tokens, for the calls that another agent made."""
+        if self._sizes is None or self._sizes[0] != self.session:
+            calls = self.calls() if self.session.imported or self.session.forked_from else []
+            self._sizes = (self.session, measure(calls, self.turns(), lambda turn: turn.tokens))
+        return self._sizes[1]
 
     def calls(self, first: int = 1) -> list[Call]:
         return self._store.calls.all(self.session.key, first)

@@ -12,6 +12,7 @@ from recall_tui.records import Form, GivenDescriptor, Item, LogTurn, Origin
 from recall_tui.text import well_formed
 
 BRIEFING = "briefing"
+PROVIDER_TOKENS = "provider"
 NOTHING_OMITTED = {"turns": 0, "memories": 0, "outputs": 0}
 
 _OUR_TITLES = "briefing|left out|outputs|memories|pointers|unfinished actions|working state|system prompt|tool schemas"
@@ -29,8 +30,8 @@ class Block:
     reason: str
     heading: str
     body: str | Callable[[], str]  # A recorded window reads a turn's text only when it is asked for.
-    tokens: int  # What it takes of the window: with its heading in a briefing, without in a recorded window.
-    body_tokens: int
+    tokens: int  # What it takes of the window, in that window's tokens. In a briefing, that includes its heading.
+    body_tokens: int  # Of its text alone, by our count.
     turn: LogTurn | None = None
     aged: bool = False  # A stub that the policy made, rather than a full budget.
     new_descriptor: GivenDescriptor | None = None  # What to record if this descriptor, which is new, is sent.
@@ -67,6 +68,7 @@ class Block:
             "form": self.form.value,
             "reason": self.reason,
             "tokens": self.tokens,
+            "text_tokens": self.body_tokens,
             "text": self.text,
         }
 
@@ -101,6 +103,7 @@ class Window:
     memories: int = 0  # How many of the selected memories it holds.
     provider_tokens: int | None = None
     note: str = ""
+    tokenizer: str = tokens.TOKENIZER  # Or PROVIDER_TOKENS, where blocks are estimated from the provider's counts.
 
     @property
     def tokens(self) -> int:
@@ -113,6 +116,12 @@ class Window:
     @property
     def turns(self) -> list[LogTurn]:
         return [block.turn for block in self.blocks if block.turn]
+
+    @property
+    def size_label(self) -> str:
+        """Its size, marked as our exact count or as an estimate of the provider's."""
+        estimated = self.tokenizer == PROVIDER_TOKENS
+        return f"≈{self.tokens:,} tokens" if estimated else f"{self.tokens:,} o200k tokens"
 
     @property
     def not_logged(self) -> int | None:
@@ -129,7 +138,7 @@ class Window:
             "origin": str(self.origin),
             "budget": self.budget,
             "omitted": dict(self.omitted),
-            "tokenizer": tokens.TOKENIZER,
+            "tokenizer": self.tokenizer,
             "provider_tokens": self.provider_tokens,
             "not_logged": self.not_logged,
         }

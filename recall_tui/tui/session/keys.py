@@ -9,8 +9,8 @@ ABOUT = (
     "it in the workbench, and on a call marked ↳ opens its subagent.\n\n"
     "The timeline has a bar for each call; C marks a compaction and c a microcompaction.\n\n"
     "An imported window is reconstructed from its log. What the provider counted beyond the logged text, such as "
-    'the system prompt and tool schemas, is "not logged". Our own counts are o200k tokens. A block\'s lifetime '
-    "is its tokens times the calls that carried it."
+    'the system prompt and tool schemas, is "not logged". Its blocks are estimates in the provider\'s tokens, and '
+    "our briefings are counted in o200k. A block's lifetime is its tokens times the calls that carried it."
 )
 BINDINGS: list[BindingType] = [
     Binding("escape", "back", "Back"),

@@ -91,8 +91,8 @@ class WindowPane(Vertical):
         self.border_title = plain(title)
         self.query_one(Gauge).show(window)
         facts = [window.note, f"{plural(window.omitted['turns'], 'turn')} left out" if window.omitted["turns"] else ""]
-        facts.append("" if window.provider_tokens is None else f"provider {window.provider_tokens:,}")
-        self.border_subtitle = plain(" · ".join(filter(None, [f"o200k {window.tokens:,}", *reversed(facts)])))
+        facts.append("" if window.provider_tokens is None else f"prompt {window.provider_tokens:,}")
+        self.border_subtitle = plain(" · ".join(filter(None, [window.size_label, *reversed(facts)])))
         self._list()
 
     def toggle_sort(self) -> None:
