@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from recall_tui.analysis.totals import session_totals
 from recall_tui.errors import RecallError
 from recall_tui.importers.discovery import FoundLog
 from recall_tui.records import Session
-from recall_tui.records.calls import peak
 from recall_tui.session.core import Core
 from recall_tui.session.target import source_name
 
@@ -56,7 +56,7 @@ class Listing:
 
     def __init__(self, core: Core) -> None:
         self._core = core
-        self._totals: dict[int, tuple[tuple[int, int, str], Totals]] = {}
+        self._totals: dict[int, tuple[int, Totals]] = {}
         self.spent = 0.0
         """Over all sessions, with a fork's copied calls counted once."""
 
@@ -100,13 +100,11 @@ class Listing:
         ]
 
     def _totals_of(self, session: Session) -> Totals:
-        version = (session.pos, session.epoch, session.updated_at)
+        version = session.revision
         known = self._totals.get(session.key)
         if known is None or known[0] != version:
-            calls, catalog = self._core.store.calls.all(session.key), self._core.catalog
-            cost = catalog.total(calls)
-            own = catalog.total(call for call in calls if not call.copied) if session.forked_from else cost
-            known = self._totals[session.key] = (version, Totals(peak(calls), cost, own or 0))
+            made = session_totals(self._core.store, self._core.catalog, session)
+            known = self._totals[session.key] = (version, Totals(made.peak, made.cost, made.charges.total))
         return known[1]
 
 

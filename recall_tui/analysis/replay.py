@@ -151,7 +151,7 @@ class Replay:
             cached = 0 if previous is None else tokens - sum([block.body_tokens for block in blocks[shared:]])
             if call.usage and call.usage.cache_read < fixed / 2:  # The real cache was cold, so any would have been.
                 cached = min(cached, call.usage.cache_read)
-            rates = self.core.catalog.rates(call.model)
+            rates = self.core.catalog.rates_of(call)
             priced = priced and rates is not None
             rates = rates or _USUAL_RATES
             missed = unseen(needs, blocks) if check else []

@@ -4,34 +4,42 @@ from __future__ import annotations
 
 from typing import Any
 
+from recall_tui.analysis.totals import Totals, session_totals, subagents_of
 from recall_tui.pricing import Catalog
 from recall_tui.records import Compaction, Session, Skipped
-from recall_tui.records.calls import peak
 from recall_tui.store import Store
 
 
 def session_stats(store: Store, session: Session, catalog: Catalog) -> dict[str, Any]:
-    """Totals over all that the session logged, without its subagents. What is unknown is None, never zero."""
-    calls = store.calls.all(session.key)
-    usages = [call.usage for call in calls if call.usage]
+    """Totals of a session alone and, if it has any, with its subagents. What is unknown is None, never zero."""
     compactions = [each.record.micro for each in store.records.all(session.key, Compaction)]
-    reported = {
-        "input_tokens": sum(usage.input for usage in usages),
-        "cache_read_tokens": sum(usage.cache_read for usage in usages),
-        "cache_write_tokens": sum(usage.cache_write for usage in usages),
-        "output_tokens": sum(usage.output for usage in usages),
-        "prompt_tokens_total": sum(usage.prompt for usage in usages),
-        "peak_context_tokens": peak(calls),
-    }
+    subagents, current = subagents_of(store, session), store.sessions.current(session.key)
     return {
-        "turns": store.sessions.current(session.key).turns,
-        "model_calls": len(calls),
-        "model_calls_with_usage": len(usages),
+        "turns": current.turns,
         **store.turns.tool_totals(session.key),
-        **(reported if usages else dict.fromkeys(reported)),
         "compactions": compactions.count(False),
         "microcompactions": compactions.count(True),
         "skipped_lines": store.records.count(session.key, Skipped),
-        "cost": catalog.total(calls),
-        "incomplete": bool(store.sessions.current(session.key).incomplete),
+        **_figures(session_totals(store, catalog, session)),
+        "incomplete": bool(current.incomplete),
+        "subagents": len(subagents),
+        "with_subagents": _figures(session_totals(store, catalog, session, *subagents)) if subagents else None,
+    }
+
+
+def _figures(totals: Totals) -> dict[str, Any]:
+    usage = totals.usage
+    return {
+        "model_calls": totals.calls,
+        "model_calls_with_usage": totals.with_usage,
+        "side_calls": totals.side_calls,
+        "copied_calls": totals.copied_calls,
+        "unpriced_calls": totals.unpriced_calls,
+        "input_tokens": usage and usage.input,
+        "cache_read_tokens": usage and usage.cache_read,
+        "cache_write_tokens": usage and usage.cache_write,
+        "output_tokens": usage and usage.output,
+        "prompt_tokens_total": usage and usage.prompt,
+        "peak_context_tokens": totals.peak,
+        "cost": totals.cost,
     }

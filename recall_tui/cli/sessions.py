@@ -63,7 +63,12 @@ def stats(ctx: typer.Context, session: SessionName, as_json: AsJson = False) -> 
     if as_json:
         emit_json(totals)
     else:
-        emit_table((name.replace("_", " "), value) for name, value in totals.items())
+        together = totals.pop("with_subagents")
+        rows = [[name.replace("_", " "), value] for name, value in totals.items()]
+        if together:
+            rows = [[*row, together.get(name, "")] for name, row in zip(totals, rows, strict=True)]
+            rows.insert(1, ["", "ALONE", "WITH SUBAGENTS"])
+        emit_table(rows)
 
 
 def window(

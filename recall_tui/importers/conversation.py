@@ -30,9 +30,14 @@ class Conversation:
         *,
         copied: bool = False,
         note: str = "",
+        logged_cost: float | None = None,
     ) -> None:
         manifest = Manifest.reconstructed(self.context, note=note)
-        self.call = self.log.call(CallDraft(manifest, call_id, model, usage, copied, at))
+        self.call = self.log.call(CallDraft(manifest, call_id, model, usage, copied, at, logged_cost))
+
+    def side_call(self, purpose: str, call_id: str, model: str, usage: Usage, at: str, *, copied: bool = False) -> None:
+        """Record a request that was paid for but is no step of the conversation, such as a compaction."""
+        self.log.call(CallDraft(Manifest.reconstructed(()), call_id, model, usage, copied, at, side=purpose))
 
     def add(self, draft: Draft, *, produced: bool | None = None) -> int:
         """Append a turn to the log and the context. An assistant's turn is taken as produced by the current call."""

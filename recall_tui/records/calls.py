@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from recall_tui.records.manifest import Manifest, Origin
 
@@ -17,10 +18,31 @@ class Usage:
     cache_write: int = 0
     output: int = 0
     cache_write_1h: int = 0  # The part of `cache_write` that is kept for an hour, at a higher price.
+    tier: str = ""  # A speed or service tier other than the standard one, such as "fast" or "flex".
+    others: tuple[tuple[str, Usage], ...] = ()  # The reply's other passes, each with its model or "" for the same.
+    receipt: int = field(default=0, compare=False, repr=False)  # From `receipt`, if a copy's id or time can differ.
 
     @property
     def prompt(self) -> int:
         return self.input + self.cache_read + self.cache_write
+
+    @property
+    def counts(self) -> tuple[int, int, int, int, int]:
+        return self.input, self.cache_read, self.cache_write, self.output, self.cache_write_1h
+
+    @property
+    def whole(self) -> Usage:
+        """The tokens of all passes together. The other figures are of the last pass of the call's own model."""
+        return added([self, *(usage for _, usage in self.others)]) if self.others else self
+
+
+def added(usages: Iterable[Usage]) -> Usage:
+    return Usage(*map(sum, zip(*(usage.counts for usage in usages), strict=True)))  # type: ignore[arg-type]
+
+
+def receipt(*facts: str | int) -> int:
+    """Make a number from what all copies of one call have in common, and no other call has."""
+    return int.from_bytes(hashlib.blake2b(ascii(facts).encode(), digest_size=8).digest(), signed=True)
 
 
 @dataclass(frozen=True)
@@ -31,15 +53,18 @@ class CallDraft:
     id: str = ""
     model: str = ""
     usage: Usage | None = None
-    copied: bool = False  # It was made, and paid for, in the session that this one was forked from.
+    copied: bool = False  # Its log says that it was made in another session.
     at: str = ""
+    logged_cost: float | None = None  # Dollars, as the log has them. Used where the model has no known price.
+    side: str = ""  # What it was for, such as "compaction", if it is a side call: one with no window of the thread.
 
 
 @dataclass(frozen=True, kw_only=True)
 class Call(CallDraft):
-    number: int
+    number: int  # From 1. A side call is outside that order, and has a negative one.
     pos: int
     turn_seq: int  # The newest turn when it was made.
+    paid: bool = True  # It counts in this session. Of a call's copies in the store, exactly one does.
 
     @property
     def ours(self) -> bool:
@@ -49,8 +74,3 @@ class Call(CallDraft):
     def could_see(self, seq: int) -> bool:
         """Whether a turn was in the context that its window was made from."""
         return seq <= self.turn_seq if self.ours else self.manifest.lists_turn(seq)
-
-
-def peak(calls: Iterable[Call]) -> int | None:
-    """Return the largest prompt that a provider counted, or None if none reported any."""
-    return max((call.usage.prompt for call in calls if call.usage), default=None)

@@ -73,6 +73,7 @@ class Session:
     holder: str
     digest: int  # A checksum of all that was imported, to tell a grown log from a replaced one.
     incomplete: bool  # Its import is under way or was interrupted, so its figures are too low.
+    revision: int = 0  # Rises whenever its calls change, or which of them it paid for.
 
     @property
     def imported(self) -> bool:

@@ -31,7 +31,7 @@ class Core:
         self.sessions = self.store.sessions
         directory = Path(settings.offload.output_dir or settings.store / "outputs").expanduser().absolute()
         self.files = Files(directory, settings.offload.ttl_seconds)
-        self.catalog = Catalog(settings.models)
+        self.catalog = Catalog(settings.models, settings.store / "prices.json")
         self._next_sweep = 0.0
         self.sweep_if_due()
 

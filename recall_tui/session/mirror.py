@@ -71,7 +71,10 @@ class MirrorLog:
         return self.turns
 
     def call(self, call: CallDraft) -> int:
-        """Append a call, just before the first turn that it produced, and return its number."""
+        """Append a call, just before the first turn that it produced, and return its number. A side call has none."""
+        if call.side:
+            self._emit(call, (call.side, call.id, call.model, call.usage, call.at))
+            return 0
         self._calls += 1
         self.usage[self._calls] = call.usage
         self._emit(call, (call.id, call.model, hash(call.manifest.runs), call.manifest.note, call.copied, call.at))
@@ -174,6 +177,8 @@ class Mirror:
                         recorder.append(prepared)
                     case _SavedFile() as file, Content() as content:
                         recorder.add_output(content, tool=file.tool, turn=file.turn)
+                    case CallDraft() as call, _ if call.side:
+                        recorder.add_call(call)
                     case CallDraft() as call, _:
                         calls = recorder.add_call(replace(call, usage=log.usage.pop(calls + 1))).number
                     case Record() as record, _:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from recall_tui.records import Call, CallDraft, Draft, Logged, LogTurn, Manifest, Record, StoredOutput
+from recall_tui.store import payments
 from recall_tui.store.blobs import Packed, pack
 from recall_tui.store.content import Content
 from recall_tui.store.database import Connection
@@ -25,6 +26,7 @@ class Appender:
         self.pos, self.turns, self.calls = session.pos, session.turns, session.calls
         self._weight, self._outputs = session.weight, session.outputs
         self._manifest: Manifest | None = None
+        self._called = False
         self.details: dict[str, Any] = {}
         """Other columns of the session to set when the batch ends."""
 
@@ -61,8 +63,13 @@ class Appender:
         if self._manifest is None and (previous := self._tables.calls.get(self.session.key, self.calls)):
             self._manifest = previous.manifest
         self.pos += 1
-        self.calls += 1
+        self._called = True
         dated = draft if draft.at else replace(draft, at=self.now)
+        if draft.side:
+            call = Call(**vars(dated), number=-self.pos, pos=self.pos, turn_seq=self.turns)
+            self._tables.calls.add(self.session.key, call, None)
+            return call
+        self.calls += 1
         call = Call(**vars(dated), number=self.calls, pos=self.pos, turn_seq=self.turns)
         self._tables.calls.add(self.session.key, call, self._manifest)
         self._manifest = call.manifest
@@ -89,6 +96,8 @@ class Appender:
         changes = counters | {"outputs": self._outputs, "updated_at": self.now} if self.pos > self.session.pos else {}
         if changes or self.details:
             self._tables.sessions.update(self.session.key, **changes | self.details)
+        if self._called:
+            payments.revise(self._db, self.session.key)
 
     def _put(self, packed: Packed | None) -> int | None:
         return self._tables.blobs.put(packed) if packed else None

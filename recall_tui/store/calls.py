@@ -3,16 +3,23 @@
 from __future__ import annotations
 
 import json
+import re
 from typing import Any
 
 from recall_tui.records import Call, Manifest, Origin, Usage
+from recall_tui.records.calls import receipt
 from recall_tui.records.manifest import Holds, Run
-from recall_tui.store.database import Connection
+from recall_tui.store import payments
+from recall_tui.store.database import Connection, marks
 from recall_tui.text import compact_json, well_formed
 
 _WHOLE_EVERY = 32  # Calls from one whole manifest to the next, which bounds the reading for any one call.
 _FACTS = ("tokens", "budget", "omitted", "note")
 _HOLDS = tuple(Holds)
+_COUNTS = "input, cache_read, cache_write, output, cache_write_1h"
+_COLUMNS = f"number, pos, turn_seq, id, model, copied, at, billing, receipt, paid, logged_cost, side, {_COUNTS}"
+_PROVIDERS_ID = re.compile(r"(msg|resp|chatcmpl|gen)[_-][\w-]{20,}")
+_UNREAD = Manifest(Origin.RECONSTRUCTED, ())
 
 
 class Calls:
@@ -27,36 +34,81 @@ class Calls:
             *(session, call.number, call.pos, call.turn_seq, *_outcome(call)),
             *(call.copied, call.at, str(manifest.origin), shared, compact_json(manifest.runs[shared:])),
             json.dumps(facts) if facts else None,
+            *(_billing(call.usage), mark := _receipt(call), True, call.logged_cost, call.side),
         )
         self._db.insert("calls", row)
+        if mark is not None:
+            payments.settle(self._db, mark)
 
     def complete(self, session: int, call: Call) -> None:
         """Store what is known of a call only after its reply: its id, model and usage."""
-        columns = "id, model, input, cache_read, cache_write, output, cache_write_1h"
-        sql = f"UPDATE calls SET ({columns}) = (?, ?, ?, ?, ?, ?, ?) WHERE session = ? AND number = ?"
-        self._db.rows(sql, (*_outcome(call), session, call.number))
+        this, place = "session = ? AND number = ?", (session, call.number)
+        before = self._db.rows(f"SELECT receipt FROM calls WHERE {this}", place)
+        values = (*_outcome(call), _billing(call.usage), mark := _receipt(call))
+        sql = f"UPDATE calls SET (id, model, {_COUNTS}, billing, receipt) = ({marks(values)}) WHERE {this}"
+        self._db.rows(sql, (*values, *place))
+        payments.revise(self._db, session)
+        for each in filter(None, {mark, *(old for (old,) in before)}):
+            payments.settle(self._db, each)
 
     def get(self, session: int, number: int) -> Call | None:
         return next(iter(self.all(session, number, number)), None) if number > 0 else None
 
     def all(self, session: int, first: int = 1, last: int = 2**62) -> list[Call]:
+        """List the calls that have a window. Side calls are only in `billed`."""
         start = first - (first - 1) % _WHOLE_EVERY
-        sql = "SELECT * FROM calls WHERE session = ? AND number BETWEEN ? AND ? ORDER BY number"
+        sql = (
+            f"SELECT origin, shared_runs, runs, extra, {_COLUMNS} FROM calls"
+            " WHERE session = ? AND number BETWEEN ? AND ? ORDER BY number"
+        )
         calls: list[Call] = []
         for row in self._db.rows(sql, (session, start, last)):
-            calls.append(_call(row, calls[-1].manifest.runs if calls else ()))
+            calls.append(_call(row[4:], _manifest(row[:4], calls[-1].manifest.runs if calls else ())))
         return calls[first - start :]
+
+    def billed(self, session: int) -> list[Call]:
+        """List all calls for adding up, side calls included, in the log's order. Their manifests are left empty."""
+        sql = f"SELECT {_COLUMNS} FROM calls WHERE session = ? ORDER BY pos"
+        return [_call(row, _UNREAD) for row in self._db.rows(sql, (session,))]
+
+    def aside(self, session: int) -> list[Call]:
+        """List only the side calls."""
+        sql = f"SELECT {_COLUMNS} FROM calls WHERE session = ? AND number < 0 ORDER BY pos"
+        return [_call(row, _UNREAD) for row in self._db.rows(sql, (session,))]
 
 
 def _outcome(call: Call) -> tuple[Any, ...]:
-    usage = call.usage
-    counts = (usage.input, usage.cache_read, usage.cache_write, usage.output, usage.cache_write_1h) if usage else ()
-    return well_formed(call.id), well_formed(call.model), *(counts or (None,) * 5)
+    return well_formed(call.id), well_formed(call.model), *(call.usage.counts if call.usage else (None,) * 5)
 
 
-def _call(row: tuple[Any, ...], earlier: tuple[Run, ...]) -> Call:
-    _, number, pos, turn_seq, call_id, model, *counts, copied, at, origin, shared, rest, facts = row
+def _billing(usage: Usage | None) -> str | None:
+    if usage is None or not (usage.tier or usage.others):
+        return None
+    return json.dumps([usage.tier, [[model, *other.counts, other.tier] for model, other in usage.others]])
+
+
+def _receipt(call: Call) -> int | None:
+    if call.usage is None:
+        return None
+    if call.usage.receipt:
+        return call.usage.receipt
+    if _PROVIDERS_ID.fullmatch(call.id):
+        return receipt(call.id)
+    # Other ids, such as "step-1", recur in logs that have nothing to do with each other.
+    return receipt(call.id or call.pos, call.model, call.at, call.usage.prompt, call.usage.output)
+
+
+def _manifest(row: tuple[Any, ...], earlier: tuple[Run, ...]) -> Manifest:
+    origin, shared, rest, facts = row
     runs = earlier[:shared] + tuple([Run(_HOLDS[holds], first, last) for holds, first, last in json.loads(rest)])
-    manifest = Manifest(Origin(origin), runs, **(json.loads(facts) if facts else {}))
-    usage = None if counts[0] is None else Usage(*counts)
-    return Call(manifest, call_id, model, usage, bool(copied), at, number=number, pos=pos, turn_seq=turn_seq)
+    return Manifest(Origin(origin), runs, **(json.loads(facts) if facts else {}))
+
+
+def _call(row: tuple[Any, ...], manifest: Manifest) -> Call:
+    number, pos, turn_seq, call_id, model, copied, at, billing, mark, paid, cost, side, *counts = row
+    tier, others = json.loads(billing) if billing else ("", ())
+    passes = tuple((name, Usage(*other)) for name, *other in others) if others else ()
+    reported: list[Any] = [*counts, tier, passes, mark or 0]
+    usage = None if counts[0] is None else Usage(*reported)
+    draft = (manifest, call_id, model, usage, bool(copied), at, cost, side)
+    return Call(*draft, number=number, pos=pos, turn_seq=turn_seq, paid=bool(paid))

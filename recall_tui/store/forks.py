@@ -7,6 +7,7 @@ from collections.abc import Collection
 from recall_tui.errors import RecallError
 from recall_tui.records import Flag, Session
 from recall_tui.records.log import NATIVE
+from recall_tui.store import payments
 from recall_tui.store.database import Connection
 from recall_tui.store.schema import LOG_TABLES
 from recall_tui.store.tables import Tables
@@ -27,15 +28,15 @@ def copy_prefix(
                 f"INSERT INTO {table} SELECT ?, {columns} FROM {table} WHERE session = ? AND pos <= ?",
                 (key, parent.key, point),
             )
-        db.rows("UPDATE calls SET copied = 1 WHERE session = ?", (key,))
+        db.rows("UPDATE calls SET copied = 1, paid = 0 WHERE session = ?", (key,))
+        payments.settle_session(db, key)
         db.rows(
             f"UPDATE turns SET flags = flags & ~{Flag.OUTSIDE} WHERE session = ? AND flags & {Flag.OUTSIDE}", (key,)
         )
         for seq in outside:
             db.rows(f"UPDATE turns SET flags = flags | {Flag.OUTSIDE} WHERE session = ? AND seq = ?", (key, seq))
-        turns, calls = (
-            db.row(f"SELECT count(*) FROM {table} WHERE session = ?", (key,))[0] for table in ("turns", "calls")
-        )
+        (turns,) = db.row("SELECT count(*) FROM turns WHERE session = ?", (key,))
+        (calls,) = db.row("SELECT count(*) FROM calls WHERE session = ? AND number > 0", (key,))
         following = store.turns.get(parent.key, turns + 1)
         store.sessions.update(
             key,

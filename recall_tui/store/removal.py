@@ -10,7 +10,7 @@ import time
 from collections.abc import Sequence
 
 from recall_tui.records import Session
-from recall_tui.store import disk
+from recall_tui.store import disk, payments
 from recall_tui.store.database import Connection, Pacer, marks
 from recall_tui.store.schema import BLOB_COLUMNS
 from recall_tui.store.tables import Tables
@@ -46,6 +46,7 @@ class Removal:
             with self._pacer.transaction():
                 self._db.rows("INSERT INTO removals SELECT key, indexed FROM sessions WHERE key = ?", (session.key,))
                 self._db.rows("DELETE FROM sessions WHERE key = ?", (session.key,))
+                payments.settle_session(self._db, session.key)
                 self._store.sources.dismiss(session)
             self._erase_unlisted()
         # A log that was replaced by another leaves content behind too.

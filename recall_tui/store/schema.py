@@ -30,7 +30,8 @@ CREATE TABLE sessions (
     holder TEXT NOT NULL DEFAULT '',
     digest INTEGER NOT NULL DEFAULT 0,
     indexed INTEGER NOT NULL DEFAULT 0,
-    incomplete INTEGER NOT NULL DEFAULT 0
+    incomplete INTEGER NOT NULL DEFAULT 0,
+    revision INTEGER NOT NULL DEFAULT 0
 );
 CREATE INDEX sessions_sources ON sessions (source, thread);
 CREATE INDEX sessions_parents ON sessions (parent);
@@ -86,8 +87,14 @@ CREATE TABLE calls (
     shared_runs INTEGER NOT NULL,
     runs TEXT NOT NULL,
     extra TEXT,
+    billing TEXT,
+    receipt INTEGER,
+    paid INTEGER NOT NULL DEFAULT 1,
+    logged_cost REAL,
+    side TEXT NOT NULL DEFAULT '',
     PRIMARY KEY (session, number)
 ) WITHOUT ROWID;
+CREATE INDEX calls_receipts ON calls (receipt) WHERE receipt IS NOT NULL;
 CREATE TABLE outputs (
     session INTEGER NOT NULL,
     ref TEXT NOT NULL,

@@ -7,6 +7,7 @@ from typing import Any
 
 from recall_tui.errors import RecallError
 from recall_tui.records import Session
+from recall_tui.store import payments
 from recall_tui.store.database import Connection, marks
 from recall_tui.store.schema import LOG_TABLES
 from recall_tui.store.search import Search
@@ -73,10 +74,13 @@ class Sessions:
         """Empty a session's log, for a source file that was replaced. The new epoch tells its readers."""
         with self._db.transaction():
             self._search.unindex(key)
+            shared = payments.shared_receipts(self._db, key)
             for table in LOG_TABLES:
                 self._db.rows(f"DELETE FROM {table} WHERE session = ?", (key,))
+            for receipt in shared:
+                payments.settle(self._db, receipt)
             self.update(key, pos=0, turns=0, weight=0, calls=0, outputs=0, digest=0, **details)
-            self._db.rows("UPDATE sessions SET epoch = epoch + 1 WHERE key = ?", (key,))
+            self._db.rows("UPDATE sessions SET epoch = epoch + 1, revision = revision + 1 WHERE key = ?", (key,))
 
     def _where(self, condition: str, *parameters: Any) -> list[Session]:
         return [Session(*row) for row in self._db.rows(f"{_SELECT} WHERE {condition}", parameters)]

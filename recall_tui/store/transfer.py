@@ -10,6 +10,7 @@ from typing import Any
 
 from recall_tui.errors import RecallError
 from recall_tui.records import Session
+from recall_tui.store import payments
 from recall_tui.store.blobs import pack
 from recall_tui.store.database import Connection, marks
 from recall_tui.store.schema import BLOB_COLUMNS, LOG_TABLES
@@ -23,7 +24,7 @@ VERSION = 2
 BundleRow = dict[str, Any]
 
 _TABLES = (*LOG_TABLES, "queries")
-_LOCAL = ("key", "source", "thread", "epoch", "holder", "indexed")  # These mean nothing in another store.
+_LOCAL = ("key", "source", "thread", "epoch", "holder", "indexed", "revision")  # These mean nothing in another store.
 
 
 def dump(db: Connection, store: Tables, sessions: Sequence[Session], with_raw: bool) -> Iterator[BundleRow]:
@@ -76,6 +77,8 @@ def load(db: Connection, store: Tables, rows: Iterator[BundleRow]) -> list[Sessi
                     raise ValueError("its checksum does not match, or is not its last line")
                 for key, calls in loader.format_1_calls.items():
                     convert_calls(db, key, calls)
+                for name in loader.ids.values():
+                    payments.settle_session(db, store.sessions.resolve(name).key)
                 return [store.sessions.resolve(name) for name in loader.ids.values()]
             checksum.update(json.dumps(row, sort_keys=True).encode())
             loader.add(row.pop("type"), row)

@@ -74,7 +74,7 @@ class Ledger:
 
 def _prices(catalog: Catalog, call: Call) -> Prices | None:
     usage = call.usage
-    rates = catalog.rates(call.model) if usage else None
+    rates = catalog.rates_of(call) if usage else None
     if not usage or not rates:
         return None
 

@@ -1,0 +1,40 @@
+"""Which session paid for a call that several hold.
+
+Copies of one call share a receipt, and exactly one of them is marked as paid. The choice depends only on which copies
+are in the store, never on the order in which they came or went.
+"""
+
+from __future__ import annotations
+
+from recall_tui.store.database import Connection
+
+_PAYER_FIRST = """
+SELECT session, number, paid FROM calls JOIN sessions ON key = session WHERE receipt = ?
+ORDER BY copied, parent != '', output DESC, at, sessions.id, calls.pos
+"""
+_SHARED = """
+SELECT DISTINCT receipt FROM calls AS own WHERE session = ?1 AND receipt NOTNULL
+AND (NOT paid OR EXISTS (SELECT 1 FROM calls WHERE receipt = own.receipt AND session != ?1))
+"""
+
+
+def settle(db: Connection, receipt: int) -> None:
+    """Mark the one copy of a call that counts, and raise the revision of each session that this changes."""
+    for place, (session, number, paid) in enumerate(db.rows(_PAYER_FIRST, (receipt,))):
+        if paid != (place == 0):
+            db.rows("UPDATE calls SET paid = ? WHERE session = ? AND number = ?", (place == 0, session, number))
+            revise(db, session)
+
+
+def shared_receipts(db: Connection, session: int) -> list[int]:
+    """List the receipts to settle when all of a session's calls come or go at once."""
+    return [receipt for (receipt,) in db.rows(_SHARED, (session,))]
+
+
+def settle_session(db: Connection, session: int) -> None:
+    for receipt in shared_receipts(db, session):
+        settle(db, receipt)
+
+
+def revise(db: Connection, session: int) -> None:
+    db.rows("UPDATE sessions SET revision = revision + 1 WHERE key = ?", (session,))
