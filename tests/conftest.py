@@ -30,7 +30,7 @@ def home(tmp_path_factory, monkeypatch, pytestconfig):
     """No test sees the real home folder, real keys or a real model's address."""
     scratch = tmp_path_factory.mktemp("home")
     for name in list(os.environ):
-        if name.startswith(("XDG_", "RECALL_TUI_", "OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "OLLAMA_")):
+        if name.startswith(("XDG_", "PI_", "RECALL_TUI_", "OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "OLLAMA_")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(scratch))
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(scratch / ".claude"))

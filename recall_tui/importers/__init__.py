@@ -20,10 +20,12 @@ from recall_tui.importers import (
     gemini,
     message_lists,
     mini_swe_agent,
+    opencode,
     otel,
+    pi,
     swe_agent,
 )
-from recall_tui.importers.logfile import LogFile
+from recall_tui.importers.logfile import LogFile, file_version
 from recall_tui.records import Session
 from recall_tui.session.mirror import Diverged, mirroring
 from recall_tui.session.target import LogTarget, source_name
@@ -52,6 +54,8 @@ FORMATS: tuple[Format, ...] = (
     claude_code,
     codex,
     gemini,
+    opencode,
+    pi,
     atif,
     swe_agent,
     mini_swe_agent,
@@ -149,8 +153,7 @@ def _import_file(store: Store, format: Format, file: LogFile, threshold: int, pa
     source = source_name(file.path)
     with store.sources.lock(source):
         # Taken before reading, so that a file which grows meanwhile is read again next time.
-        status = file.path.stat()
-        version = (source, status.st_size, status.st_mtime_ns)
+        version = (source, *file_version(file.path))
         saved = store.sources.report(*version) or {}
         if saved.get("reader") == READER_VERSION and "threads" in saved:
             report = _report(store, source, saved["threads"], saved["skipped"])

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from recall_tui.errors import RecallError, StoreError
 from recall_tui.importers import READER_VERSION, import_log
+from recall_tui.importers.logfile import file_version
 from recall_tui.session.target import source_name
 from recall_tui.store import Store
 
@@ -24,15 +25,15 @@ def import_logs(store: Store, paths: Sequence[Path]) -> Iterator[Outcome]:
 
 
 def _attempt(store: Store, path: Path) -> Outcome:
-    status = None
+    version = None
     try:
-        status = path.stat()
+        version = file_version(path)
         import_log(store, path, asked=False)
     except StoreError:
         raise
     except (RecallError, OSError) as error:
-        if status and not isinstance(error.__cause__, OSError):  # Permissions can change while the file does not.
+        if version and not isinstance(error.__cause__, OSError):  # Permissions can change while the file does not.
             report = {"reader": READER_VERSION, "problem": str(error)}
-            store.sources.save_report(source_name(path), status.st_size, status.st_mtime_ns, report)
+            store.sources.save_report(source_name(path), *version, report)
         return Outcome(path, str(error))
     return Outcome(path)

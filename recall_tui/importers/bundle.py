@@ -18,6 +18,8 @@ def is_bundle(file: LogFile) -> bool:
 def import_bundle(store: Store, path: Path) -> list[Session]:
     """Import all of a bundle, or nothing."""
     try:
+        if rows := LogFile(path).array:
+            return store.load(iter(rows))
         with path.open(encoding="utf-8-sig") as lines:
             return store.load(json.loads(line) for line in lines if not line.isspace())
     except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -31,13 +31,24 @@ class Conversation:
         copied: bool = False,
         note: str = "",
         logged_cost: float | None = None,
+        cleared: Collection[int] = (),
     ) -> None:
-        manifest = Manifest.reconstructed(self.context, note=note)
+        manifest = Manifest.reconstructed(self.context, cleared, note)
         self.call = self.log.call(CallDraft(manifest, call_id, model, usage, copied, at, logged_cost))
 
-    def side_call(self, purpose: str, call_id: str, model: str, usage: Usage, at: str, *, copied: bool = False) -> None:
+    def side_call(
+        self,
+        purpose: str,
+        call_id: str,
+        model: str,
+        usage: Usage,
+        at: str,
+        *,
+        copied: bool = False,
+        logged_cost: float | None = None,
+    ) -> None:
         """Record a request that was paid for but is no step of the conversation, such as a compaction."""
-        self.log.call(CallDraft(Manifest.reconstructed(()), call_id, model, usage, copied, at, side=purpose))
+        self.log.call(CallDraft(Manifest.reconstructed(()), call_id, model, usage, copied, at, logged_cost, purpose))
 
     def add(self, draft: Draft, *, produced: bool | None = None) -> int:
         """Append a turn to the log and the context. An assistant's turn is taken as produced by the current call."""

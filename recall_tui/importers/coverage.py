@@ -9,6 +9,7 @@ from pathlib import Path
 from recall_tui.importers import READER_VERSION, log_files
 from recall_tui.importers.bulk import Outcome, import_logs
 from recall_tui.importers.discovery import log_paths
+from recall_tui.importers.logfile import file_version
 from recall_tui.session.target import source_name
 from recall_tui.store import Store
 from recall_tui.text import plural
@@ -49,11 +50,11 @@ def survey(store: Store, paths: Sequence[Path]) -> tuple[Coverage, list[Path]]:
         if source not in known:
             return store.sources.is_dismissed(source)
         try:
-            status = file.stat()
+            version = file_version(file)
         except OSError:
             return False
         size, modified_ns, problem = known[source]
-        return (size, modified_ns) == (status.st_size, status.st_mtime_ns) and bool(problem or source not in unfinished)
+        return (size, modified_ns) == version and bool(problem or source not in unfinished)
 
     for path in paths:
         source = source_name(path)

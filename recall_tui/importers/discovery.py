@@ -53,11 +53,15 @@ def _usual_files() -> list[tuple[float, int, Path, str]]:
         Path(os.environ.get(name) or home / default)
         for name, default in (("CLAUDE_CONFIG_DIR", ".claude"), ("CODEX_HOME", ".codex"))
     )
+    pi = Path(os.environ.get("PI_CODING_AGENT_DIR") or home / ".pi" / "agent")
+    shared_data = Path(os.environ.get("XDG_DATA_HOME") or home / ".local" / "share")
     places = (
         ("claude_code", claude / "projects", "*/*.jsonl"),
         ("codex", codex / "sessions", "*/*/*/rollout-*.jsonl"),
         ("codex", codex / "archived_sessions", "**/rollout-*.jsonl"),
         ("gemini", home / ".gemini" / "tmp", "*/chats/session-*.json*"),
+        ("pi", pi / "sessions", "*/*.jsonl"),
+        ("opencode", shared_data / "opencode", "opencode*.db"),
     )
     files = []
     for format, folder, pattern in places:

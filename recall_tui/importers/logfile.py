@@ -23,6 +23,20 @@ _ZEROED = bytes.maketrans(b"123456789", b"0" * 9)
 _LONG_NUMBER = b"0" * 19
 
 
+def write_ahead_log(path: Path) -> Path:
+    return path.with_name(f"{path.name}-wal")
+
+
+def file_version(path: Path) -> tuple[int, int]:
+    """Return a log's size and when it changed. A database's newest rows are in a file beside it."""
+    status = path.stat()
+    if path.suffix != ".jsonl":
+        with suppress(OSError):
+            if (newest := write_ahead_log(path).stat()).st_size:
+                return status.st_size + newest.st_size, max(status.st_mtime_ns, newest.st_mtime_ns)
+    return status.st_size, status.st_mtime_ns
+
+
 class LogFile:
     def __init__(self, path: Path, on_progress: Callable[[int], None] | None = None) -> None:
         self.path = path
@@ -34,10 +48,16 @@ class LogFile:
 
     @property
     def is_lines(self) -> bool:
-        """Tell whether it is JSON lines rather than one document."""
+        """Tell whether it is JSON lines, or an array of such rows, rather than one document."""
+        if self.array:
+            return True
         lines = (line for line in self._lines() if not line.isspace())
         first, second = next(lines, b""), next(lines, None)
         return second is not None and first.rstrip().endswith(b"}") and bool(self.first_rows)
+
+    @property
+    def is_database(self) -> bool:
+        return self._head.startswith(b"SQLite format 3\0")
 
     @cached_property
     def document(self) -> Any:
@@ -54,7 +74,7 @@ class LogFile:
     @cached_property
     def objects(self) -> list[Row]:
         """List the objects of the file, whether it is one object, an array of them, or one on each line."""
-        if self.is_lines:
+        if self.is_lines and not self.array:
             rows: list[Row] = []
             self.each_row(rows.append, lambda *_: None)
             return rows
@@ -74,9 +94,9 @@ class LogFile:
     @cached_property
     def first_rows(self) -> list[Row]:
         rows, size = [], 0
-        for number, line in enumerate(self._lines(), 1):
+        for number, line in enumerate(self._row_lines(), 1):
             with suppress(BadRow):
-                rows.append(_parse(line))
+                rows.append(parse_row(line))
             size += len(line)
             if number >= _END_LINES or size >= _END_BYTES:
                 break
@@ -84,13 +104,16 @@ class LogFile:
 
     def last_rows(self) -> Iterator[Row]:
         """Yield the whole rows near the end, last first."""
+        if self.array:
+            yield from (row for row in reversed(self.array[-_END_LINES:]) if isinstance(row, dict))
+            return
         with self.path.open("rb") as file:
             start = max(0, file.seek(0, io.SEEK_END) - _END_BYTES)
             file.seek(start)
             lines = file.read(_END_BYTES).split(b"\n")
         for line in reversed((lines[1:] if start else lines)[-_END_LINES:]):
             with suppress(BadRow):
-                yield _parse(line)
+                yield parse_row(line)
 
     def each_row(self, use: Callable[[Row], None], on_skip: Callable[[int, str], None]) -> None:
         """Pass each JSON line to `use`, which raises BadRow before it emits anything if the row is unusable.
@@ -98,17 +121,26 @@ class LogFile:
         An unfinished last line is counted but not passed to `on_skip`, as its writer may yet complete it.
         """
         self.skipped = []
-        for number, line in enumerate(self._lines(self._on_progress), 1):
+        for number, line in enumerate(self._row_lines(self._on_progress), 1):
             if line.isspace():
                 continue
             row = None
             try:
-                row = _parse(line)
+                row = parse_row(line)
                 use(row)
             except BadRow as error:
                 self.skipped.append(number)
                 if row is not None or line.endswith(b"\n"):
                     on_skip(number, str(error))
+
+    @cached_property
+    def array(self) -> list[Any]:
+        """Return the rows of a log that was saved as one JSON array, or none."""
+        is_array = self._head[:200].decode(self._encoding, "replace").lstrip().startswith("[")
+        return listed(self.document) if is_array else []
+
+    def _row_lines(self, on_progress: Callable[[int], None] | None = None) -> Iterator[bytes]:
+        return (f"{json.dumps(row)}\n".encode() for row in self.array) if self.array else self._lines(on_progress)
 
     @cached_property
     def _head(self) -> bytes:
@@ -141,7 +173,7 @@ class LogFile:
                     unreported = 0
 
 
-def _parse(line: bytes) -> Row:
+def parse_row(line: bytes) -> Row:
     if len(line) > MAX_BYTES:
         raise BadRow(f"longer than {MAX_BYTES >> 20} MiB")
     row = _loads(line)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from recall_tui.importers import cline
 from recall_tui.importers.conversation import Conversation
 from recall_tui.importers.logfile import LogFile
 from recall_tui.records import Draft, Kind
@@ -25,7 +26,8 @@ def _bodies(file: LogFile) -> list[Row]:
     objects = file.objects
     bodies = [{**each, "messages": each.get("messages", each.get("traj"))} for each in objects if "role" not in each]
     conversations = [body for body in bodies if _is_conversation(body["messages"])]
-    return conversations or ([{"messages": objects}] if _is_conversation(objects) else [])
+    found = conversations or ([{"messages": objects}] if _is_conversation(objects) else [])
+    return [body | {"messages": cline.with_tool_blocks(body["messages"])} for body in found]
 
 
 def _is_conversation(messages: Any) -> bool:
@@ -42,6 +44,8 @@ def _is_anthropic(body: Row) -> bool:
 
 
 def _anthropic_drafts(message: Any) -> list[Draft]:
+    if any(mapping(block).get("type") == "tool_result" for block in listed(mapping(message).get("content"))):
+        return anthropic.drafts(message | {"role": "user"})  # Some agents log these under the role "tool".
     in_protocol = mapping(message).get("role") in ("user", "assistant")
     return anthropic.drafts(message) if in_protocol else openai_chat.drafts(message)
 

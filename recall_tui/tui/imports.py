@@ -12,6 +12,7 @@ from textual.app import App
 
 from recall_tui.errors import RecallError
 from recall_tui.importers import ImportReport, import_log, is_log
+from recall_tui.importers.logfile import write_ahead_log
 from recall_tui.records import Session
 from recall_tui.session.core import Core
 from recall_tui.session.refs import file_target
@@ -132,6 +133,7 @@ def _version(path: Path) -> list[tuple[int, int, int]] | None:
     """Return a value that changes with the log or its subagents' files, or None if the log is not there."""
     try:
         statuses = [file.stat() for file in (path, *sorted((path.parent / path.stem).glob("subagents/*.jsonl")))]
+        statuses += [log.stat()] if (log := write_ahead_log(path)).exists() else []
     except (OSError, ValueError):
         return None
     return [(status.st_ino, status.st_size, status.st_mtime_ns) for status in statuses]

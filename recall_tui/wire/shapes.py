@@ -46,6 +46,11 @@ def count(row: Row, key: str) -> int:
     return value or 0
 
 
+def dollars(value: Any) -> float | None:
+    """Read a logged cost. Agents write 0 where they know no price, so that is unknown too."""
+    return float(value) if type(value) in (int, float) and 0 < value < _MAX_COUNT else None
+
+
 def moment(value: Any) -> str:
     """Rewrite an ISO 8601 time as the store writes times, or give "". One without a zone is taken as UTC."""
     try:
