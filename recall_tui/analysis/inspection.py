@@ -180,7 +180,7 @@ class Inspection:
             outputs, queries, children = log.outputs(), log.queries(), self.core.sessions.children(session.id)
             records = {kind: old.logged(kind) + log.records(kind, read_to) for kind in _KINDS}
         costs = old.costs[:settled] + [self.core.catalog.cost(call) for call in calls[settled:]]
-        lifetimes = old.lifetimes.over(log, calls)
+        lifetimes = old.lifetimes.over(log.item, calls, log.sizes())
         self.snapshot = Snapshot(session, turns, calls, outputs, queries, costs, children, records, lifetimes)
         return self.snapshot
 

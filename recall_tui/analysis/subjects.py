@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from recall_tui.records import Kind, LogTurn
 from recall_tui.text import one_line
 
-_PATH_KEYS = ("file_path", "absolute_path", "notebook_path", "path")
-_KEYS = ("command", "cmd", "pattern", "query", "url", *_PATH_KEYS, "description", "ref")
+PATH_KEYS = ("file_path", "filePath", "absolute_path", "notebook_path", "path")
+_KEYS = ("command", "cmd", "pattern", "query", "url", *PATH_KEYS, "description", "ref")
 _LEADING_CD = re.compile(r"^cd \S+ *(&&|;) *")
 _STRING_MEMBER = re.compile(r'"(\w+)"\s*:\s*\[?\s*"((?:[^"\\]|\\.)*)')
 _WIDTH = 70
@@ -28,7 +28,7 @@ def subject(turns: Sequence[LogTurn], turn: LogTurn) -> str:
 
 
 def names_file(request: LogTurn) -> bool:
-    return any(f'"{key}"' in request.head for key in _PATH_KEYS)
+    return any(f'"{key}"' in request.head for key in PATH_KEYS)
 
 
 def target(request: LogTurn) -> str:
@@ -45,5 +45,5 @@ def target(request: LogTurn) -> str:
         if isinstance(value, list) and value:  # An argv, whose script is last if it starts a shell.
             value = value[-1] if value[1:2] in (["-c"], ["-lc"]) else " ".join(map(str, value))
         if isinstance(value, str) and value:
-            return re.split(r"[/\\]", value.rstrip("/\\"))[-1] if key in _PATH_KEYS else _LEADING_CD.sub("", value)
+            return re.split(r"[/\\]", value.rstrip("/\\"))[-1] if key in PATH_KEYS else _LEADING_CD.sub("", value)
     return ""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -19,6 +20,11 @@ class Catalog:
     def __init__(self, configured: Mapping[str, Mapping[str, float]], cache: Path | None = None) -> None:
         self._configured = configured
         self._schedules = Schedules(cache)
+
+    @property
+    def edition(self) -> str:
+        """A value that changes whenever any price may have."""
+        return f"{self._schedules.edition} {zlib.crc32(ascii(self._configured).encode())}"
 
     def rates(self, model: str, at: str = "", tier: str = "") -> Rates | None:
         """Return a model's rates at a time (by default now) and at a speed or service tier."""

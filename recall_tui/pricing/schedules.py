@@ -50,7 +50,7 @@ class Schedules:
         return self._known[model, tier]
 
     @cached_property
-    def _edition(self) -> str:
+    def edition(self) -> str:
         """Tell one installation of the price list, and of the code that reads it, from another."""
         spec = find_spec("genai_prices")
         files = (spec and spec.origin, Path(__file__).with_name("listed.py"))
@@ -60,7 +60,7 @@ class Schedules:
     def _saved(self) -> dict[str, Any]:
         with suppress(OSError, ValueError, LookupError, TypeError):
             if self._file:
-                return dict(json.loads(self._file.read_bytes())[self._edition])
+                return dict(json.loads(self._file.read_bytes())[self.edition])
         return {}
 
     def _save(self) -> None:
@@ -70,7 +70,7 @@ class Schedules:
             handle, draft = tempfile.mkstemp(dir=self._file.parent, prefix=".prices-")
             try:
                 with open(handle, "w", encoding="ascii") as file:
-                    file.write(json.dumps({self._edition: self._saved.copy()}))
+                    file.write(json.dumps({self.edition: self._saved.copy()}))
                 os.replace(draft, self._file)
             finally:
                 Path(draft).unlink(missing_ok=True)

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from recall_tui.records import Session
 from recall_tui.store import disk, payments
 from recall_tui.store.database import Connection, Pacer, marks
-from recall_tui.store.schema import BLOB_COLUMNS
+from recall_tui.store.schema import BLOB_COLUMNS, SUMMARY_TABLES
 from recall_tui.store.tables import Tables
 
 REWRITTEN_BYTES = 256 * 2**20
@@ -82,6 +82,8 @@ class Removal:
                 while self._erase_rows(table, key):
                     pass
             with self._pacer.transaction():
+                for table in SUMMARY_TABLES:
+                    self._db.rows(f"DELETE FROM {table} WHERE session = ?", (key,))
                 self._db.rows("DELETE FROM removals WHERE session = ?", (key,))
 
     def _erase_turns(self, key: int, indexed: int) -> bool:

@@ -3,6 +3,7 @@
 FORMAT_VERSION = 2
 
 LOG_TABLES = ("turns", "calls", "outputs", "records")
+SUMMARY_TABLES = ("summaries", "spending", "shares")
 BLOB_COLUMNS = {"turns": ("blob", "raw"), "outputs": ("blob", "original"), "records": ("blob",)}
 
 SCHEMA = """
@@ -148,6 +149,38 @@ CREATE TABLE embeddings (
     vector BLOB NOT NULL,
     UNIQUE (session, model, seq)
 );
+CREATE TABLE summaries (session INTEGER PRIMARY KEY, state TEXT NOT NULL, basis TEXT NOT NULL);
+CREATE TABLE spending (
+    session INTEGER NOT NULL,
+    day TEXT NOT NULL,
+    model TEXT NOT NULL,
+    turn INTEGER NOT NULL,
+    calls INTEGER NOT NULL,
+    unreported INTEGER NOT NULL,
+    unpriced INTEGER NOT NULL,
+    unpriced_tokens INTEGER NOT NULL,
+    input INTEGER NOT NULL,
+    cache_read INTEGER NOT NULL,
+    cache_write INTEGER NOT NULL,
+    output INTEGER NOT NULL,
+    input_cost REAL NOT NULL,
+    cache_read_cost REAL NOT NULL,
+    cache_write_cost REAL NOT NULL,
+    output_cost REAL NOT NULL,
+    PRIMARY KEY (session, day, model)
+) WITHOUT ROWID;
+CREATE TABLE shares (
+    session INTEGER NOT NULL,
+    grouping TEXT NOT NULL,
+    name TEXT NOT NULL,
+    day TEXT NOT NULL,
+    turn INTEGER NOT NULL,
+    cases INTEGER NOT NULL,
+    tokens INTEGER NOT NULL,
+    unpriced_tokens INTEGER NOT NULL,
+    cost REAL NOT NULL,
+    PRIMARY KEY (session, grouping, name, day)
+) WITHOUT ROWID;
 CREATE TABLE memories (
     id INTEGER PRIMARY KEY,
     kind TEXT NOT NULL,

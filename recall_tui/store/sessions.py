@@ -9,7 +9,7 @@ from recall_tui.errors import RecallError
 from recall_tui.records import Session
 from recall_tui.store import payments
 from recall_tui.store.database import Connection, marks
-from recall_tui.store.schema import LOG_TABLES
+from recall_tui.store.schema import LOG_TABLES, SUMMARY_TABLES
 from recall_tui.store.search import Search
 from recall_tui.text import timestamp, well_formed
 
@@ -75,7 +75,7 @@ class Sessions:
         with self._db.transaction():
             self._search.unindex(key)
             shared = payments.shared_receipts(self._db, key)
-            for table in LOG_TABLES:
+            for table in (*LOG_TABLES, *SUMMARY_TABLES):
                 self._db.rows(f"DELETE FROM {table} WHERE session = ?", (key,))
             for receipt in shared:
                 payments.settle(self._db, receipt)

@@ -12,6 +12,7 @@ from recall_tui.store.records import Records
 from recall_tui.store.search import Search
 from recall_tui.store.sessions import Sessions
 from recall_tui.store.sources import Sources
+from recall_tui.store.summaries import Summaries
 from recall_tui.store.turns import Turns
 
 
@@ -25,6 +26,7 @@ class Tables:
         self.records = Records(db, self.blobs)
         self.queries = Queries(db)
         self.search = Search(db, self.turns)
+        self.summaries = Summaries(db)
         self.memories = Memories(db)
         self.sessions = Sessions(db, self.search)
         self.sources = Sources(db, self.sessions)

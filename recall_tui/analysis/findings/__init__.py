@@ -9,15 +9,18 @@ from recall_tui.analysis.findings.results import large_results, repeated_failure
 from recall_tui.analysis.inspection import Snapshot
 from recall_tui.session.core import Core
 
-__all__ = ["Finding", "find"]
+__all__ = ["Finding", "detect", "find"]
 
 DETECTORS = (large_results, repeated_results, repeated_failures, cache_breaks)
 
 
 def find(core: Core, snapshot: Snapshot) -> list[Finding]:
     """List a session's findings: the dearest first, then those with no price by their tokens."""
-    ledger = Ledger(snapshot, core.catalog)
-    found = [finding for detect in DETECTORS for finding in detect(ledger)]
+    return detect(Ledger(snapshot, core.catalog))
+
+
+def detect(ledger: Ledger) -> list[Finding]:
+    found = [finding for detector in DETECTORS for finding in detector(ledger)]
     # A needless copy of a large result is one finding, not two.
     copies = {finding.turn for finding in found if finding.kind in ("reread", "refetched")}
     found = [finding for finding in found if finding.kind != "large_result" or finding.turn not in copies]

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import NamedTuple
 
-from recall_tui.analysis.findings.finding import Finding
-from recall_tui.analysis.findings.ledger import Ledger
+from recall_tui.analysis.findings.finding import Case, Finding, worth
+from recall_tui.analysis.findings.ledger import Ledger, Paid
 from recall_tui.records import Call
 from recall_tui.wire import anthropic
 
@@ -16,7 +16,7 @@ MISSED_TOKENS = 5_000
 MISSED_SHARE = 0.2  # Of what could have been read from the cache.
 SHORT_TTL, LONG_TTL = anthropic.CACHE.minutes, anthropic.CACHE.long_minutes  # Taken for every provider.
 
-_CAUSES = {  # How a title ends, and the remedy.
+CAUSES = {  # How a title ends, and the remedy.
     "idle": ("after idle time", "Compact or start afresh before a long break, or use a longer cache lifetime."),
     "model": ("on a change of model", "Each model has its own cache. Switch early, or give the task to a subagent."),
     "compaction": ("at a microcompaction", "Compact rarely and in large steps: each rewrites what follows the change."),
@@ -41,31 +41,44 @@ def cache_breaks(ledger: Ledger) -> Iterator[Finding]:
     for cause, found in _breaks(ledger):
         by_cause[cause].append(found)
     for cause, breaks in by_cause.items():
-        ending, remedy = _CAUSES[cause]
+        ending, remedy = CAUSES[cause]
         worst = max(breaks, key=lambda each: each.tokens)
-        costs = [each.cost for each in breaks if each.cost is not None]
+        cases = tuple(_case(ledger, each) for each in breaks)
         others = [str(each.call.number) for each in breaks if each is not worst]
         also = f" Also at call {', '.join(others[:8])}{', …' if len(others) > 8 else '.'}" if others else ""
-        turn = ledger.snapshot.turn_at(worst.call)
         yield Finding(
             "cache_break",
             f"Cache broke {f'{len(breaks):,} times' if others else f'at call {worst.call.number}'} {ending}",
             f"Call {worst.call.number} paid again for {worst.tokens:,} tokens. Likely cause: {worst.why}.{also}",
             remedy,
-            sum(each.tokens for each in breaks),
-            sum(costs) if len(costs) == len(breaks) else None,
-            turn.seq if turn else 1,
+            *worth(cases),
+            _case(ledger, worst).turn,
+            cause,
+            cases,
         )
+
+
+def _case(ledger: Ledger, found: _Break) -> Case:
+    turn, day = ledger.snapshot.turn_at(found.call), ledger.days[found.call.number - 1]
+    paid = Paid(day, found.tokens, found.tokens if found.cost is None else 0, found.cost or 0.0)
+    return Case(turn.seq if turn else 1, [paid])
 
 
 def _breaks(ledger: Ledger) -> Iterator[tuple[str, _Break]]:
     previous: Call | None = None
     caching, ttl, dropped = False, SHORT_TTL, 0
     for index, call in enumerate(ledger.snapshot.calls):
-        dropped += ledger.snapshot.lifetimes.dropped(index)
+        dropped += sum(ledger.size(ledger.snapshot.turns[seq - 1]) for seq in ledger.snapshot.lifetimes.dropped(index))
         if not (usage := call.usage) or not usage.prompt:
             continue
-        if previous and previous.usage and caching and not call.copied and not _summarised(ledger, previous, call):
+        if (
+            previous
+            and previous.usage
+            and caching
+            and call.paid
+            and not call.copied
+            and not _summarised(ledger, previous, call)
+        ):
             cause, why = _cause(ledger, previous, call, ttl, dropped)
             # What left the prompt could not have been read, and what took its place is new.
             reusable = min(previous.usage.prompt - dropped, usage.prompt)

@@ -1,6 +1,23 @@
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from recall_tui.analysis.findings.ledger import Paid
+
+REMEDIES = {
+    "large_result": "Ask for less (a line range, a filter, the tail), or offload the result and query it.",
+    "reread": "Tell the agent to use what it has already read, and after an edit to read only the changed lines.",
+    "refetched": "Say what a compaction must keep, or offload the result so that the part needed can be queried.",
+    "repeated_failure": "Fix the cause, or put the call that works in the agent's instructions.",
+}
+
+
+class Case(NamedTuple):
+    """One of the results or cache breaks that a finding adds up."""
+
+    turn: int
+    paid: list[Paid]
 
 
 @dataclass(frozen=True, slots=True)
@@ -12,3 +29,12 @@ class Finding:
     tokens: int  # Summed over the calls that were sent them.
     cost: float | None  # Dollars; None where a model has no price.
     turn: int  # The seq to jump to.
+    cause: str = ""  # Of a cache break.
+    cases: tuple[Case, ...] = field(default=(), repr=False, compare=False)
+
+
+def worth(cases: tuple[Case, ...]) -> tuple[int, float | None]:
+    """Return the tokens and dollars of some cases, or no dollars if any token has no price."""
+    paid = [each for case in cases for each in case.paid]
+    tokens = sum(each.tokens for each in paid)
+    return tokens, sum(each.cost for each in paid) if tokens and not any(p.unpriced_tokens for p in paid) else None

@@ -1,90 +1,148 @@
-"""Which calls carried each turn whole, and what they paid for it."""
+"""Which calls carried each turn, and what they paid for it.
+
+A prompt is the set-up, then the turns that the previous call also had, then the new ones. What was read from the cache
+is its start, and the rest paid the call's price for fresh tokens. So the parts of a prompt add up to what it cost.
+"""
 
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from datetime import datetime
 from itertools import accumulate
 from typing import NamedTuple
 
+from recall_tui.analysis.findings.prices import Prices, passes_of, prices_of
 from recall_tui.analysis.inspection import Snapshot
-from recall_tui.pricing import Catalog, Tiers
-from recall_tui.records import Call, Compaction, LogTurn
+from recall_tui.pricing import Catalog
+from recall_tui.records import Call, Compaction, Kind, LogTurn
+
+_SET_UP = (Kind.SYSTEM_PROMPT, Kind.TOOL_SCHEMAS)
+_CHARS_PER_TOKEN = 4
 
 
-class Prices(NamedTuple):
-    """Dollars for one prompt token of one call."""
+class Paid(NamedTuple):
+    """What some calls of one day paid for something."""
 
-    fresh: float  # Not read from the cache: plain input and cache writes, in the call's own mix.
-    cached: float
+    day: str
+    tokens: int
+    unpriced_tokens: int
+    cost: float
 
 
 class Ledger:
-    """The prices of a session's calls, which are named here by index: their number less one."""
+    """The prices of a session's calls, which are named here by index: their number less one.
 
-    def __init__(self, snapshot: Snapshot, catalog: Catalog) -> None:
+    With `own_only`, a call counts only if it reports usage and was paid for in this session.
+    """
+
+    def __init__(self, snapshot: Snapshot, catalog: Catalog, *, own_only: bool = False) -> None:
         self.snapshot = snapshot
-        self.prices = [_prices(catalog, call) for call in snapshot.calls]
-        self._kept = [0.0, *accumulate(self._keeping_prices())]
-        reported = any(call.usage for call in snapshot.calls)
-        unpriced = (
-            not prices and (bool(call.usage) or not reported)
-            for call, prices in zip(snapshot.calls, self.prices, strict=True)
-        )
-        self._unpriced = [0, *accumulate(map(int, unpriced))]
+        calls = snapshot.calls
+        self.passes = [passes_of(catalog, call) for call in calls]
+        self.prices = [
+            prices_of(catalog, call, passes[0]) if passes else None
+            for call, passes in zip(calls, self.passes, strict=True)
+        ]
+        self.days = local_days(calls, snapshot.session.created_at)
+        self._midnights = [index for index in range(1, len(calls)) if self.days[index] != self.days[index - 1]]
+        self._spans = [snapshot.lifetimes.spans(turn.seq) for turn in snapshot.turns]
+        self.set_up_costs = [0.0] * len(calls)
+        # For one token of a turn: what it cost at the call that it entered, and running totals over all calls.
+        self._entering, self._kept, self._counted, self._unpriced = [0.0] * len(calls), [0.0], [0.0], [0.0]
+        reported = any(call.usage for call in calls)
+        for index, (call, prices, (old, new)) in enumerate(zip(calls, self.prices, self._loads(), strict=True)):
+            counted, kept = 0.0 if own_only and not (call.paid and call.usage) else 1.0, 0.0
+            if counted and call.usage:
+                prompt = call.usage.prompt
+                counted = prompt / (old + new) if old + new > prompt else 1.0  # Estimates never exceed the count.
+                if prices:
+                    set_up = max(prompt - old - new, 0)
+                    fixed, kept, fresh = _blended(prices, call.usage.cache_read, set_up, old * counted, new * counted)
+                    self.set_up_costs[index], self._entering[index] = set_up * fixed, fresh * counted
+            self._kept.append(self._kept[-1] + kept * counted)
+            self._counted.append(self._counted[-1] + counted)
+            self._unpriced.append(self._unpriced[-1] + (counted if not prices and (call.usage or not reported) else 0))
+
+    def size(self, turn: LogTurn) -> int:
+        """Return a turn's tokens, as its provider counts them where that is known."""
+        sizes = self.snapshot.lifetimes.sizes
+        if turn.seq in sizes.by_seq:
+            return sizes.of(turn.seq)
+        return turn.tokens if turn.tokens > 0 else round(sizes.ratio * by_length(turn))
 
     def spans(self, turn: LogTurn) -> list[range]:
-        return self.snapshot.lifetimes.spans(turn.seq)
+        return self._spans[turn.seq - 1]
 
     def carries(self, call: int, turn: LogTurn) -> bool:
         return any(call in span for span in self.spans(turn))
 
     def calls(self, turn: LogTurn) -> int:
-        return self.snapshot.lifetimes.carried_whole(turn.seq)
+        return sum(map(len, self.spans(turn)))
 
-    def value(self, turns: Iterable[LogTurn]) -> tuple[int, float | None]:
-        """The tokens and dollars that these turns took of all the prompts that carried them."""
-        tokens, cost, priced = 0, 0.0, True
-        for turn in turns:
-            for span in self.spans(turn):
-                entry = self.prices[span.start]
-                tokens += turn.tokens * len(span)
-                cost += turn.tokens * (
-                    (entry.fresh if entry else 0) + self._kept[span.stop] - self._kept[span.start + 1]
-                )
-                priced &= self._unpriced[span.stop] == self._unpriced[span.start]
-        return tokens, cost if priced and tokens else None
+    def carried(self) -> Iterator[tuple[LogTurn, int, list[range]]]:
+        """Yield each form of each turn that is no part of the set-up, with its size and the calls that carried it."""
+        turns = self.snapshot.turns
+        for turn, spans in zip(turns, self._spans, strict=True):
+            if spans and turn.kind not in _SET_UP:
+                yield turn, self.size(turn), spans
+        for seq, tokens, spans in self.snapshot.lifetimes.shortened():
+            if turns[seq - 1].kind not in _SET_UP:
+                yield turns[seq - 1], tokens, spans
+
+    def paid(self, size: int, spans: Iterable[range]) -> Iterator[Paid]:
+        """Yield what a block of this size cost in these calls, a day at a time."""
+        midnights = self._midnights
+        for span in spans:
+            start = span.start
+            entering = self._entering[start] - (self._kept[start + 1] - self._kept[start])
+            within = midnights[bisect_right(midnights, start) : bisect_right(midnights, span.stop - 1)]
+            for stop in (*within, span.stop):
+                if counted := self._counted[stop] - self._counted[start]:
+                    unpriced = self._unpriced[stop] - self._unpriced[start]
+                    cost = max(size * (entering + self._kept[stop] - self._kept[start]), 0.0)
+                    yield Paid(self.days[start], int(size * counted + 1e-4), int(size * unpriced + 1e-4), cost)
+                start, entering = stop, 0.0
 
     def compaction_between(self, earlier: Call, later: Call) -> Compaction | None:
         compactions = self.snapshot.compactions
         index = bisect_right(compactions, earlier.pos, key=lambda record: record.pos)
         return compactions[index].record if index < len(compactions) and compactions[index].pos < later.pos else None
 
-    def _keeping_prices(self) -> Iterable[float]:
-        """What each call paid for a token that the previous one also had."""
-        previous = 0
-        for call, prices in zip(self.snapshot.calls, self.prices, strict=True):
-            if call.usage and prices:
-                hit = min(call.usage.cache_read / max(min(previous, call.usage.prompt), 1), 1)
-                yield hit * prices.cached + (1 - hit) * prices.fresh
-                previous = call.usage.prompt
-            else:
-                yield 0
+    def _loads(self) -> Iterator[tuple[int, int]]:
+        """Yield the tokens of each call's turns: those that the previous call also had, and the new."""
+        new, change = [0] * len(self.prices), [0] * (len(self.prices) + 1)
+        for _, size, spans in self.carried():
+            for span in spans:
+                new[span.start] += size
+                change[span.start + 1] += size
+                change[span.stop] -= size
+        return zip(accumulate(change), new, strict=False)
 
 
-def _prices(catalog: Catalog, call: Call) -> Prices | None:
-    usage = call.usage
-    rates = catalog.rates_of(call) if usage else None
-    if not usage or not rates:
-        return None
+def by_length(turn: LogTurn) -> float:
+    """Guess a turn's tokens without the tokenizer."""
+    return turn.chars / _CHARS_PER_TOKEN
 
-    def rate(tiers: Tiers) -> float:
-        return next(price for start, price in tiers if usage.prompt > start) / 1e6
 
-    uncached = usage.input + usage.cache_write
-    paid = (
-        usage.input * rate(rates.input)
-        + (usage.cache_write - usage.cache_write_1h) * rate(rates.cache_write)
-        + usage.cache_write_1h * rate(rates.cache_write_1h)
-    )
-    return Prices(paid / uncached if uncached else rate(rates.input), rate(rates.cache_read))
+def _blended(prices: Prices, cached: float, *parts: float) -> Iterator[float]:
+    """Yield the price of a token in each part of a prompt whose first `cached` tokens came from the cache."""
+    for tokens in parts:
+        hit = min(max(cached / tokens, 0), 1) if tokens else 0
+        yield hit * prices.cached + (1 - hit) * prices.fresh
+        cached -= tokens
+
+
+def local_days(calls: Iterable[Call], started: str) -> list[str]:
+    """Give each call its local day. One with no time takes the previous call's."""
+    days = [_local_day(started) or "1970-01-01"]
+    for call in calls:
+        days.append(_local_day(call.at) or days[-1])
+    return days[1:]
+
+
+def _local_day(at: str) -> str:
+    try:
+        return datetime.fromisoformat(at).astimezone().date().isoformat()
+    except (ValueError, OverflowError, OSError):
+        return ""

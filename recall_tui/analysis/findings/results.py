@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 
-from recall_tui.analysis.findings.finding import Finding
+from recall_tui.analysis.findings.finding import REMEDIES, Case, Finding, worth
 from recall_tui.analysis.findings.ledger import Ledger
 from recall_tui.analysis.subjects import names_file, request_of, subject
 from recall_tui.records import Flag, Kind, LogTurn
@@ -23,18 +23,19 @@ FAILURE_GAP = 10  # The most model calls between two failures of one streak.
 
 def large_results(ledger: Ledger) -> Iterator[Finding]:
     sent = max(sum(ledger.snapshot.sizes), 1)
-    large = [turn for turn in _results(ledger) if turn.tokens >= LARGE_TOKENS and ledger.calls(turn) >= LARGE_CALLS]
-    for turn in sorted(large, key=lambda turn: -turn.tokens * ledger.calls(turn))[:LARGE_MOST]:
-        tokens, cost = ledger.value([turn])
+    large = [
+        turn for turn in _results(ledger) if ledger.size(turn) >= LARGE_TOKENS and ledger.calls(turn) >= LARGE_CALLS
+    ]
+    for turn in sorted(large, key=lambda turn: -ledger.size(turn) * ledger.calls(turn))[:LARGE_MOST]:
+        cases = _cases(ledger, [turn])
+        tokens, _ = worth(cases)
         if tokens >= max(LARGE_SENT, LARGE_SHARE * sent):
-            yield Finding(
+            yield _finding(
                 "large_result",
                 f"Carried through {ledger.calls(turn):,} calls: {subject(ledger.snapshot.turns, turn)}",
-                f"Its {turn.tokens:,} tokens were sent with each of those calls: "
+                f"Its {ledger.size(turn):,} tokens were sent with each of those calls: "
                 f"{tokens / sent:.0%} of all the session's prompt tokens.",
-                "Ask for less (a line range, a filter, the tail), or offload the result and query it.",
-                tokens,
-                cost,
+                cases,
                 turn.seq,
             )
 
@@ -47,14 +48,14 @@ def repeated_results(ledger: Ledger) -> Iterator[Finding]:
     reread: dict[int, list[LogTurn]] = {}
     refetched: dict[int, list[LogTurn]] = {}
     for turn in _results(ledger):
-        if turn.tokens < REPEAT_TOKENS or turn.flags & Flag.ERROR or not (spans := ledger.spans(turn)):
+        if ledger.size(turn) < REPEAT_TOKENS or turn.flags & Flag.ERROR or not (spans := ledger.spans(turn)):
             continue
         request = request_of(ledger.snapshot.turns, turn)
         keys = [_content(turn)]
         if request and names_file(request):  # The same read of a file counts too, if the file has hardly changed.
             keys.append((request.name, _content(request)))
         seen = (latest[key] for key in keys if key in latest)
-        alike = [each for each in seen if abs(each.tokens - turn.tokens) <= REPEAT_DRIFT * turn.tokens]
+        alike = [each for each in seen if abs(each.chars - turn.chars) <= REPEAT_DRIFT * turn.chars]
         latest.update(dict.fromkeys(keys, turn))
         if not alike:
             continue
@@ -66,21 +67,19 @@ def repeated_results(ledger: Ledger) -> Iterator[Finding]:
         elif left <= entered and ledger.compaction_between(calls[left - 1], calls[left]):
             refetched.setdefault(original, [earlier]).append(turn)
     for first, *copies in reread.values():
-        yield Finding(
+        yield _finding(
             "reread",
             f"Repeated{_times(copies)} while in context: {subject(ledger.snapshot.turns, copies[0])}",
-            f"The prompt still held turn {first.seq} when {_came_back(first, copies)}.",
-            "Tell the agent to use what it has already read, and after an edit to read only the changed lines.",
-            *ledger.value(copies),
+            f"The prompt still held turn {first.seq} when {_came_back(ledger, first, copies)}.",
+            _cases(ledger, copies),
             copies[0].seq,
         )
     for first, *copies in refetched.values():
-        yield Finding(
+        yield _finding(
             "refetched",
             f"Fetched again{_times(copies)} after compaction: {subject(ledger.snapshot.turns, copies[0])}",
-            f"A compaction dropped turn {first.seq}, and {_came_back(first, copies)}.",
-            "Say what a compaction must keep, or offload the result so that the part needed can be queried.",
-            *ledger.value(copies),
+            f"A compaction dropped turn {first.seq}, and {_came_back(ledger, first, copies)}.",
+            _cases(ledger, copies),
             copies[0].seq,
         )
 
@@ -103,14 +102,24 @@ def repeated_failures(ledger: Ledger) -> Iterator[Finding]:
     for streak in streaks:
         if len(streak) >= FAILURES:
             errors = [result for _, result in streak]
-            yield Finding(
+            yield _finding(
                 "repeated_failure",
                 f"Failed {len(errors):,} times the same way: {subject(ledger.snapshot.turns, errors[0])}",
                 f"The same arguments got the same error in {_turns(errors)}: {one_line(errors[0].head, 160)}",
-                "Fix the cause, or put the call that works in the agent's instructions.",
-                *ledger.value(turn for retry in streak[1:] for turn in retry),
+                tuple(
+                    Case(error.seq, [paid for case in _cases(ledger, (retry, error)) for paid in case.paid])
+                    for retry, error in streak[1:]
+                ),
                 errors[0].seq,
             )
+
+
+def _finding(kind: str, title: str, detail: str, cases: tuple[Case, ...], turn: int) -> Finding:
+    return Finding(kind, title, detail, REMEDIES[kind], *worth(cases), turn, cases=cases)
+
+
+def _cases(ledger: Ledger, turns: Iterable[LogTurn]) -> tuple[Case, ...]:
+    return tuple(Case(turn.seq, list(ledger.paid(ledger.size(turn), ledger.spans(turn)))) for turn in turns)
 
 
 def _results(ledger: Ledger) -> Iterator[LogTurn]:
@@ -123,10 +132,10 @@ def _content(turn: LogTurn) -> Hashable:
     return turn.head if turn.blob is None else turn.blob
 
 
-def _came_back(first: LogTurn, copies: list[LogTurn]) -> str:
+def _came_back(ledger: Ledger, first: LogTurn, copies: list[LogTurn]) -> str:
     if all(_content(copy) == _content(first) for copy in copies):
-        return f"the same {first.tokens:,} tokens came back in {_turns(copies)}"
-    return f"the file, changed but still about {first.tokens:,} tokens, was read again in {_turns(copies)}"
+        return f"the same {ledger.size(first):,} tokens came back in {_turns(copies)}"
+    return f"the file, changed but still about {ledger.size(first):,} tokens, was read again in {_turns(copies)}"
 
 
 def _times(copies: list[LogTurn]) -> str:

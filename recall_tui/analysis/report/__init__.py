@@ -1,0 +1,26 @@
+"""Where the tokens and money of the whole history went. docs/overview.md describes the figures."""
+
+from __future__ import annotations
+
+from recall_tui.analysis.report.groupings import GROUPINGS
+from recall_tui.analysis.report.ranking import choices, places, report
+from recall_tui.analysis.report.results import Day, Place, Report, Row, Split, SummedFinding, Total
+from recall_tui.analysis.report.upkeep import keep_summary, refresh
+from recall_tui.records.summary import Filter
+
+__all__ = [
+    "GROUPINGS",
+    "Day",
+    "Filter",
+    "Place",
+    "Report",
+    "Row",
+    "Split",
+    "SummedFinding",
+    "Total",
+    "choices",
+    "keep_summary",
+    "places",
+    "refresh",
+    "report",
+]

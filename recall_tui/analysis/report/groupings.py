@@ -1,0 +1,7 @@
+"""What a report can rank by. It imports nothing, so that the command line can list them."""
+
+OF_RESULTS = ("tool", "server", "command", "file")
+GROUPINGS = (*OF_RESULTS, "project", "model", "day", "session")
+
+REST = "rest"
+"""Holds all that is not a tool's result, and under each grouping's own name the results that it does not cover."""

@@ -1,0 +1,87 @@
+"""The tool, MCP server, shell command and file that a result is ranked under."""
+
+from __future__ import annotations
+
+import json
+import ntpath
+import posixpath
+import re
+import shlex
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from recall_tui.analysis.commands import command_name
+from recall_tui.analysis.subjects import PATH_KEYS
+from recall_tui.records import LogTurn
+
+_SHELL_TOOL = re.compile(r"bash|shell|terminal|powershell|(exec|execute|run)_?(command|cmd)|^exec$|\.exec$", re.I)
+_SEARCH_TOOL = re.compile(r"grep|glob|search|find|list|^ls$", re.I)  # Their path is where to look.
+_SERVER = re.compile(r"mcp__(.+?)__")
+_PATCHED = re.compile(r"\*\*\* (?:Add|Update|Delete) File: (.+?)(?:\n|\\n)")
+_SCRIPT_COMMAND = re.compile(r"""\b(?:cmd|command)["']?\s*:\s*(["'`])((?:\\.|(?!\1)[^\\])*)\1""", re.S)
+_SCRIPT_SERVER = re.compile(r"\btools\W{1,2}mcp__(.+?)__")
+_READ_FILE = re.compile(r"""(?:cat|head|tail|nl|bat|sed -n \S+)(?: -\w+(?: \+?\d+)?)* (["']?)([^\s"'|;&<>*$]+)\1""")
+_FILTERED = re.compile(r"( *\|[^;&\n]*)?")
+
+
+class Names(NamedTuple):
+    """A result of several commands or files is shared evenly among them."""
+
+    server: tuple[str, ...] = ()
+    command: tuple[str, ...] = ()
+    file: tuple[str, ...] = ()
+
+
+def names_of(request: LogTurn, project: str, text: Callable[[LogTurn], str]) -> Names:
+    if server := _SERVER.match(request.name):
+        return Names(server=(server[1],))
+    whole = text(request)
+    arguments = _arguments(whole)
+    folder = str(arguments.get("workdir") or project)
+    if path := next((arguments[key] for key in PATH_KEYS if isinstance(arguments.get(key), str)), ""):
+        return Names() if _SEARCH_TOOL.search(request.name) else Names(file=(_absolute(path, folder),))
+    shell = bool(_SHELL_TOOL.search(request.name))
+    patched = _PATCHED.findall(whole) if shell or "patch" in request.name else []
+    files = [_absolute(path, folder) for path in patched]
+    if not shell:
+        return Names(file=tuple(files))
+    in_script = not arguments and request.name == "exec" and "tools" in whole  # Codex's JavaScript.
+    scripts = [_unescaped(found[1]) for found in _SCRIPT_COMMAND.findall(whole)] if in_script else []
+    scripts = scripts if in_script else [_script(arguments) if arguments else whole]
+    commands = [name for script in scripts if (name := command_name(script))]
+    read = [_file_read(script) for script in scripts]
+    if all(read):
+        files += [_absolute(path, folder) for path in read]
+    return Names(tuple(_SCRIPT_SERVER.findall(whole)) if in_script else (), tuple(commands), tuple(files))
+
+
+def _arguments(text: str) -> dict[str, Any]:
+    with suppress(ValueError, RecursionError):
+        if isinstance(value := json.loads(text), dict):
+            return value
+    return {}
+
+
+def _script(arguments: dict[str, Any]) -> str:
+    value = arguments.get("command") or arguments.get("cmd") or arguments.get("keystrokes") or ""
+    if not isinstance(value, list):
+        return str(value)
+    return str(value[-1]) if value[1:2] in (["-c"], ["-lc"]) else shlex.join(map(str, value))
+
+
+def _unescaped(literal: str) -> str:
+    return re.sub(r"\\(.)", lambda escape: {"n": "\n", "t": " "}.get(escape[1], escape[1]), literal)
+
+
+def _file_read(script: str) -> str:
+    """Return the file that a script prints, if it does nothing else. Codex has no other way to read one."""
+    found = _READ_FILE.match(script)
+    return found[2] if found and _FILTERED.fullmatch(script, found.end()) else ""
+
+
+def _absolute(path: str, folder: str) -> str:
+    if path.startswith("~"):
+        return path
+    paths = ntpath if "\\" in folder or ntpath.splitdrive(path)[0].endswith(":") else posixpath
+    return str(paths.normpath(paths.join(folder, path)))

@@ -1,0 +1,125 @@
+"""Adding up the sessions' summaries."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from datetime import date
+
+from recall_tui.analysis.findings.cache import CAUSES
+from recall_tui.analysis.findings.finding import REMEDIES
+from recall_tui.analysis.report.groupings import GROUPINGS, OF_RESULTS, REST
+from recall_tui.analysis.report.results import Day, Place, Report, Row, Split, SummedFinding, Total
+from recall_tui.analysis.report.upkeep import Progress, refresh
+from recall_tui.errors import RecallError
+from recall_tui.records.summary import Filter, Spent
+from recall_tui.session.core import Core
+from recall_tui.store.summaries import Sum
+
+EVERYTHING = Filter()
+
+_FINDINGS_OF_A_KIND = 10
+_TITLES = {
+    "large_result": "Large results carried: {}",
+    "reread": "Repeated while in context: {}",
+    "refetched": "Fetched again after compaction: {}",
+    "repeated_failure": "Failed again the same way: {}",
+    "cache_break": "Cache broke {}",
+}
+_UNCOVERED = {
+    "tool": "(results of unnamed tools)",
+    "server": "(results of built-in tools)",
+    "command": "(results of other tools)",
+    "file": "(results that name no file)",
+}
+
+
+def report(
+    core: Core,
+    by: str = "tool",
+    within: Filter = EVERYTHING,
+    *,
+    limit: int | None = None,
+    on_progress: Progress | None = None,
+) -> Report:
+    """Rank what the stored sessions paid. Rows past `limit` become one, except that every day is listed."""
+    if by not in GROUPINGS:
+        raise RecallError(f"A report is by {', '.join(GROUPINGS[:-1])} or {GROUPINGS[-1]}, not by {by!r}.")
+    refresh(core.store, core.catalog, on_progress)
+    summaries = core.store.summaries
+    with core.store.frozen():
+        total = _total(summaries.spent(within, "model"), summaries.session_count(within))
+        days = tuple(_day(spent) for spent in summaries.spent(within, "day") if spent.calls)
+        return Report(by, within, total, tuple(_rows(core, by, within, limit)), days, _findings(core, within))
+
+
+def places(core: Core, row: Row | SummedFinding, within: Filter = EVERYTHING, *, limit: int = 200) -> list[Place]:
+    """List the sessions behind a row or a finding, dearest first, each with the turn to open."""
+    found = []
+    with core.store.frozen():
+        for part, turn in core.store.summaries.places(*row.key, within, limit):
+            session = core.sessions.resolve(part.name)
+            about = (session.id, session.title or session.id, session.project, session.format, session.updated_at)
+            found.append(Place(*about, _cost(part), part.tokens, part.unpriced_tokens, part.cases, turn))
+    return found
+
+
+def choices(core: Core, of: str) -> list[str]:
+    """List the values that a filter's "project" or "agent" can take, dearest first."""
+    return [each.name for each in core.store.summaries.ranked(of, EVERYTHING)[0] if each.name]
+
+
+def _rows(core: Core, by: str, within: Filter, limit: int | None) -> Iterator[Row]:
+    summaries = core.store.summaries
+    named, more = summaries.ranked(by, within, None if by == "day" else limit)
+    for each in sorted(named) if by == "day" else named:
+        session = core.sessions.get(each.name) if by == "session" else None
+        name = each.name or f"(no {by})"
+        yield _row(each, name, by, (by, each.name), session.title if session else "")
+    if more:
+        yield _row(more._replace(cases=0), f"({more.cases:,} more)", "more", ("", ""))
+    if by in OF_RESULTS:
+        for each in summaries.ranked(REST, within)[0]:
+            if each.name == by or each.name not in OF_RESULTS:
+                yield _row(each, _UNCOVERED.get(each.name, f"({each.name})"), REST, (REST, each.name))
+
+
+def _findings(core: Core, within: Filter) -> tuple[SummedFinding, ...]:
+    found = []
+    for kind, title in _TITLES.items():
+        for each in core.store.summaries.ranked(kind, within, _FINDINGS_OF_A_KIND)[0]:
+            about, remedy = CAUSES[each.name] if kind == "cache_break" else (each.name, REMEDIES[kind])
+            key = (kind, each.name)
+            found.append(SummedFinding(*key, title.format(about), remedy, _cost(each), *each[2:], key))
+    return tuple(sorted(found, key=lambda finding: (-(finding.cost or 0), -finding.tokens)))
+
+
+def _row(each: Sum, name: str, grouping: str, key: tuple[str, str], label: str = "") -> Row:
+    return Row(name, label or name, grouping, _cost(each), *each[2:], key)
+
+
+def _cost(each: Sum) -> float | None:
+    return None if each.tokens and each.unpriced_tokens >= each.tokens else each.cost
+
+
+def _total(models: Sequence[Spent], sessions: int) -> Total:
+    whole = Spent("", "", 0, *(sum(spent[field] for spent in models) for field in range(3, len(Spent._fields))))  # type: ignore[arg-type, misc]
+    unpriced = tuple(spent.model or "(no model)" for spent in models if spent.unpriced or spent.unpriced_tokens)
+    cost, tokens = _amounts(whole)
+    return Total(cost, tokens, whole.calls, sessions, whole.unpriced, unpriced, whole.unreported, *_splits(whole))
+
+
+def _day(spent: Spent) -> Day:
+    return Day(date.fromisoformat(spent.day), *_amounts(spent), spent.calls, spent.unpriced, *_splits(spent))
+
+
+def _amounts(spent: Spent) -> tuple[float | None, int]:
+    cost = spent.input_cost + spent.cache_read_cost + spent.cache_write_cost + spent.output_cost
+    unknown = spent.calls == spent.unpriced and (spent.calls or spent.unreported)
+    return None if unknown else float(cost), spent.input + spent.cache_read + spent.cache_write + spent.output
+
+
+def _splits(spent: Spent) -> tuple[Split[float], Split[int]]:
+    return (
+        Split(spent.cache_read_cost, spent.cache_write_cost, spent.input_cost, spent.output_cost),
+        Split(spent.cache_read, spent.cache_write, spent.input, spent.output),
+    )

@@ -1,0 +1,98 @@
+"""What a report is made of. A cost is in dollars, and is None where nothing in it has a price."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from datetime import date
+from typing import Generic, TypeVar
+
+from recall_tui.records.summary import Filter
+
+N = TypeVar("N", int, float)
+
+
+@dataclass(frozen=True)
+class Split(Generic[N]):
+    """Tokens or dollars, by how they were charged."""
+
+    cache_read: N
+    cache_write: N
+    input: N
+    output: N
+
+
+@dataclass(frozen=True)
+class Day:
+    day: date
+    cost: float | None
+    tokens: int
+    calls: int
+    unpriced_calls: int
+    cost_split: Split[float]
+    token_split: Split[int]
+
+
+@dataclass(frozen=True)
+class Total:
+    cost: float | None  # Of the calls that have a price.
+    tokens: int
+    calls: int
+    sessions: int  # Subagents included.
+    unpriced_calls: int
+    unpriced_models: tuple[str, ...]
+    unreported_calls: int  # Their logs give no usage, so they are in no other figure.
+    cost_split: Split[float]
+    token_split: Split[int]
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    label: str  # For people: a session's title, or else the name.
+    grouping: str  # The report's own, or "rest" for what that does not cover, or "more" for rows past the limit.
+    cost: float | None
+    tokens: int  # Summed over the calls that were sent them.
+    unpriced_tokens: int  # Those that `cost` leaves out.
+    count: int  # Of results, or of calls where the grouping is of whole calls.
+    sessions: int
+    key: tuple[str, str]  # What `places` looks for.
+
+
+@dataclass(frozen=True)
+class SummedFinding:
+    kind: str
+    name: str  # The file or command, or a cache break's cause.
+    title: str
+    remedy: str
+    cost: float | None
+    tokens: int
+    unpriced_tokens: int
+    count: int
+    sessions: int
+    key: tuple[str, str]
+
+
+@dataclass(frozen=True)
+class Place:
+    """One session's part of a row or a finding."""
+
+    session: str
+    title: str
+    project: str
+    agent: str
+    updated_at: str
+    cost: float | None
+    tokens: int
+    unpriced_tokens: int
+    count: int
+    turn: int  # The seq of the dearest turn.
+
+
+@dataclass(frozen=True)
+class Report:
+    by: str
+    filter: Filter
+    total: Total
+    rows: tuple[Row, ...]  # They add up to the total.
+    days: tuple[Day, ...]  # Oldest first, without the days that had no calls.
+    findings: tuple[SummedFinding, ...]  # Dearest first. They overlap the rows.

@@ -1,0 +1,42 @@
+"""Keeping each session's summary as new as the session and the prices."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+
+from recall_tui.analysis.report.summary import summarise
+from recall_tui.offload import Files
+from recall_tui.pricing import Catalog
+from recall_tui.records import Compaction
+from recall_tui.session.log import SessionLog
+from recall_tui.store import Store
+
+Progress = Callable[[int, int], None]
+
+_METHOD = 1  # Raise it when the same session would be summed up differently.
+
+
+def refresh(store: Store, catalog: Catalog, on_progress: Progress | None = None) -> None:
+    """Make the summaries that are missing or out of date. Progress is in sessions, and can stop it by raising."""
+    stale = store.summaries.stale(basis(catalog))
+    for done, key in enumerate(stale, 1):
+        keep_summary(store, catalog, key)
+        if on_progress:
+            on_progress(done, len(stale))
+
+
+def keep_summary(store: Store, catalog: Catalog, key: int) -> None:
+    """Sum up one stored session, and keep the result. Only the keeping takes the write lock."""
+    with store.frozen():
+        if (state := store.summaries.state(key)) is None:
+            return
+        log = SessionLog(store, Files(store.directory / "outputs", 0), store.sessions.current(key))
+        turns, calls = store.turns.between(key), log.calls() + store.calls.aside(key)
+        summary = summarise(catalog, log.session, turns, calls, log.records(Compaction), log.item, log.text)
+    store.summaries.put(key, summary, basis(catalog), state)
+
+
+def basis(catalog: Catalog) -> str:
+    """Name all that a summary depends on beyond its session: the method, the prices and the time zone."""
+    return f"{_METHOD} {catalog.edition} {time.timezone} {time.altzone} {' '.join(time.tzname)}"
