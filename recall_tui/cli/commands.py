@@ -13,6 +13,7 @@ from recall_tui.cli import (
     agent,
     evaluate,
     findings,
+    importing,
     integrations,
     library,
     memories,
@@ -66,7 +67,7 @@ def start(
 COMMANDS: dict[str, Callable[..., None]] = {
     "open": screens.open_app,
     "demo": screens.demo,
-    "import": sessions.import_logs,
+    "import": importing.import_logs,
     "sessions": sessions.list_sessions,
     "stats": sessions.stats,
     "window": sessions.window,

@@ -86,7 +86,7 @@ def _completed(core: Core, session: Session) -> Session:
         from recall_tui.importers import import_log
 
         with suppress(RecallError):
-            import_log(core.store, Path(session.source), asked=False)
+            import_log(core.store, Path(session.source), asked=False, count_tokens=False)
         session = core.store.sessions.current(session.key)
     if session.incomplete:
         warn(f"{session.id} is incomplete: its import was interrupted and cannot be finished. Its figures are too low.")
@@ -95,16 +95,22 @@ def _completed(core: Core, session: Session) -> Session:
 
 def import_file(core: Core, path: Path) -> ImportReport:
     from recall_tui.importers import import_log
+
+    report = import_log(core.store, path, count_tokens=False)
+    warn_of_skipped(core, path, report.skipped_lines, report.sessions)
+    return report
+
+
+def warn_of_skipped(core: Core, path: Path, skipped: Sequence[int], sessions: Iterable[Session]) -> None:
     from recall_tui.records import Skipped
 
-    report = import_log(core.store, path)
-    if skipped := report.skipped_lines:
+    if skipped:
         numbers = ", ".join(map(str, skipped[:10])) + (", …" if len(skipped) > 10 else "")
         warn(f"{path}: skipped {plural(len(skipped), 'unreadable line')}: {numbers}")
-    for session in report.sessions:  # A document has no lines, but parts of it can be unreadable.
-        if parts := [each.record for each in core.log(session).records(Skipped) if isinstance(each.record.line, str)]:
+    for session in sessions:  # A document has no lines, but parts of it can be unreadable.
+        logged = core.store.records.all(session.key, Skipped)
+        if parts := [each.record for each in logged if isinstance(each.record.line, str)]:
             warn(f"{path}: skipped {plural(len(parts), 'unreadable part')}, from {parts[0].line}: {parts[0].reason}")
-    return report
 
 
 def emit(text: str, end: str = "\n") -> None:

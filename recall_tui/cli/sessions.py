@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -17,7 +16,6 @@ from recall_tui.cli.common import (
     emit_json,
     emit_table,
     find_session,
-    import_file,
     open_core,
     warn,
 )
@@ -28,19 +26,6 @@ if TYPE_CHECKING:
     from recall_tui.session.core import Core
 
 _FACTS = ("id", "format", "source", "title", "project", "model", "parent", "forked_from", "created_at", "updated_at")
-
-
-def import_logs(
-    ctx: typer.Context, paths: Annotated[list[Path], typer.Argument(metavar="PATH...")], as_json: AsJson = False
-) -> None:
-    """Import agent logs. Importing again adds only what is new."""
-    core = open_core(ctx)
-    reports = [import_file(core, path) for path in paths]
-    described = [describe(core, session) for report in reports for session in report.sessions]
-    if as_json:
-        emit_json({"sessions": described, "skipped_lines": sum(len(report.skipped_lines) for report in reports)})
-    else:
-        print_sessions(described)
 
 
 def list_sessions(ctx: typer.Context, as_json: AsJson = False) -> None:

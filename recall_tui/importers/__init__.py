@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 import stat
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
@@ -27,7 +28,7 @@ from recall_tui.importers import (
 )
 from recall_tui.importers.logfile import LogFile, file_version
 from recall_tui.records import Session
-from recall_tui.session.mirror import Diverged, mirroring
+from recall_tui.session.mirror import Diverged, Mirror, mirroring
 from recall_tui.session.target import LogTarget, source_name
 from recall_tui.store import Store
 
@@ -35,6 +36,8 @@ __all__ = ["FORMATS", "Format", "ImportReport", "import_log", "is_log"]
 
 READER_VERSION = 1
 """Raise it in a release that changes what any reader emits, and each log is read again once."""
+
+_Mirroring = Callable[..., AbstractContextManager[Mirror]]
 
 
 class Format(Protocol):
@@ -88,13 +91,15 @@ def import_log(
     path: Path,
     *,
     threshold: int = DEFAULT_THRESHOLD,
-    on_progress: Callable[[int, int], None] | None = None,
+    on_progress: Callable[[int, int], object] | None = None,
     asked: bool = True,
+    count_tokens: bool = True,
 ) -> ImportReport:
     """Bring the store up to date with a log and its subagents. `on_progress` is given bytes read and bytes in all.
 
     `threshold` applies to the turns that this import adds, so the refs of earlier ones stay as they are. A deleted
-    session comes back only if the user `asked` for this file.
+    session comes back only if the user `asked` for this file. Without `count_tokens`, a new session is counted, at the
+    default threshold, when it is first looked at.
     """
     try:
         path = Path(os.path.realpath(path))
@@ -115,15 +120,16 @@ def import_log(
             if on_progress:
                 on_progress(min(before + done, total), total)
 
+        start = partial(mirroring, store, threshold, count_tokens=count_tokens)
         for file in files if asked else ():
             store.sources.readmit(source_name(file))
-        reports = [_import_file(store, format, LogFile(path, progress), threshold, "")]
+        reports = [_import_file(store, format, LogFile(path, progress), start, "")]
         progress(sizes[0])
         for main in reports[0].sessions[:1] if files[1:] else ():
             with _incomplete_meanwhile(store, main, files[1:]):
                 for file, size_before, size in zip(files[1:], sizes, sizes[1:], strict=False):
                     before += size_before
-                    reports.append(_import_file(store, format, LogFile(file, progress), threshold, main.id))
+                    reports.append(_import_file(store, format, LogFile(file, progress), start, main.id))
                     progress(size)
     except OSError as error:
         name = error.filename or path
@@ -149,7 +155,7 @@ def _format_of(file: LogFile) -> Format | None:
     return next((format for format in FORMATS if format.detect(file)), None)
 
 
-def _import_file(store: Store, format: Format, file: LogFile, threshold: int, parent: str) -> ImportReport:
+def _import_file(store: Store, format: Format, file: LogFile, start: _Mirroring, parent: str) -> ImportReport:
     source = source_name(file.path)
     with store.sources.lock(source):
         # Taken before reading, so that a file which grows meanwhile is read again next time.
@@ -161,16 +167,16 @@ def _import_file(store: Store, format: Format, file: LogFile, threshold: int, pa
             if len(whole) == len(saved["threads"]) and parent in ("", whole[0].parent):
                 return report
         try:
-            threads = _read(store, format, file, threshold, rebuild=False)
+            threads = _read(store, format, file, start, rebuild=False)
         except Diverged:
-            threads = _read(store, format, file, threshold, rebuild=True)
+            threads = _read(store, format, file, start, rebuild=True)
         if threads:
             store.sources.save_report(*version, {"reader": READER_VERSION, "threads": threads, "skipped": file.skipped})
         return _report(store, source, threads, file.skipped)
 
 
-def _read(store: Store, format: Format, file: LogFile, threshold: int, *, rebuild: bool) -> list[str]:
-    with mirroring(store, threshold, rebuild=rebuild) as mirror:
+def _read(store: Store, format: Format, file: LogFile, start: _Mirroring, *, rebuild: bool) -> list[str]:
+    with start(rebuild=rebuild) as mirror:
         target = LogTarget(store, mirror, format.NAME, file.path)
         format.read(file, target)
         if not (target.threads or target.dismissed):

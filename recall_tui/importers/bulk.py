@@ -1,39 +1,99 @@
-"""Importing many logs, going on past those that fail."""
+"""Importing many logs on several cores, going on past those that fail."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import json
+import os
+import subprocess
+import sys
+from collections import deque
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from queue import Empty, SimpleQueue
 
-from recall_tui.errors import RecallError, StoreError
-from recall_tui.importers import READER_VERSION, import_log
-from recall_tui.importers.logfile import file_version
-from recall_tui.session.target import source_name
+from recall_tui.errors import StoreError
+from recall_tui.importers.attempt import Outcome, attempt
 from recall_tui.store import Store
 
-
-@dataclass(frozen=True, slots=True)
-class Outcome:
-    path: Path
-    problem: str = ""
-
-
-def import_logs(store: Store, paths: Sequence[Path]) -> Iterator[Outcome]:
-    for path in paths:
-        yield _attempt(store, path)
+_BYTES_FOR_A_WORKER = 4_000_000  # Less is imported before another process has started.
+_MOST_PROCESSES = 4  # They take turns to write, so more would only wait.
+_WAIT_SECONDS = 0.1
+# With this process's own search path, so that the worker runs the same copy of the package.
+_START = "import sys; sys.path[:] = sys.argv[2:]; from recall_tui.importers.worker import serve; serve(sys.argv[1])"
 
 
-def _attempt(store: Store, path: Path) -> Outcome:
-    version = None
-    try:
-        version = file_version(path)
-        import_log(store, path, asked=False)
-    except StoreError:
-        raise
-    except (RecallError, OSError) as error:
-        if version and not isinstance(error.__cause__, OSError):  # Permissions can change while the file does not.
-            report = {"reader": READER_VERSION, "problem": str(error)}
-            store.sources.save_report(source_name(path), *version, report)
-        return Outcome(path, str(error))
-    return Outcome(path)
+def import_logs(
+    store: Store,
+    paths: Sequence[Path],
+    *,
+    asked: bool = False,
+    background: bool = False,
+    check: Callable[[], object] = lambda: None,
+) -> Generator[Outcome, None, None]:
+    """Yield what came of each log, as it is done. `check` is called often, and can stop the work by raising.
+
+    In the `background`, this process leaves any sizeable work to the others, and stays free for its user.
+    """
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    worthwhile = sum(map(_size, paths)) // _BYTES_FOR_A_WORKER
+    count = min(worthwhile, min(cores, _MOST_PROCESSES, len(paths)) - (0 if background else 1))
+    waiting, done = deque(paths), SimpleQueue[Outcome]()
+    with ExitStack() as stack:
+        pool = stack.enter_context(ThreadPoolExecutor(max(count, 1), thread_name_prefix="import"))
+        stack.callback(waiting.clear)
+        feeders = [pool.submit(_feed, _start(store, stack), waiting, done, asked) for _ in range(count)]
+        for _ in paths:
+            outcome = None
+            while outcome is None:
+                check()
+                share = done.empty() and not (background and _any_at_work(feeders))
+                if share and (path := _next(waiting)):
+                    outcome = attempt(store, path, asked=asked, on_progress=lambda *_: check())
+                else:
+                    with suppress(Empty):
+                        outcome = done.get(timeout=_WAIT_SECONDS)
+            if outcome.store_failed:
+                raise StoreError(outcome.problem)
+            yield outcome
+
+
+def _start(store: Store, stack: ExitStack) -> subprocess.Popen[bytes]:
+    command = [sys.executable, "-I", "-c", _START, str(store.directory), *sys.path]
+    pipe, quiet = subprocess.PIPE, subprocess.DEVNULL
+    worker = subprocess.Popen(command, bufsize=-1, stdin=pipe, stdout=pipe, stderr=quiet, start_new_session=True)
+    stack.callback(worker.kill)  # Each batch is whole or absent, and an unfinished session stays marked.
+    return worker
+
+
+def _feed(worker: subprocess.Popen[bytes], waiting: deque[Path], done: SimpleQueue[Outcome], asked: bool) -> None:
+    """Give a worker one log after another, from when it says that it is ready."""
+    assert worker.stdin
+    assert worker.stdout
+    with suppress(BrokenPipeError), worker:
+        answer = worker.stdout.readline()
+        while answer.endswith(b"\n") and (path := _next(waiting)):
+            with suppress(BrokenPipeError):
+                worker.stdin.write(json.dumps([str(path), asked]).encode() + b"\n")
+                worker.stdin.flush()
+            if (answer := worker.stdout.readline()).endswith(b"\n"):
+                done.put(Outcome(path, *json.loads(answer)))
+            else:
+                done.put(Outcome(path, f"The process that was importing {path} ended early. Import it by itself."))
+
+
+def _any_at_work(feeders: Sequence[Future[None]]) -> bool:
+    return not all(feeder.done() for feeder in feeders)
+
+
+def _next(waiting: deque[Path]) -> Path | None:
+    with suppress(IndexError):
+        return waiting.popleft()
+    return None
+
+
+def _size(path: Path) -> int:
+    with suppress(OSError, ValueError):
+        return path.stat().st_size
+    return 0

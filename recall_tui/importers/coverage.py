@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
 from recall_tui.importers import READER_VERSION, log_files
-from recall_tui.importers.bulk import Outcome, import_logs
+from recall_tui.importers.attempt import Outcome
+from recall_tui.importers.bulk import import_logs
 from recall_tui.importers.discovery import log_paths
 from recall_tui.importers.logfile import file_version
 from recall_tui.session.target import source_name
@@ -69,21 +71,34 @@ def survey(store: Store, paths: Sequence[Path]) -> tuple[Coverage, list[Path]]:
     return Coverage(imported, imported + failed + len(due), failed), due
 
 
+def failures(store: Store, paths: Sequence[Path]) -> list[Outcome]:
+    """Return why each of these logs failed, if it did when it was last read."""
+    problems = {source: problem for source, (*_, problem) in store.sources.versions(READER_VERSION).items() if problem}
+    return [Outcome(path, problems[source]) for path in paths if (source := source_name(path)) in problems]
+
+
 def import_all(
-    store: Store, on_progress: Callable[[Coverage], None] | None = None, paths: Sequence[Path] | None = None
+    store: Store,
+    on_progress: Callable[[Coverage], None] | None = None,
+    paths: Sequence[Path] | None = None,
+    *,
+    background: bool = False,
 ) -> list[Outcome]:
     """Bring the store up to date with every log, newest first, and return what came of those that had to be read.
 
-    Deleted sessions stay deleted. `on_progress` can stop the work by raising.
+    Deleted sessions stay deleted. `on_progress` is called often, and can stop the work by raising.
     """
     now, due = survey(store, log_paths() if paths is None else paths)
     outcomes = []
-    if on_progress:
-        on_progress(now)
-    for outcome in import_logs(store, due):
-        outcomes.append(outcome)
-        imported, failed = (0, 1) if outcome.problem else (1, 0)
-        now = Coverage(now.imported + imported, now.found, now.failed + failed)
+
+    def report() -> None:
         if on_progress:
             on_progress(now)
+
+    with closing(import_logs(store, due, background=background, check=report)) as done:
+        for outcome in done:
+            outcomes.append(outcome)
+            imported, failed = (0, 1) if outcome.problem else (1, 0)
+            now = Coverage(now.imported + imported, now.found, now.failed + failed)
+    report()
     return outcomes

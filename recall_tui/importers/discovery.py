@@ -5,6 +5,8 @@ from __future__ import annotations
 import json
 import os
 import re
+import stat
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -13,6 +15,9 @@ from pathlib import Path
 
 from recall_tui.text import one_line, timestamp, well_formed
 
+_LOG_ENDINGS = (".jsonl", ".json", ".ndjson", ".traj", ".jsonl.zst", "opencode.db")
+_NO_LOGS = {".git", "node_modules"}
+_PARTS_OF_A_LOG = {"subagents", "tool-results"}
 _PEEKED_LOGS = 200  # The newest; the rest are listed by file name.
 _PEEKED_BYTES = 128_000
 _STRING = r'("(?:[^"\\]|\\.)*")'
@@ -42,12 +47,24 @@ def find_logs() -> list[FoundLog]:
     return found
 
 
-def log_paths() -> list[Path]:
+def log_paths(*, empty_too: bool = False) -> list[Path]:
     """List the same logs without opening any."""
-    return [path for _, _, path, _ in _usual_files()]
+    return [path for _, _, path, _ in _usual_files(empty_too=empty_too)]
 
 
-def _usual_files() -> list[tuple[float, int, Path, str]]:
+def logs_under(folders: Sequence[Path]) -> list[Path]:
+    """List the files under some folders that are named as logs are, without those that are imported with another."""
+    found: dict[Path, None] = {}
+    for top in folders:
+        for folder, inner, names in os.walk(os.path.realpath(top)):
+            belongs_to_a_log = os.path.isfile(f"{folder}.jsonl")
+            inner[:] = sorted(set(inner) - _NO_LOGS - (_PARTS_OF_A_LOG if belongs_to_a_log else set()))
+            paths = (os.path.join(folder, name) for name in sorted(names) if name.endswith(_LOG_ENDINGS))
+            found |= {Path(os.path.realpath(path)): None for path in paths if os.path.isfile(path)}
+    return list(found)
+
+
+def _usual_files(*, empty_too: bool = False) -> list[tuple[float, int, Path, str]]:
     home = Path.home()
     claude, codex = (
         Path(os.environ.get(name) or home / default)
@@ -67,7 +84,7 @@ def _usual_files() -> list[tuple[float, int, Path, str]]:
     for format, folder, pattern in places:
         for path in Path(os.path.realpath(folder.expanduser())).glob(pattern):
             with suppress(OSError):
-                if (status := path.stat()).st_size and path.is_file():
+                if ((status := path.stat()).st_size or empty_too) and stat.S_ISREG(status.st_mode):
                     files.append(
                         (status.st_mtime, status.st_size, path.resolve() if path.is_symlink() else path, format)
                     )

@@ -14,6 +14,7 @@ from recall_tui.errors import RecallError
 from recall_tui.offload import Files
 from recall_tui.pricing import Catalog
 from recall_tui.records import LATEST, OwnPolicy, Session, StoreEvent
+from recall_tui.session.counting import counted
 from recall_tui.session.log import SessionLog
 from recall_tui.store import Store
 from recall_tui.window import Policy
@@ -81,7 +82,7 @@ class Core:
         return path
 
     def log(self, session: Session) -> SessionLog:
-        return SessionLog(self.store, self.files, session)
+        return SessionLog(self.store, self.files, counted(self.store, session))
 
     def close(self) -> None:
         self.store.close()

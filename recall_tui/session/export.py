@@ -12,6 +12,7 @@ from recall_tui.errors import RecallError
 from recall_tui.records import Session
 from recall_tui.redaction import Redactor
 from recall_tui.session.core import Core
+from recall_tui.session.counting import counted
 from recall_tui.session.removal import with_subagents
 from recall_tui.store import transfer
 from recall_tui.store.content import Content, start_of
@@ -27,7 +28,7 @@ def export_session(
 ) -> dict[str, int]:
     """Write a session and its subagents to a new file, and return how many values of each kind were masked."""
     redactor = Redactor()
-    sessions = with_subagents(core, [session])
+    sessions = [counted(core.store, each) for each in with_subagents(core, [session])]
     if markdown:
         lines: Iterable[str] = _markdown(core, sessions, redactor.text if redact else str)
     else:

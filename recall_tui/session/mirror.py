@@ -8,13 +8,14 @@ from __future__ import annotations
 
 import json
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
 from recall_tui.records import CallDraft, Draft, Record, Session, Usage
+from recall_tui.session.counting import counted
 from recall_tui.session.recorder import Prepared, Recorder, prepare
 from recall_tui.store import Store
 from recall_tui.store.content import Content
@@ -45,6 +46,7 @@ class _Emitted:
     pos: int
     digest: int
     ready: Prepared | Content | None = None
+    counted: bool = False
 
 
 class MirrorLog:
@@ -105,7 +107,11 @@ class MirrorLog:
 class Mirror:
     """The batches of one import. Its sessions share them, so memory is bounded however many there are."""
 
-    def __init__(self, store: Store, pool: ThreadPoolExecutor, threshold: int, rebuild: bool) -> None:
+    def __init__(
+        self, store: Store, pool: ThreadPoolExecutor, threshold: int, rebuild: bool, count_tokens: bool
+    ) -> None:
+        self.count_tokens = count_tokens
+        """Without it, only the sessions that have been looked at are counted."""
         self._store, self._pool, self._threshold, self._rebuild = store, pool, threshold, rebuild
         self._stored: dict[MirrorLog, Session] = {}  # Each as it was before this import.
         self._filling: list[_Emitted] = []
@@ -118,7 +124,8 @@ class Mirror:
         if self._rebuild:
             self._store.sessions.clear(session.key, title="", project="", model="", incomplete=True)
         log = MirrorLog(session.id, session.parent, self)
-        self._stored[log] = self._store.sessions.current(session.key)
+        session = self._store.sessions.current(session.key)
+        self._stored[log] = counted(self._store, session) if self.count_tokens else session
         return log
 
     def take(self, entry: _Emitted, size: int) -> None:
@@ -147,7 +154,11 @@ class Mirror:
         ready, work = self._preparing, self._work
         self._preparing, self._filling, self._size = self._filling, [], 0
         shared = iter(self._preparing)  # Both threads draw from it, which balances uneven entries.
-        self._work = [self._pool.submit(self._prepare, shared) for _ in range(_THREADS)]
+        if any(not session.uncounted for session in self._stored.values()):
+            self._work = [self._pool.submit(self._prepare, shared) for _ in range(_THREADS)]
+        else:  # With no tokens to count, threads cost more than they save.
+            self._work = []
+            self._prepare(shared)
         for future in work:
             future.result()
         by_log: dict[MirrorLog, list[_Emitted]] = {}
@@ -156,12 +167,15 @@ class Mirror:
         for log, entries in by_log.items():
             self._write(log, entries, complete=finishing and entries[-1].pos == log.pos)
 
-    def _prepare(self, entries: Iterator[_Emitted]) -> None:
+    def _prepare(self, entries: Iterable[_Emitted]) -> None:
         for entry in entries:
-            if isinstance(entry.item, Draft):
-                entry.ready = prepare(entry.item, self._threshold)
-            elif isinstance(entry.item, _SavedFile):
-                entry.ready = Content.of(decode(entry.item.data), entry.item.data)
+            item, entry.counted = entry.item, not self._stored[entry.log].uncounted
+            if isinstance(item, Draft) and entry.counted:
+                entry.ready = prepare(item, self._threshold)
+            elif isinstance(item, Draft):
+                entry.ready = Prepared(item, Content.of(item.content, raw=item.raw, count=False), False)
+            elif isinstance(item, _SavedFile):
+                entry.ready = Content.of(decode(item.data), item.data, count=entry.counted)
 
     def _write(self, log: MirrorLog, entries: list[_Emitted], *, complete: bool) -> None:
         recorder = Recorder(self._store, self._stored[log].key)
@@ -169,6 +183,9 @@ class Mirror:
             session = self._store.sessions.current(recorder.key)
             if entries and session.pos != entries[0].pos - 1:
                 raise Diverged
+            if not session.uncounted:  # It may have been looked at since this batch was prepared.
+                self._stored[log] = replace(self._stored[log], uncounted=False)
+                self._prepare(entry for entry in entries if not entry.counted)
             self._complete_calls(recorder, log, session.calls)
             calls = session.calls
             for entry in entries:
@@ -194,9 +211,9 @@ class Mirror:
 
 
 @contextmanager
-def mirroring(store: Store, threshold: int, *, rebuild: bool = False) -> Iterator[Mirror]:
+def mirroring(store: Store, threshold: int, *, rebuild: bool = False, count_tokens: bool = True) -> Iterator[Mirror]:
     """Yield a mirror whose last batches are recorded when the block ends. With `rebuild`, sessions start empty."""
     with ThreadPoolExecutor(_THREADS, thread_name_prefix="import") as pool:
-        mirror = Mirror(store, pool, threshold, rebuild)
+        mirror = Mirror(store, pool, threshold, rebuild, count_tokens)
         yield mirror
         mirror.finish()

@@ -35,15 +35,21 @@ class Prepared:
 
 
 def prepare(draft: Draft, threshold: int, original: bytes | None = None, *, messages_too: bool = False) -> Prepared:
-    """Make a turn ready to append, and decide whether it is offloaded. Nothing else makes that choice."""
+    """Make a turn ready to append, and decide whether it is offloaded."""
     if original is not None and is_binary(draft.content):
         draft = replace(draft, flags=draft.flags | Flag.BINARY)
+    content = Content.of(draft.content, original if _can_offload(draft, messages_too) else None, draft.raw)
+    return Prepared(draft, content, needs_descriptor(draft, content.tokens, threshold, messages_too=messages_too))
+
+
+def needs_descriptor(turn: Draft | LogTurn, tokens: int, threshold: int, *, messages_too: bool = False) -> bool:
+    """Decide whether a turn of this size is offloaded. Nothing else makes that choice."""
+    return _can_offload(turn, messages_too) and (too_large(tokens, threshold) or bool(turn.flags & Flag.BINARY))
+
+
+def _can_offload(turn: Draft | LogTurn, messages_too: bool) -> bool:
     kinds = (Kind.TOOL_RESULT, Kind.MESSAGE) if messages_too else (Kind.TOOL_RESULT,)
-    eligible = draft.kind in kinds and not draft.flags & Flag.PAGE
-    content = Content.of(draft.content, original if eligible else None, draft.raw)
-    return Prepared(
-        draft, content, eligible and (too_large(content.tokens, threshold) or bool(draft.flags & Flag.BINARY))
-    )
+    return turn.kind in kinds and not turn.flags & Flag.PAGE
 
 
 class Recorder:

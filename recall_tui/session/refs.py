@@ -19,12 +19,14 @@ from recall_tui.offload.recipe import SavedRecipe
 from recall_tui.query import Mode, Query
 from recall_tui.records import LoggedQuery, OfferedRecipes, Output, Session, StoredOutput
 from recall_tui.session.core import Core
+from recall_tui.session.counting import count_those_with_output
 from recall_tui.session.query_results import gather
 from recall_tui.store.queries import NO_SESSION
 from recall_tui.text import one_line, to_bytes
 from recall_tui.window import sections
 
 _DIGEST = re.compile("[0-9a-f]{20}")
+_OUTPUT_REF = re.compile(r"out-(\d{1,15})-\d+", re.ASCII)
 _TURN_REF = re.compile(r"turn-(\d{1,15})", re.ASCII)
 
 
@@ -55,6 +57,8 @@ def resolve(core: Core, ref: str, session: Session | None = None) -> Target:
     if owner:
         session = store.sessions.resolve(owner)
     elif session is None:
+        if numbered := _OUTPUT_REF.fullmatch(name):
+            count_those_with_output(store, int(numbered[1]), most=5)
         owners = [store.sessions.current(key) for key in store.outputs.sessions_with(name)]
         if len(owners) != 1:
             choices = ", ".join(f"{each.id}/{name}" for each in owners[:5]) or f"SESSION/{name}"

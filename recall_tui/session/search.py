@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from recall_tui.records import LogTurn, Session
 from recall_tui.session.core import Core
+from recall_tui.session.counting import counted
 from recall_tui.store.search import all_words_expression, match_expression
 from recall_tui.text import one_line
 
@@ -28,6 +29,7 @@ class Hit:
 def search_turns(core: Core, session: Session, query: str, limit: int = 10, *, semantic: bool = False) -> list[LogTurn]:
     """Find the turns of one session that are most relevant to a question, best first."""
     store = core.store
+    session = counted(store, session)
     store.search.catch_up(session.key)
     matches = store.search.best(match_expression(query), max(limit, _CANDIDATES), session.key)
     ranked = _with_neighbours({seq: score for _, seq, score in matches}, session.turns)

@@ -29,9 +29,9 @@ class LogTarget:
     def open(self, log_id: str, *, thread: str = "", parent: str = "") -> MirrorLog:
         """Return the log of one of the file's sessions, which `thread` tells apart. Open the main one first."""
         sources = self._store.sources
-        session = (
-            None if parent in self.dismissed else sources.claim(self._source, thread, self._format, log_id, parent)
-        )
+        session, uncounted = None, not self._mirror.count_tokens
+        if parent not in self.dismissed:
+            session = sources.claim(self._source, thread, self._format, log_id, parent, uncounted=uncounted)
         if session is None:
             self.dismissed.add(session_id := self.id_for(log_id, self._path, thread))
             return MirrorLog(session_id, parent)

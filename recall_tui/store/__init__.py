@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from recall_tui.errors import RecallError
-from recall_tui.records import Session
-from recall_tui.store import forks, transfer
+from recall_tui.records import LogTurn, Session
+from recall_tui.store import counts, forks, transfer
 from recall_tui.store.appender import Appender
 from recall_tui.store.database import Connection
 from recall_tui.store.leases import Lease
@@ -56,6 +56,10 @@ class Store(Tables):
         """Copy a session up to `point`. The copy is kept only if the block, which may append to it, succeeds."""
         with self._db.transaction():
             yield forks.copy_prefix(self._db, self, parent, new_id, point, outside)
+
+    def fill_counts(self, key: int, turns: Iterable[tuple[LogTurn, counts.Count]], files: Mapping[int, int]) -> None:
+        with self._db.transaction():
+            counts.fill(self._db, self, key, turns, files)
 
     def frozen(self) -> AbstractContextManager[None]:
         """Let several reads see the store at one instant."""

@@ -27,14 +27,14 @@ class Content:
     raw: Packed | None = None
 
     @classmethod
-    def of(cls, text: str, original: bytes | None = None, raw: bytes | None = None) -> Content:
+    def of(cls, text: str, original: bytes | None = None, raw: bytes | None = None, *, count: bool = True) -> Content:
         check_size(len(text))
         data = to_bytes(text)
         packed = pack(data) if len(data) > _INLINE_BYTES else None
         return cls(
             head=_whole_characters(data, _HEAD_BYTES) if packed else data,
             chars=len(text),
-            tokens=tokens.count(text),
+            tokens=tokens.count(text) if count else 0,
             packed=packed,
             original=pack(original) if original is not None and original != data else None,
             raw=pack(raw) if raw else None,
@@ -43,11 +43,18 @@ class Content:
     @property
     def summary(self) -> str:
         """How it starts, to stand for it in a list of outputs."""
-        cut = self.packed is not None or len(self.head) > _SUMMARY_BYTES
-        return from_bytes(_whole_characters(self.head, _SUMMARY_BYTES)) + ("..." if cut else "")
+        return summary_of(self.head, cut=self.packed is not None)
 
     def weight(self, *, offloaded: bool) -> int:
-        return _HEADING_WEIGHT + (min(self.tokens, _OUTPUT_WEIGHT) if offloaded else self.tokens)
+        return weight_of(self.tokens, offloaded=offloaded)
+
+
+def summary_of(head: bytes, *, cut: bool) -> str:
+    return from_bytes(_whole_characters(head, _SUMMARY_BYTES)) + ("..." if cut or len(head) > _SUMMARY_BYTES else "")
+
+
+def weight_of(count: int, *, offloaded: bool) -> int:
+    return _HEADING_WEIGHT + (min(count, _OUTPUT_WEIGHT) if offloaded else count)
 
 
 def start_of(text: str, size: int = _HEAD_BYTES) -> str:

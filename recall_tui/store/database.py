@@ -67,6 +67,14 @@ class Connection:
         """The first row, or None."""
         return next(iter(self.rows(sql, parameters)), None)
 
+    def each(self, sql: str, parameters: Sequence[Sequence[Any]]) -> None:
+        """Run a statement once for each list of parameters."""
+        with self._mutex:
+            try:
+                self._connection.executemany(sql, parameters)
+            except sqlite3.Error as error:
+                raise self._explain(error) from error
+
     def named_rows(self, table: str, clause: str, parameters: Sequence[Any]) -> list[dict[str, Any]]:
         names = self.columns(table)
         rows = self.rows(f"SELECT * FROM {table} WHERE {clause}", parameters)

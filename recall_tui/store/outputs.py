@@ -37,6 +37,13 @@ class Outputs:
         sql = "SELECT DISTINCT session FROM outputs JOIN sessions ON key = session WHERE ref = ?"
         return [key for (key,) in self._db.rows(sql, (well_formed(ref),))]
 
+    def possible_at(self, seq: int) -> list[int]:
+        """List the uncounted sessions in which this turn is a tool's result, and so may turn out to be an output."""
+        turn = "SELECT 1 FROM turns WHERE session = key AND seq = ? AND kind = 'tool_result'"
+        return [
+            key for (key,) in self._db.rows(f"SELECT key FROM sessions WHERE uncounted AND EXISTS ({turn})", (seq,))
+        ]
+
     def with_digest(self, prefix: str) -> list[tuple[int, str]]:
         """The session and ref of each output whose text has a SHA-256 that starts so, newest first."""
         start = bytes.fromhex(prefix)

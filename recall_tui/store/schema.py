@@ -32,7 +32,8 @@ CREATE TABLE sessions (
     digest INTEGER NOT NULL DEFAULT 0,
     indexed INTEGER NOT NULL DEFAULT 0,
     incomplete INTEGER NOT NULL DEFAULT 0,
-    revision INTEGER NOT NULL DEFAULT 0
+    revision INTEGER NOT NULL DEFAULT 0,
+    uncounted INTEGER NOT NULL DEFAULT 0
 );
 CREATE INDEX sessions_sources ON sessions (source, thread);
 CREATE INDEX sessions_parents ON sessions (parent);

@@ -28,7 +28,9 @@ class Sources:
         """Return the lock that lets one process at a time import a file."""
         return self._db.lock(f"import-{hashlib.sha256(source.encode()).hexdigest()[:16]}")
 
-    def claim(self, source: str, thread: str, format: str, log_id: str, parent: str) -> Session | None:
+    def claim(
+        self, source: str, thread: str, format: str, log_id: str, parent: str, *, uncounted: bool = False
+    ) -> Session | None:
         """Find or make the session for one thread of a file. Returns None if the user deleted it."""
         sessions = self._sessions
         with self._db.transaction():
@@ -37,7 +39,8 @@ class Sources:
             if session is None and self.is_dismissed(source, thread):
                 return None
             if session is None:
-                return sessions.ensure(session_id, format, source=source, thread=thread, parent=parent, incomplete=True)
+                state = {"incomplete": True, "uncounted": uncounted}
+                return sessions.ensure(session_id, format, source=source, thread=thread, parent=parent, **state)
             if (session.id, session.format, session.parent) != (session_id, format, parent):
                 for child in sessions.children(session.id):
                     if child.source == source:

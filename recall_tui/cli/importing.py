@@ -1,0 +1,82 @@
+"""The `import` command."""
+
+from __future__ import annotations
+
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from recall_tui.cli.common import AsJson, emit, emit_json, open_core, warn, warn_of_skipped
+from recall_tui.cli.sessions import describe, print_sessions
+from recall_tui.errors import RecallError
+from recall_tui.text import plural
+
+if TYPE_CHECKING:
+    from recall_tui.importers.attempt import Outcome
+    from recall_tui.importers.coverage import Coverage
+    from recall_tui.session.core import Core
+
+
+def import_logs(
+    ctx: typer.Context,
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[PATH]...", help="Logs, or folders to search. The default is each agent's usual one."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Import agent logs. Importing again adds only what is new."""
+    from recall_tui.importers import bulk
+
+    core = open_core(ctx)
+    folders = [path for path in paths or () if os.path.isdir(path)]
+    files = [path for path in paths or () if path not in folders]
+    done = {outcome.path: outcome for outcome in bulk.import_logs(core.store, files, asked=True)}
+    named = [done[path] for path in files]
+    found, summary = _import_found(core, folders) if folders or not files else ([], "")
+    failed = [outcome for outcome in found + named if outcome.problem]
+    # A named file's problem ends the command, and so is printed last.
+    fatal = failed[-1] if any(outcome.problem for outcome in named) else None
+    described = []
+    for outcome in named + found:
+        sessions = [core.sessions.current(key) for key in outcome.sessions]
+        warn_of_skipped(core, outcome.path, outcome.skipped_lines, sessions)
+        if outcome.problem and outcome is not fatal:
+            warn(outcome.problem)
+        if as_json or outcome.path in done:
+            described += [describe(core, session) for session in sessions]
+    if as_json and (described or summary):
+        problems = [{"path": str(outcome.path), "reason": outcome.problem} for outcome in failed]
+        skipped = sum(len(outcome.skipped_lines) for outcome in named + found)
+        emit_json({"sessions": described, "skipped_lines": skipped, "failed": problems})
+    elif described:
+        print_sessions(described)
+    if summary and not as_json:
+        emit(summary)
+    if fatal:
+        raise RecallError(fatal.problem)
+
+
+def _import_found(core: Core, folders: list[Path]) -> tuple[list[Outcome], str]:
+    """Import the logs in these folders, or in the usual ones. Returns those read or bad, and a line about them all."""
+    from recall_tui.importers import coverage, discovery
+
+    paths = discovery.logs_under(folders) if folders else discovery.log_paths(empty_too=True)
+    steps: dict[str, Coverage] = {}
+
+    def on_progress(now: Coverage) -> None:
+        if sys.stderr.isatty() and now != steps.get("last"):
+            line = "" if now.complete else f"Importing: {now.imported + now.failed:,} of {now.found:,} logs"
+            print(f"\r\x1b[K{line}", end="", file=sys.stderr, flush=True)
+        steps.setdefault("first", now)
+        steps["last"] = now
+
+    outcomes = {outcome.path: outcome for outcome in coverage.import_all(core.store, on_progress, paths)}
+    outcomes |= {outcome.path: outcome for outcome in coverage.failures(core.store, paths)}
+    before, now = steps["first"], steps["last"]
+    counts = f"{now.imported - before.imported:,} imported, {before.imported:,} up to date"
+    bad = f", {now.failed:,} empty or unreadable" if now.failed else ""
+    return list(outcomes.values()), f"{plural(now.found, 'log')} found: {counts}{bad}."

@@ -1,0 +1,40 @@
+"""Importing one of many logs, where a failure is a result."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from recall_tui.errors import RecallError, StoreError
+from recall_tui.importers import READER_VERSION, import_log
+from recall_tui.importers.logfile import file_version
+from recall_tui.session.target import source_name
+from recall_tui.store import Store
+
+
+class Outcome(NamedTuple):
+    path: Path
+    problem: str = ""
+    sessions: Sequence[int] = ()  # Their keys.
+    skipped_lines: Sequence[int] = ()
+    store_failed: bool = False  # The problem is not this log's, so the others would fail too.
+
+
+def attempt(
+    store: Store, path: Path, *, asked: bool, on_progress: Callable[[int, int], object] | None = None
+) -> Outcome:
+    """Import a log without counting its tokens. One that was found, and is bad, is not read again until it changes."""
+    version = file_version(path) if os.path.isfile(path) else None
+    try:
+        report = import_log(store, path, asked=asked, on_progress=on_progress, count_tokens=False)
+    except StoreError as error:
+        return Outcome(path, str(error), store_failed=True)
+    except RecallError as error:
+        # Permissions can change while the file does not.
+        if version and not asked and not isinstance(error.__cause__, OSError):
+            failure = {"reader": READER_VERSION, "problem": str(error)}
+            store.sources.save_report(source_name(path), *version, failure)
+        return Outcome(path, str(error))
+    return Outcome(path, "", [session.key for session in report.sessions], report.skipped_lines)

@@ -1,0 +1,26 @@
+"""A process that imports the logs named on its standard input, and answers each with one line."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from pathlib import Path
+
+from recall_tui.importers.attempt import attempt
+from recall_tui.store import Store
+
+
+def serve(directory: str) -> None:
+    store, parent = Store(Path(directory)), os.getppid()
+
+    def end_if_orphaned(*_: int) -> None:
+        if os.getppid() != parent:
+            raise SystemExit
+
+    print("ready", flush=True)
+    for line in sys.stdin:
+        path, asked = json.loads(line)
+        outcome = attempt(store, Path(path), asked=asked, on_progress=end_if_orphaned)
+        print(json.dumps(outcome[1:]), flush=True)
+    store.close()

@@ -1,0 +1,64 @@
+"""Counting an imported session's tokens when it is first looked at, which keeps the tokenizer out of importing.
+
+From then on each turn is counted as it is appended, so whoever has called `counted` never meets one that is not.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from recall_tui import tokens
+from recall_tui.config import DEFAULT_THRESHOLD
+from recall_tui.records import LogTurn, Session
+from recall_tui.session.recorder import needs_descriptor
+from recall_tui.store import Store
+from recall_tui.store.counts import Count
+
+_PAGE = 500
+
+
+def counted(store: Store, session: Session) -> Session:
+    """Return the session with its token counts, offsets and refs in place."""
+    while session.uncounted and (session := store.sessions.current(session.key)).uncounted:
+        counts = _Counts(store, session.key)
+        counts.catch_up()  # The slow part, during which others can write.
+        with store.appending(session.key) as log:
+            if log.session.uncounted and log.session.epoch == session.epoch:
+                counts.catch_up()
+                turns = zip(counts.turns_from(1), counts.turns, strict=True)
+                store.fill_counts(session.key, turns, counts.files)
+    return session
+
+
+def count_those_with_output(store: Store, seq: int, most: int) -> None:
+    """Count up to `most` of the uncounted sessions in which this turn will have an `out-` ref."""
+    for key in store.outputs.possible_at(seq):
+        turn = store.turns.get(key, seq)
+        if most and turn and (store.outputs.get(key, f"out-{seq}-1") or _count(store, turn).offloaded):
+            counted(store, store.sessions.current(key))
+            most -= 1
+
+
+@dataclass
+class _Counts:
+    store: Store
+    key: int
+    turns: list[Count] = field(default_factory=list)
+    files: dict[int, int] = field(default_factory=dict)
+
+    def catch_up(self) -> None:
+        self.turns += [_count(self.store, turn) for turn in self.turns_from(len(self.turns) + 1)]
+        for file in self.store.outputs.newest_first(self.key):
+            if file.pos not in self.files:
+                self.files[file.pos] = tokens.count(self.store.blobs.text(file.blob))
+
+    def turns_from(self, seq: int) -> Iterator[LogTurn]:
+        while page := self.store.turns.between(self.key, seq, seq + _PAGE - 1):
+            yield from page
+            seq += len(page)
+
+
+def _count(store: Store, turn: LogTurn) -> Count:
+    size = tokens.count(store.turns.text(turn))
+    return Count(size, needs_descriptor(turn, size, DEFAULT_THRESHOLD))

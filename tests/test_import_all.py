@@ -1,0 +1,108 @@
+"""Importing a whole history: folders, bad files, several processes, and counting tokens later."""
+
+import json
+import shutil
+from contextlib import closing
+
+import pytest
+
+from benchmarks.logs import SAMPLE, write_history
+from recall_tui import importers, tokens
+from recall_tui.importers import bulk, import_log
+from recall_tui.importers.coverage import Coverage, coverage, import_all
+from recall_tui.session.counting import counted
+from recall_tui.session.refs import resolve
+from recall_tui.store import Store
+from tests.conftest import CASES
+
+
+def contents(store, sessions):
+    """All that is stored of these sessions, but for the time of the import."""
+    rows = store.dump([store.sessions.current(session.key) for session in sessions])
+    return [{name: value for name, value in row.items() if not name.endswith("at")} for row in rows]
+
+
+@pytest.fixture
+def other(tmp_path):
+    with closing(Store(tmp_path / "other")) as store:
+        yield store
+
+
+@pytest.mark.parametrize("log", [SAMPLE, *sorted(CASES.glob("*.json*"))], ids=lambda path: path.name)
+def test_counting_later_gives_what_counting_at_once_does(core, other, log, monkeypatch):
+    if not importers.is_log(log):
+        pytest.skip("not a log")
+    with monkeypatch.context() as patch:
+        patch.delattr(tokens, "count")
+        later = import_log(core.store, log, count_tokens=False).sessions
+    looked_at = [core.log(session).session for session in later]
+    assert contents(core.store, looked_at) == contents(other, import_log(other, log).sessions)
+
+
+def test_a_session_that_is_looked_at_during_its_import_ends_up_the_same(core, other, home):
+    log = write_history(home, 1)[0]
+
+    def look(*_):
+        counted(core.store, core.sessions.all()[0])
+
+    later = import_log(core.store, log, count_tokens=False, on_progress=look).sessions
+    assert contents(core.store, later) == contents(other, import_log(other, log).sessions)
+
+
+def test_a_bare_ref_is_found_in_a_session_that_was_never_looked_at(core, other):
+    import_log(core.store, SAMPLE, count_tokens=False)
+    output = next(other.outputs.newest_first(import_log(other, SAMPLE).sessions[0].key))
+    assert resolve(core, output.ref).source.text == other.blobs.text(output.blob)
+
+
+@pytest.mark.parametrize("background", [False, True])
+def test_several_processes_store_what_one_does(core, other, home, monkeypatch, background):
+    logs = write_history(home, 6)
+    monkeypatch.setattr(bulk, "_BYTES_FOR_A_WORKER", 1)
+    assert coverage(core.store).note == "covers 0 of 6 logs"
+    assert not any(outcome.problem for outcome in import_all(core.store, background=background))
+    assert coverage(core.store) == Coverage(6, 6)
+    for log in logs[1:]:
+        (alone,) = import_log(other, log, count_tokens=False).sessions
+        assert contents(core.store, [core.sessions.get(alone.id)]) == contents(other, [alone])
+
+
+def test_only_what_changed_is_read_again_and_the_deleted_stay_deleted(core, cli, home, monkeypatch):
+    _, grown, deleted, with_subagent = logs = write_history(home, 4)
+    import_all(core.store)
+    assert import_all(core.store) == []
+    cli("delete", deleted.stem, "--yes")
+    for log in (grown, deleted):
+        log.write_text(log.read_text() + "\n")
+    (folder := with_subagent.with_suffix("") / "subagents").mkdir(parents=True)
+    shutil.copy(CASES / "01-split-usage.jsonl", folder / "agent-1.jsonl")
+    assert coverage(core.store) == Coverage(1, 3)
+    assert {outcome.path for outcome in import_all(core.store)} == {grown, with_subagent}
+
+    monkeypatch.setattr(importers, "READER_VERSION", importers.READER_VERSION + 1)
+    monkeypatch.setattr("recall_tui.importers.coverage.READER_VERSION", importers.READER_VERSION)
+    assert {outcome.path for outcome in import_all(core.store)} == set(logs) - {deleted}
+    assert import_all(core.store) == []
+    assert core.sessions.get(deleted.stem) is None
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_import_goes_on_past_bad_and_empty_files_and_reports_both_each_time(cli, home, named):
+    folder = write_history(home, 2)[1].parent
+    (folder / "bad.jsonl").write_text("not a log\n")
+    (folder / "empty.jsonl").touch()
+    operands = [str(home)] if named else []
+    first = json.loads(cli("import", *operands, "--json").stdout)
+    assert len(first["sessions"]) == 2
+    assert sorted(each["path"] for each in first["failed"]) == [str(folder / "bad.jsonl"), str(folder / "empty.jsonl")]
+    again = cli("import", *operands)
+    assert again.stdout == b"4 logs found: 0 imported, 2 up to date, 2 empty or unreadable.\n"
+    assert b"empty.jsonl is empty" in again.stderr
+    assert b"bad.jsonl is not a log" in again.stderr
+
+
+def test_a_bad_file_that_was_named_fails_the_command_after_the_others_are_in(core, cli, tmp_path):
+    (tmp_path / "bad").write_text("not a log\n")
+    done = cli("import", str(tmp_path / "bad"), str(SAMPLE), code=1)
+    assert done.stderr.count(b"is not a log") == 1
+    assert core.sessions.all()
