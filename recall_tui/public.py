@@ -1,9 +1,13 @@
 """Every name that `recall_tui` exports. Anything that is not listed here is internal."""
 
+from recall_tui.analysis.findings import Finding
+from recall_tui.analysis.report import Day, Filter, Place, Report, Row, Split, SummedFinding, Total
 from recall_tui.api.agent import ResumedAgent
 from recall_tui.api.client import Client, Database
 from recall_tui.api.context import ResumeContext
+from recall_tui.api.history import Imported, Replayed, ReplaySide
 from recall_tui.errors import RecallError
+from recall_tui.importers.coverage import Coverage
 from recall_tui.records import Action, ActionEnd, Output, OutputRef, Pointer, ReconcileReport, Turn, WorkingState
 from recall_tui.records.memory import (
     Belief,
@@ -27,25 +31,38 @@ __all__ = [
     "Belief",
     "Change",
     "Client",
+    "Coverage",
     "Database",
+    "Day",
     "Earlier",
     "Event",
     "ExtractionResult",
+    "Filter",
+    "Finding",
+    "Imported",
     "Memory",
     "Offloaded",
     "Output",
     "OutputRef",
+    "Place",
     "Pointer",
     "PriorValue",
     "RecallError",
     "ReconcileReport",
     "RememberResult",
     "Remembered",
+    "ReplaySide",
+    "Replayed",
+    "Report",
     "ResumeContext",
     "ResumedAgent",
+    "Row",
+    "Split",
     "Step",
+    "SummedFinding",
     "TextResult",
     "Timeline",
+    "Total",
     "Turn",
     "WorkingState",
 ]

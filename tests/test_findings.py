@@ -26,7 +26,7 @@ def found(core, tmp_path):
     """The findings of a Claude Code log with one model call and one tool call for each step."""
 
     def run(*steps):
-        rows, now = [], datetime(2026, 1, 1, tzinfo=UTC)
+        rows, now, prompt = [], datetime(2026, 1, 1, tzinfo=UTC), 50_000
 
         def add(role, **message):
             parent = rows[-1]["uuid"] if rows else None
@@ -36,8 +36,9 @@ def found(core, tmp_path):
         add("user", content="Go.")
         for number, step in enumerate(steps):
             now += timedelta(minutes=step.get("wait", 1))
-            read = step.get("read", 50_000)
-            usage = {"input_tokens": 0, "cache_read_input_tokens": read, "cache_creation_input_tokens": 50_000 - read}
+            read, new = step.get("read", prompt), step.get("new", 0)
+            usage = {"input_tokens": new, "cache_read_input_tokens": read, "cache_creation_input_tokens": prompt - read}
+            prompt += new
             use = {"type": "tool_use", "id": f"t{number}", "name": "Read", "input": step.get("input", {"n": number})}
             add("assistant", id=f"m{number}", model=step.get("model", MODEL), usage=usage, content=[use])
             result = {"type": "tool_result", "tool_use_id": f"t{number}", "content": step.get("text", "ok")}
@@ -71,7 +72,7 @@ def test_the_ledger_agrees_with_lifetimes(core, path):
 
 
 def test_a_large_result_is_paid_for_once_and_then_read_from_the_cache(core, found):
-    (finding,) = found({"text": TEXT, "input": {"file_path": "/src/big.go"}}, *[{}] * 10)
+    (finding,) = found({"text": TEXT, "input": {"file_path": "/src/big.go"}}, {"new": 7_100}, *[{}] * 9)
     rates = core.catalog.rates(MODEL)
     assert finding.title == "Carried through 10 calls: Read big.go"
     assert finding.cost == pytest.approx(finding.tokens / 10 * (rates.input[-1][1] + 9 * rates.cache_read[-1][1]) / 1e6)

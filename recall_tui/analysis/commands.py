@@ -23,7 +23,7 @@ def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-_PREPARING = _words("cd pushd popd export set unset source echo printf sleep true pwd mkdir test clear trap date")
+_PREPARING = _words("cd pushd popd export set unset source echo printf sleep true pwd mkdir test clear trap date exit")
 _HEADERS = _words("for case function done fi esac } [ [[ .")
 _WRAPPERS = _words("sudo env time timeout nice nohup exec command stdbuf npx bunx uvx if then else do while until ! {")
 _RUNNERS = _words("uv poetry pipenv pdm hatch pipx bundle pnpm yarn npm")  # Followed by `run` or `exec`.

@@ -11,7 +11,7 @@ from typing import Any
 
 from recall_tui import __version__, checks
 from recall_tui.api.agent import ResumedAgent
-from recall_tui.api.memory import MemoryCalls
+from recall_tui.api.history import HistoryCalls
 from recall_tui.config import load_settings
 from recall_tui.errors import RecallError
 from recall_tui.records.log import NATIVE
@@ -38,7 +38,7 @@ class Database:
     server: str = ""
 
 
-class Client(MemoryCalls):
+class Client(HistoryCalls):
     """A store, its memories, and with `agent=True` the agents in it. Several processes may share one `local_dir`."""
 
     def __init__(

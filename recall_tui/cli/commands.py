@@ -19,6 +19,7 @@ from recall_tui.cli import (
     memories,
     outputs,
     replay,
+    report,
     screens,
     sessions,
 )
@@ -72,6 +73,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "stats": sessions.stats,
     "window": sessions.window,
     "findings": findings.findings,
+    "report": report.report,
     "search": library.search,
     "export": library.export,
     "delete": library.delete,

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from dataclasses import asdict
+
 import typer
 
 from recall_tui.cli.common import AsJson, SessionName, emit, emit_json, find_session, open_core, warn
-
-_KEYS = ("kind", "title", "detail", "remedy", "tokens", "cost", "turn")
 
 
 def findings(ctx: typer.Context, session: SessionName, as_json: AsJson = False) -> None:
@@ -18,8 +18,7 @@ def findings(ctx: typer.Context, session: SessionName, as_json: AsJson = False) 
     snapshot = Inspection(core, find_session(core, session)).refresh()
     found = find(core, snapshot)
     if as_json:
-        listed = [{key: getattr(finding, key) for key in _KEYS} for finding in found]
-        emit_json({"session": snapshot.session.id, "findings": listed})
+        emit_json({"session": snapshot.session.id, "findings": [asdict(finding) for finding in found]})
         return
     if not found:
         warn(f"Nothing stands out in {snapshot.session.id}.")

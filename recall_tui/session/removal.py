@@ -33,12 +33,16 @@ def with_subagents(core: Core, sessions: Iterable[Session]) -> list[Session]:
     return list(found.values())
 
 
-def older_than(core: Core, age: str) -> list[Session]:
-    """The sessions that were last active before then. Subagents go with their parents."""
+def age_of(age: str) -> timedelta:
     given = re.fullmatch(r"(\d{1,4}) ?([hdw])", age.strip().lower(), re.ASCII)
     if not given:
         raise RecallError(f"{age!r} is not an age. Write one like 12h, 30d or 8w.")
-    cutoff = timestamp(datetime.now(UTC) - timedelta(hours=int(given[1]) * _HOURS[given[2]]))
+    return timedelta(hours=int(given[1]) * _HOURS[given[2]])
+
+
+def older_than(core: Core, age: str) -> list[Session]:
+    """The sessions that were last active before then. Subagents go with their parents."""
+    cutoff = timestamp(datetime.now(UTC) - age_of(age))
     sessions = core.store.sessions.all()
     ids = {session.id for session in sessions}
     return [session for session in sessions if session.updated_at < cutoff and session.parent not in ids]

@@ -87,14 +87,14 @@ class Summaries:
         rest = Sum(*self._db.row(sql, (*values, -1, limit)))
         return top, rest if rest.cases else None
 
-    def places(self, grouping: str, name: str, within: Filter, limit: int) -> list[tuple[Sum, int]]:
+    def places(self, grouping: str, name: str, within: Filter, limit: int | None) -> list[tuple[Sum, int]]:
         """Split one name's sum by session, dearest first. Each has the session's id, and comes with a turn."""
         facts, values = _facts(grouping, within)
         # Beside a max(), SQLite takes a bare column from the row that has the maximum.
         sql = f"""SELECT id, total(cost), sum(tokens), sum(unpriced_tokens), sum(cases), 1, turn,
                          max(cost + unpriced_tokens * 1e-12)
                   FROM ({facts}) WHERE name = ? GROUP BY session ORDER BY 2 DESC, 3 DESC, 1 LIMIT ?"""
-        return [(Sum(*row[:6]), row[6]) for row in self._db.rows(sql, (*values, well_formed(name), limit))]
+        return [(Sum(*row[:6]), row[6]) for row in self._db.rows(sql, (*values, well_formed(name), limit or -1))]
 
 
 def _facts(grouping: str, within: Filter) -> tuple[str, Sequence[Any]]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from recall_tui.analysis.findings.cache import cache_breaks
-from recall_tui.analysis.findings.finding import Finding
+from recall_tui.analysis.findings.finding import Detected, Finding
 from recall_tui.analysis.findings.ledger import Ledger
 from recall_tui.analysis.findings.results import large_results, repeated_failures, repeated_results
 from recall_tui.analysis.inspection import Snapshot
@@ -16,10 +16,10 @@ DETECTORS = (large_results, repeated_results, repeated_failures, cache_breaks)
 
 def find(core: Core, snapshot: Snapshot) -> list[Finding]:
     """List a session's findings: the dearest first, then those with no price by their tokens."""
-    return detect(Ledger(snapshot, core.catalog))
+    return [finding.plain() for finding in detect(Ledger(snapshot, core.catalog))]
 
 
-def detect(ledger: Ledger) -> list[Finding]:
+def detect(ledger: Ledger) -> list[Detected]:
     found = [finding for detector in DETECTORS for finding in detector(ledger)]
     # A needless copy of a large result is one finding, not two.
     copies = {finding.turn for finding in found if finding.kind in ("reread", "refetched")}

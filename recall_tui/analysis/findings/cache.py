@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import NamedTuple
 
-from recall_tui.analysis.findings.finding import Case, Finding, worth
+from recall_tui.analysis.findings.finding import Case, Detected, worth
 from recall_tui.analysis.findings.ledger import Ledger, Paid
 from recall_tui.records import Call
 from recall_tui.wire import anthropic
@@ -35,7 +35,7 @@ class _Break(NamedTuple):
     why: str
 
 
-def cache_breaks(ledger: Ledger) -> Iterator[Finding]:
+def cache_breaks(ledger: Ledger) -> Iterator[Detected]:
     """One finding for each cause, which leads to its worst break."""
     by_cause: defaultdict[str, list[_Break]] = defaultdict(list)
     for cause, found in _breaks(ledger):
@@ -46,15 +46,15 @@ def cache_breaks(ledger: Ledger) -> Iterator[Finding]:
         cases = tuple(_case(ledger, each) for each in breaks)
         others = [str(each.call.number) for each in breaks if each is not worst]
         also = f" Also at call {', '.join(others[:8])}{', …' if len(others) > 8 else '.'}" if others else ""
-        yield Finding(
+        yield Detected(
             "cache_break",
             f"Cache broke {f'{len(breaks):,} times' if others else f'at call {worst.call.number}'} {ending}",
             f"Call {worst.call.number} paid again for {worst.tokens:,} tokens. Likely cause: {worst.why}.{also}",
             remedy,
             *worth(cases),
             _case(ledger, worst).turn,
-            cause,
             cases,
+            cause,
         )
 
 

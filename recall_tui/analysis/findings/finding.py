@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from recall_tui.analysis.findings.ledger import Paid
@@ -29,8 +29,17 @@ class Finding:
     tokens: int  # Summed over the calls that were sent them.
     cost: float | None  # Dollars; None where a model has no price.
     turn: int  # The seq to jump to.
+
+
+@dataclass(frozen=True, slots=True)
+class Detected(Finding):
+    """A finding with its parts, so that reports can add it up by day and by file."""
+
+    cases: tuple[Case, ...] = ()
     cause: str = ""  # Of a cache break.
-    cases: tuple[Case, ...] = field(default=(), repr=False, compare=False)
+
+    def plain(self) -> Finding:
+        return Finding(self.kind, self.title, self.detail, self.remedy, self.tokens, self.cost, self.turn)
 
 
 def worth(cases: tuple[Case, ...]) -> tuple[int, float | None]:

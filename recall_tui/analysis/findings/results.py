@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator
 
-from recall_tui.analysis.findings.finding import REMEDIES, Case, Finding, worth
+from recall_tui.analysis.findings.finding import REMEDIES, Case, Detected, worth
 from recall_tui.analysis.findings.ledger import Ledger
 from recall_tui.analysis.subjects import names_file, request_of, subject
 from recall_tui.records import Flag, Kind, LogTurn
@@ -21,7 +21,7 @@ FAILURES = 3
 FAILURE_GAP = 10  # The most model calls between two failures of one streak.
 
 
-def large_results(ledger: Ledger) -> Iterator[Finding]:
+def large_results(ledger: Ledger) -> Iterator[Detected]:
     sent = max(sum(ledger.snapshot.sizes), 1)
     large = [
         turn for turn in _results(ledger) if ledger.size(turn) >= LARGE_TOKENS and ledger.calls(turn) >= LARGE_CALLS
@@ -40,7 +40,7 @@ def large_results(ledger: Ledger) -> Iterator[Finding]:
             )
 
 
-def repeated_results(ledger: Ledger) -> Iterator[Finding]:
+def repeated_results(ledger: Ledger) -> Iterator[Detected]:
     """Find results like an earlier one that was still in the prompt, or that a compaction had dropped."""
     calls = ledger.snapshot.calls
     latest: dict[Hashable, LogTurn] = {}
@@ -84,7 +84,7 @@ def repeated_results(ledger: Ledger) -> Iterator[Finding]:
         )
 
 
-def repeated_failures(ledger: Ledger) -> Iterator[Finding]:
+def repeated_failures(ledger: Ledger) -> Iterator[Detected]:
     """Find the same call failing in the same way. A test that fails differently each time is progress."""
     streaks: list[list[tuple[LogTurn, LogTurn]]] = []
     running: dict[Hashable, list[tuple[LogTurn, LogTurn]]] = {}
@@ -114,8 +114,8 @@ def repeated_failures(ledger: Ledger) -> Iterator[Finding]:
             )
 
 
-def _finding(kind: str, title: str, detail: str, cases: tuple[Case, ...], turn: int) -> Finding:
-    return Finding(kind, title, detail, REMEDIES[kind], *worth(cases), turn, cases=cases)
+def _finding(kind: str, title: str, detail: str, cases: tuple[Case, ...], turn: int) -> Detected:
+    return Detected(kind, title, detail, REMEDIES[kind], *worth(cases), turn, cases=cases)
 
 
 def _cases(ledger: Ledger, turns: Iterable[LogTurn]) -> tuple[Case, ...]:

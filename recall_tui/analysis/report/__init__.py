@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from recall_tui.analysis.report.filters import filter_of
 from recall_tui.analysis.report.groupings import GROUPINGS
-from recall_tui.analysis.report.ranking import choices, places, report
+from recall_tui.analysis.report.ranking import check_grouping, choices, places, report
 from recall_tui.analysis.report.results import Day, Place, Report, Row, Split, SummedFinding, Total
 from recall_tui.analysis.report.upkeep import keep_summary, refresh
 from recall_tui.records.summary import Filter
@@ -18,7 +19,9 @@ __all__ = [
     "Split",
     "SummedFinding",
     "Total",
+    "check_grouping",
     "choices",
+    "filter_of",
     "keep_summary",
     "places",
     "refresh",

@@ -1,4 +1,4 @@
-"""What a report can rank by. It imports nothing, so that the command line can list them."""
+"""What a report can rank by."""
 
 OF_RESULTS = ("tool", "server", "command", "file")
 GROUPINGS = (*OF_RESULTS, "project", "model", "day", "session")

@@ -42,8 +42,7 @@ def report(
     on_progress: Progress | None = None,
 ) -> Report:
     """Rank what the stored sessions paid. Rows past `limit` become one, except that every day is listed."""
-    if by not in GROUPINGS:
-        raise RecallError(f"A report is by {', '.join(GROUPINGS[:-1])} or {GROUPINGS[-1]}, not by {by!r}.")
+    check_grouping(by)
     refresh(core.store, core.catalog, on_progress)
     summaries = core.store.summaries
     with core.store.frozen():
@@ -52,7 +51,14 @@ def report(
         return Report(by, within, total, tuple(_rows(core, by, within, limit)), days, _findings(core, within))
 
 
-def places(core: Core, row: Row | SummedFinding, within: Filter = EVERYTHING, *, limit: int = 200) -> list[Place]:
+def check_grouping(by: str) -> None:
+    if by not in GROUPINGS:
+        raise RecallError(f"A report is by {', '.join(GROUPINGS[:-1])} or {GROUPINGS[-1]}, not by {by!r}.")
+
+
+def places(
+    core: Core, row: Row | SummedFinding, within: Filter = EVERYTHING, *, limit: int | None = None
+) -> list[Place]:
     """List the sessions behind a row or a finding, dearest first, each with the turn to open."""
     found = []
     with core.store.frozen():

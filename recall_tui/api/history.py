@@ -1,0 +1,128 @@
+"""The calls of `Client` that import sessions and look into them. docs/python.md is their manual."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from datetime import date
+from pathlib import Path
+
+from recall_tui import checks
+from recall_tui.analysis import report as reports
+from recall_tui.analysis.findings import Finding, find
+from recall_tui.analysis.inspection import Inspection
+from recall_tui.analysis.replay import Outcome, Replay, ratio
+from recall_tui.api.memory import MemoryCalls
+from recall_tui.errors import RecallError
+from recall_tui.importers.bulk import import_logs
+from recall_tui.importers.coverage import Coverage, coverage, failures, import_all
+from recall_tui.importers.discovery import log_paths, logs_under
+from recall_tui.records import Session
+
+
+@dataclass(frozen=True)
+class Imported:
+    sessions: tuple[str, ...]  # The ids of those that the logs read hold, each before its subagents.
+    problems: tuple[tuple[Path, str], ...]  # Each log that could not be imported, and why.
+    skipped_lines: int
+
+
+@dataclass(frozen=True)
+class ReplaySide:
+    prompt_tokens: int
+    peak_tokens: int
+    cost: float | None
+    fetch_cost: float | None
+    evidence: float
+    cache_breaks: tuple[int, ...]
+    tokens_by_call: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Replayed:
+    session: str
+    recorded: ReplaySide
+    what_if: ReplaySide
+    tokens_ratio: float
+    cost_ratio: float
+
+
+class HistoryCalls(MemoryCalls):
+    def import_logs(self, *paths: str | os.PathLike[str]) -> Imported:
+        """Import logs, or the folders that hold them. With none, bring in all that is new in the agents' folders."""
+        self._check_writable()
+        given = [Path(path).expanduser() for path in paths]
+        found = logs_under([path for path in given if path.is_dir()]) if given else log_paths()
+        named = list(import_logs(self._store, [path for path in given if not path.is_dir()], asked=True))
+        read = import_all(self._store, paths=found)
+        problems = {each.path: each.problem for each in (*named, *read, *failures(self._store, found)) if each.problem}
+        ids = (self._store.sessions.current(key).id for each in (*named, *read) for key in each.sessions)
+        skipped = sum(len(each.skipped_lines) for each in (*named, *read))
+        return Imported(tuple(dict.fromkeys(ids)), tuple(problems.items()), skipped)
+
+    def coverage(self) -> Coverage:
+        """Count the logs in the agents' usual folders, and those of them that are imported."""
+        return coverage(self._store)
+
+    def report(
+        self,
+        by: str = "tool",
+        *,
+        since: str | date | None = None,
+        until: str | date | None = None,
+        project: str | None = None,
+        agent: str | None = None,
+        limit: int | None = None,
+    ) -> reports.Report:
+        """Rank what the stored sessions paid for, by lifetime cost. It imports nothing."""
+        names = checks.optional_text(project, "project"), checks.optional_text(agent, "agent")
+        within = reports.filter_of(since, until, *names)
+        return reports.report(self._core, by, within, limit=checks.integer(limit, "limit") or None)
+
+    def places(self, report: reports.Report, row: reports.Row | reports.SummedFinding) -> list[reports.Place]:
+        """List the sessions behind one of a report's rows or findings, dearest first."""
+        return reports.places(self._core, row, report.filter)
+
+    def findings(self, session: str) -> list[Finding]:
+        """List what a session spent its context on needlessly, dearest first."""
+        return find(self._core, Inspection(self._core, self._session(session)).refresh())
+
+    def replay(
+        self,
+        session: str,
+        *,
+        token_budget: int | None = None,
+        output_threshold: int | None = None,
+        level: str | None = None,
+        strategy: str | None = None,
+        pins: Iterable[int] = (),
+        drops: Iterable[int] = (),
+    ) -> Replayed:
+        """Compare a session as recorded with the same under the user's policy, changed by these arguments."""
+        stored = self._session(session)
+        own = self._core.policy(stored.model)
+        policy = replace(
+            own,
+            budget=checks.integer(token_budget, "token_budget", own.budget),
+            threshold=checks.integer(output_threshold, "output_threshold", own.threshold, signed=True),
+            level=level or own.level,
+            strategy=strategy or own.strategy,
+            pins=frozenset(checks.integer(seq, "A pin") for seq in pins),
+            drops=frozenset(checks.integer(seq, "A drop") for seq in drops),
+        )
+        played = Replay(self._core, stored)
+        if not played.snapshot.calls:
+            raise RecallError(f"{stored.id} has no model calls to replay.")
+        before, after = played.recorded, played.run(policy)
+        ratios = ratio(after.tokens, before.tokens), ratio(after.cost, before.cost)
+        return Replayed(stored.id, _side(before), _side(after), *ratios)
+
+    def _session(self, name: str) -> Session:
+        return self._store.sessions.resolve(checks.text(name, "session"))
+
+
+def _side(outcome: Outcome) -> ReplaySide:
+    told = outcome.as_json()
+    breaks, by_call = tuple(told["cache_breaks"]), tuple(told["tokens_by_call"])
+    return ReplaySide(outcome.tokens, outcome.peak, told["cost"], told["fetch_cost"], outcome.evidence, breaks, by_call)
