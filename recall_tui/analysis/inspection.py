@@ -12,8 +12,9 @@ from typing import Any
 
 from recall_tui.analysis.changes import BlockChange, difference
 from recall_tui.analysis.lifetimes import Lifetimes
+from recall_tui.analysis.totals import Totals, session_totals, subagents_of, totals_of
 from recall_tui.errors import RecallError
-from recall_tui.pricing import known_total
+from recall_tui.pricing import Catalog
 from recall_tui.records import (
     Call,
     Compaction,
@@ -55,10 +56,12 @@ class Snapshot:
     calls: list[Call] = field(default_factory=list)
     outputs: list[StoredOutput] = field(default_factory=list)
     queries: list[LoggedQuery] = field(default_factory=list)
-    costs: list[float | None] = field(default_factory=list)  # One for each call.
+    billed: list[Call] = field(default_factory=list)  # With the side calls, and without manifests.
     children: list[Session] = field(default_factory=list)
     records: Mapping[type[Record], list[Logged[Any]]] = field(default_factory=dict)
     lifetimes: Lifetimes = field(default_factory=Lifetimes)
+    catalog: Catalog = field(default_factory=lambda: Catalog({}), compare=False)
+    with_subagents: Totals | None = None  # None if it has none.
 
     def logged(self, kind: type[R]) -> list[Logged[R]]:
         return self.records.get(kind, [])
@@ -102,9 +105,13 @@ class Snapshot:
         return [call.usage.prompt if call.usage else ours(call) for call in self.calls]
 
     @cached_property
-    def cost(self) -> float | None:
-        """Of the calls that report usage; None if there are none, or if any of them has no price."""
-        return known_total([cost for call, cost in zip(self.calls, self.costs, strict=True) if call.usage])
+    def costs(self) -> list[float | None]:
+        """The price of each call, wherever it was paid for."""
+        return [self.catalog.cost(call) for call in self.billed if not call.side]
+
+    @cached_property
+    def totals(self) -> Totals:
+        return totals_of(self.billed, self.catalog)
 
     def call_at(self, turn: LogTurn) -> Call | None:
         """The call that produced this turn, or else the first that carried it."""
@@ -133,7 +140,8 @@ class Snapshot:
             self,
             turns=self.turns[:last],
             calls=self.calls[: call.number],
-            costs=self.costs[: call.number],
+            billed=[each for each in self.billed if each.pos <= call.pos],
+            with_subagents=None,
             outputs=[output for output in self.outputs if output.pos <= point],
             queries=[query for query in self.queries if query.at <= call.at],
             lifetimes=self.lifetimes.until(call.number),
@@ -166,6 +174,7 @@ class Inspection:
         self.core = core
         self.log = core.log(session)
         self.snapshot = Snapshot(session)
+        self._together: tuple[list[tuple[int, int]], Totals] = ([], Totals())
 
     def refresh(self) -> Snapshot:
         """Read what has been appended since the last time."""
@@ -179,10 +188,22 @@ class Inspection:
             turns, calls = list(log.turns()), old.calls[:settled] + log.calls(settled + 1)
             outputs, queries, children = log.outputs(), log.queries(), self.core.sessions.children(session.id)
             records = {kind: old.logged(kind) + log.records(kind, read_to) for kind in _KINDS}
-        costs = old.costs[:settled] + [self.core.catalog.cost(call) for call in calls[settled:]]
+            unchanged = bool(old.records) and session.revision == old.session.revision
+            billed = old.billed if unchanged else self.core.store.calls.billed(session.key)
+            together = self._with_subagents(session) if children else None
         lifetimes = old.lifetimes.over(log.item, calls, log.sizes())
-        self.snapshot = Snapshot(session, turns, calls, outputs, queries, costs, children, records, lifetimes)
+        self.snapshot = Snapshot(
+            session, turns, calls, outputs, queries, billed, children, records, lifetimes, self.core.catalog, together
+        )
+        _ = self.snapshot.totals  # Prices may have to be loaded, which the thread that draws must not wait for.
         return self.snapshot
+
+    def _with_subagents(self, session: Session) -> Totals:
+        family = [session, *subagents_of(self.core.store, session)]
+        revisions = [(each.key, each.revision) for each in family]
+        if revisions != self._together[0]:
+            self._together = (revisions, session_totals(self.core.store, self.core.catalog, *family))
+        return self._together[1]
 
     def at_call(self, call: Call, *, recorded: bool) -> Moment:
         def window_of(each: Call) -> Window:

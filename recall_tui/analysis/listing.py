@@ -62,6 +62,7 @@ class Listing:
 
     def entries(self, found: Sequence[FoundLog], *, with_totals: bool) -> list[Entry]:
         sessions = self._core.store.sessions.all()
+        families = _families(sessions)
         ids, sources = {session.id for session in sessions}, {session.source for session in sessions}
         children = Counter(session.parent for session in sessions)
         totals = {session.key: self._totals_of(session) if with_totals else Totals() for session in sessions}
@@ -74,7 +75,7 @@ class Listing:
                 s.model,
                 s.calls,
                 totals[s.key].peak,
-                totals[s.key].cost,
+                _cost([totals[key] for key in families[s.id]]),
                 children[s.id],
                 s,
             )
@@ -106,6 +107,24 @@ class Listing:
             made = session_totals(self._core.store, self._core.catalog, session)
             known = self._totals[session.key] = (version, Totals(made.peak, made.cost, made.charges.total))
         return known[1]
+
+
+def _families(sessions: Sequence[Session]) -> dict[str, list[int]]:
+    """Return the keys of each session and all its subagents, by the id of the topmost."""
+    parents = {session.id: session.parent for session in sessions}
+    families: dict[str, list[int]] = {}
+    for session in sessions:
+        line = [session.id]
+        while parents[line[-1]] in parents and parents[line[-1]] not in line:
+            line.append(parents[line[-1]])
+        families.setdefault(line[-1], []).append(session.key)
+    return families
+
+
+def _cost(family: Sequence[Totals]) -> float | None:
+    """Add up those that report usage. One that has no price makes the sum unknown."""
+    costs = [each.cost for each in family if each.peak is not None or each.cost is not None]
+    return sum(filter(None, costs)) if costs and None not in costs else None
 
 
 def arranged(entries: Sequence[Entry], wanted: str, order: str, *, reverse: bool = False) -> list[Entry]:

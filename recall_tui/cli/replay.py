@@ -64,6 +64,7 @@ def replay(
         "session": played.snapshot.session.id,
         "policy": policy.settings() | {"pins": sorted(policy.pins), "drops": sorted(policy.drops)},
         "calls": len(after.calls),
+        "paid": played.snapshot.totals.cost,
         "recorded": before.as_json(),
         "what_if": after.as_json(),
         "tokens_ratio": ratio(after.tokens, before.tokens),
@@ -123,10 +124,11 @@ def _print_report(report: dict[str, Any]) -> None:
         ("", "RECORDED", "WHAT-IF", "RATIO"),
         ("prompt tokens", *(side["prompt_tokens"] for side in sides), report["tokens_ratio"]),
         ("peak prompt", *(side["peak_tokens"] for side in sides), ""),
-        ("prompt cost", *(dollars(side["cost"]) for side in sides), report["cost_ratio"]),
+        ("prompt cost, modelled", *(dollars(side["cost"]) for side in sides), report["cost_ratio"]),
         ("cache breaks", *(len(side["cache_breaks"]) for side in sides), ""),
         ("names in view", before["needed"], after["needed"] - len(after["missed"]), float(after["evidence"])),
         ("fetches would add", "", dollars(after["fetch_cost"]), ""),
+        ("paid, with output", dollars(report["paid"]), "", ""),
     ]
     emit_table(rows, right=(1, 2, 3))
     if missed := after["missed"]:

@@ -13,7 +13,9 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
 
-from recall_tui.text import one_line, timestamp, well_formed
+from recall_tui.importers.compressed import opened
+from recall_tui.text import timestamp, well_formed
+from recall_tui.titles import title_of
 
 _LOG_ENDINGS = (".jsonl", ".json", ".ndjson", ".traj", ".jsonl.zst", "opencode.db")
 _NO_LOGS = {".git", "node_modules"}
@@ -74,8 +76,8 @@ def _usual_files(*, empty_too: bool = False) -> list[tuple[float, int, Path, str
     shared_data = Path(os.environ.get("XDG_DATA_HOME") or home / ".local" / "share")
     places = (
         ("claude_code", claude / "projects", "*/*.jsonl"),
-        ("codex", codex / "sessions", "*/*/*/rollout-*.jsonl"),
-        ("codex", codex / "archived_sessions", "**/rollout-*.jsonl"),
+        ("codex", codex / "sessions", "*/*/*/rollout-*.jsonl*"),
+        ("codex", codex / "archived_sessions", "**/rollout-*.jsonl*"),
         ("gemini", home / ".gemini" / "tmp", "*/chats/session-*.json*"),
         ("pi", pi / "sessions", "*/*.jsonl"),
         ("opencode", shared_data / "opencode", "opencode*.db"),
@@ -95,11 +97,11 @@ def _usual_files(*, empty_too: bool = False) -> list[tuple[float, int, Path, str
 def _peek(path: Path, size: int) -> tuple[str, str]:
     """Guess the project and the first prompt, to stand until the log is imported."""
     try:
-        with path.open("rb") as file:
+        with opened(path) as file:
             start = file.read(size).decode(errors="replace")
         folder = _FOLDER.search(start)
         prompts = (json.loads(match[1]) for match in _PROMPT.finditer(start))
-        prompt = next((text for text in prompts if not text.startswith(("<", "# AGENTS.md"))), "")
-        return well_formed(json.loads(folder[1])) if folder else "", well_formed(one_line(prompt, 120))
+        prompt = next(filter(None, (title_of(text) for text in prompts if not text.startswith("# AGENTS.md"))), "")
+        return well_formed(json.loads(folder[1])) if folder else "", well_formed(prompt)
     except (OSError, ValueError):
         return "", ""

@@ -14,6 +14,7 @@ from typing import Any
 import orjson
 
 from recall_tui.checks import MAX_BYTES
+from recall_tui.importers.compressed import last_bytes, opened
 from recall_tui.wire.shapes import BadRow, Row, listed
 
 _END_BYTES = 2**20
@@ -107,11 +108,9 @@ class LogFile:
         if self.array:
             yield from (row for row in reversed(self.array[-_END_LINES:]) if isinstance(row, dict))
             return
-        with self.path.open("rb") as file:
-            start = max(0, file.seek(0, io.SEEK_END) - _END_BYTES)
-            file.seek(start)
-            lines = file.read(_END_BYTES).split(b"\n")
-        for line in reversed((lines[1:] if start else lines)[-_END_LINES:]):
+        end = last_bytes(self.path, _END_BYTES)
+        lines = end.split(b"\n")
+        for line in reversed((lines[1:] if len(end) == _END_BYTES else lines)[-_END_LINES:]):
             with suppress(BadRow):
                 yield parse_row(line)
 
@@ -144,7 +143,7 @@ class LogFile:
 
     @cached_property
     def _head(self) -> bytes:
-        with self.path.open("rb") as file:
+        with opened(self.path) as file:
             return file.read(_END_BYTES)
 
     @cached_property
@@ -154,7 +153,7 @@ class LogFile:
 
     def _lines(self, on_progress: Callable[[int], None] | None = None) -> Iterator[bytes]:
         """Yield UTF-8 lines, split on LF only. One that is over the limit is cut just past it."""
-        with self.path.open("rb") as file:
+        with opened(self.path) as file:
             readline: Callable[[int], bytes] = file.readline
             if not self._encoding.startswith("utf-8"):
                 text = io.TextIOWrapper(file, self._encoding, errors="replace", newline="\n")

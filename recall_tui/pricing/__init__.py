@@ -1,6 +1,6 @@
 """What a model charges and how much it can read. Unknown is None, never zero."""
 
-from recall_tui.pricing.catalog import Catalog, known_total
+from recall_tui.pricing.catalog import Catalog
 from recall_tui.pricing.rates import Charges, Rates, Tiers
 
-__all__ = ["Catalog", "Charges", "Rates", "Tiers", "known_total"]
+__all__ = ["Catalog", "Charges", "Rates", "Tiers"]

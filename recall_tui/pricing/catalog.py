@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 from recall_tui.pricing.rates import Charges, Rates
@@ -11,7 +11,6 @@ from recall_tui.pricing.schedules import Schedules
 from recall_tui.records import CallDraft, Usage
 
 _OWN_HOSTS = ("openai", "openai-chat", "openai-responses", "anthropic", "gemini", "google")
-_USUAL_PROPORTIONS = Rates.flat(input=1, output=5, cache_read=0.1, cache_write=1.25)
 
 
 class Catalog:
@@ -61,11 +60,6 @@ class Catalog:
         return self._configured.get(model) or self._configured.get(_bare(model), {})
 
 
-def known_total(costs: Sequence[float | None]) -> float | None:
-    """None if there are none, or if any is unknown."""
-    return sum(filter(None, costs)) if costs and None not in costs else None
-
-
 def _bare(model: str) -> str:
     provider, _, name = model.partition(":")
     return name if provider in _OWN_HOSTS else model
@@ -73,5 +67,7 @@ def _bare(model: str) -> str:
 
 def _apportioned(cost: float, usage: Usage) -> Charges:
     """Split a cost that was logged as one figure. The total is exact, and the parts are estimates."""
-    shares = _USUAL_PROPORTIONS.charges(usage)
-    return Charges(*(cost * share / shares.total for share in shares)) if shares.total else Charges(input=cost)
+    written = Usage(cache_write=usage.cache_write, cache_write_1h=usage.cache_write_1h)
+    parts = (Usage(input=usage.input), Usage(cache_read=usage.cache_read), written, Usage(output=usage.output))
+    units = usage.units
+    return Charges(*(cost * part.units / units for part in parts)) if units else Charges(input=cost)

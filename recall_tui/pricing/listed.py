@@ -29,7 +29,17 @@ def look_up(model: str, tier: str) -> dict[str, Any]:
     days = sorted({_EPOCH, *(each.start_date for each in constraints if isinstance(each, StartDateConstraint))})
     spans = [each for each in constraints if isinstance(each, TimeOfDateConstraint)]
     hours = sorted({time(), *(_utc(edge) for span in spans for edge in (span.start_time, span.end_time))})
-    rates = [[_rates(found.get_prices(datetime.combine(day, hour, UTC), context)) for hour in hours] for day in days]
+    first = min((getattr(variant.constraint, "start_date", _EPOCH) for variant in variants), default=_EPOCH)
+
+    def rates_at(day: date, hour: time) -> list[Tiers] | None:
+        then, listed = datetime.combine(day, hour, UTC), datetime.combine(max(day, first), hour, UTC)
+        rates = _rates(found.get_prices(listed, context))
+        if day >= first:
+            return rates
+        # The list has a tier only from the day that it was noted. Before, take it as the same multiple of the standard.
+        return _scaled(rates, _rates(found.get_prices(then)), _rates(found.get_prices(listed)))
+
+    rates = [[rates_at(day, hour) for hour in hours] for day in days]
     return {
         "window": found.context_window,
         "days": [day.isoformat() for day in days],
@@ -56,6 +66,13 @@ def _find(model: str) -> ModelInfo | None:
         except LookupError:
             continue
     return None
+
+
+def _scaled(rates: list[Tiers] | None, by: list[Tiers] | None, over: list[Tiers] | None) -> list[Tiers] | None:
+    if not (rates and by and over):
+        return None
+    ratios = [new[-1][1] / old[-1][1] if old[-1][1] else 1 for new, old in zip(by, over, strict=True)]
+    return [tuple((start, rate * ratio) for start, rate in tiers) for tiers, ratio in zip(rates, ratios, strict=True)]
 
 
 def _utc(moment: time) -> time:

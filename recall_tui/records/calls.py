@@ -31,13 +31,24 @@ class Usage:
         return self.input, self.cache_read, self.cache_write, self.output, self.cache_write_1h
 
     @property
+    def units(self) -> float:
+        """Its cost in uncached input tokens, at the usual proportions between prices."""
+        cached = 0.1 * self.cache_read + 1.25 * self.cache_write + 0.75 * self.cache_write_1h
+        return self.input + cached + 5 * self.output
+
+    @classmethod
+    def of(cls, counts: Iterable[int]) -> Usage:
+        """Make one from figures in the order of `counts`."""
+        return cls(*counts)  # type: ignore[arg-type]
+
+    @property
     def whole(self) -> Usage:
         """The tokens of all passes together. The other figures are of the last pass of the call's own model."""
         return added([self, *(usage for _, usage in self.others)]) if self.others else self
 
 
 def added(usages: Iterable[Usage]) -> Usage:
-    return Usage(*map(sum, zip(*(usage.counts for usage in usages), strict=True)))  # type: ignore[arg-type]
+    return Usage.of(map(sum, zip(*(usage.counts for usage in usages), strict=True)))
 
 
 def receipt(*facts: str | int) -> int:

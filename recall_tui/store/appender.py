@@ -7,14 +7,15 @@ import json
 from dataclasses import replace
 from typing import Any
 
-from recall_tui.records import Call, CallDraft, Draft, Logged, LogTurn, Manifest, Record, StoredOutput
+from recall_tui.records import Call, CallDraft, Draft, Kind, Logged, LogTurn, Manifest, Record, StoredOutput
 from recall_tui.store import payments
 from recall_tui.store.blobs import Packed, pack
 from recall_tui.store.content import Content
 from recall_tui.store.database import Connection
 from recall_tui.store.tables import Tables
 from recall_tui.store.turns import turn_from_row
-from recall_tui.text import one_line, timestamp, well_formed
+from recall_tui.text import timestamp, well_formed
+from recall_tui.titles import title_of
 
 
 class Appender:
@@ -49,8 +50,8 @@ class Appender:
         turn = turn_from_row(row)
         self.turns = seq
         self._weight += content.weight(offloaded=offload)
-        if turn.is_request and turn.role == "user" and not (self.session.title or self.details.get("title")):
-            self.details["title"] = one_line(turn.head, 120)
+        if draft.kind == Kind.MESSAGE and turn.role == "user" and not (self.session.title or self.details.get("title")):
+            self.details["title"] = title_of(draft.content)
         return turn
 
     def output(self, content: Content, *, tool: str, summary: str = "", ref: str = "", turn: int = 0) -> StoredOutput:

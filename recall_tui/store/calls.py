@@ -62,19 +62,22 @@ class Calls:
             " WHERE session = ? AND number BETWEEN ? AND ? ORDER BY number"
         )
         calls: list[Call] = []
+        prices = payments.unit_prices(self._db, session)
         for row in self._db.rows(sql, (session, start, last)):
-            calls.append(_call(row[4:], _manifest(row[:4], calls[-1].manifest.runs if calls else ())))
+            calls.append(_call(row[4:], _manifest(row[:4], calls[-1].manifest.runs if calls else ()), prices))
         return calls[first - start :]
 
     def billed(self, session: int) -> list[Call]:
         """List all calls for adding up, side calls included, in the log's order. Their manifests are left empty."""
         sql = f"SELECT {_COLUMNS} FROM calls WHERE session = ? ORDER BY pos"
-        return [_call(row, _UNREAD) for row in self._db.rows(sql, (session,))]
+        prices = payments.unit_prices(self._db, session)
+        return [_call(row, _UNREAD, prices) for row in self._db.rows(sql, (session,))]
 
     def aside(self, session: int) -> list[Call]:
         """List only the side calls."""
         sql = f"SELECT {_COLUMNS} FROM calls WHERE session = ? AND number < 0 ORDER BY pos"
-        return [_call(row, _UNREAD) for row in self._db.rows(sql, (session,))]
+        prices = payments.unit_prices(self._db, session)
+        return [_call(row, _UNREAD, prices) for row in self._db.rows(sql, (session,))]
 
 
 def _outcome(call: Call) -> tuple[Any, ...]:
@@ -104,11 +107,15 @@ def _manifest(row: tuple[Any, ...], earlier: tuple[Run, ...]) -> Manifest:
     return Manifest(Origin(origin), runs, **(json.loads(facts) if facts else {}))
 
 
-def _call(row: tuple[Any, ...], manifest: Manifest) -> Call:
+def _call(row: tuple[Any, ...], manifest: Manifest, unit_prices: dict[str, float]) -> Call:
     number, pos, turn_seq, call_id, model, copied, at, billing, mark, paid, cost, side, *counts = row
     tier, others = json.loads(billing) if billing else ("", ())
     passes = tuple((name, Usage(*other)) for name, *other in others) if others else ()
     reported: list[Any] = [*counts, tier, passes, mark or 0]
     usage = None if counts[0] is None else Usage(*reported)
+    if cost is None and usage and model in unit_prices:
+        every = [(model, usage), *((name or model, other) for name, other in passes)]
+        if all(name in unit_prices for name, _ in every):
+            cost = sum(unit_prices[name] * each.units for name, each in every)
     draft = (manifest, call_id, model, usage, bool(copied), at, cost, side)
     return Call(*draft, number=number, pos=pos, turn_seq=turn_seq, paid=bool(paid))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Collection
 
 from recall_tui.errors import RecallError
@@ -43,6 +44,7 @@ def copy_prefix(
             pos=point,
             turns=turns,
             forked_at=turns,
+            unit_prices=json.dumps(payments.unit_prices(db, parent.key)),
             outside=len(outside),
             calls=calls,
             weight=following.offset if following else store.sessions.current(parent.key).weight,

@@ -6,6 +6,8 @@ are in the store, never on the order in which they came or went.
 
 from __future__ import annotations
 
+import json
+
 from recall_tui.store.database import Connection
 
 _PAYER_FIRST = """
@@ -34,6 +36,19 @@ def shared_receipts(db: Connection, session: int) -> list[int]:
 def settle_session(db: Connection, session: int) -> None:
     for receipt in shared_receipts(db, session):
         settle(db, receipt)
+
+
+def unit_prices(db: Connection, session: int) -> dict[str, float]:
+    """Return each model's dollars for one of `Usage.units`, where a log has only totals. Subagents share them."""
+    sql = """SELECT unit_prices FROM sessions WHERE unit_prices != ''
+        AND (key = ?1 OR id = (SELECT parent FROM sessions WHERE key = ?1)) ORDER BY key != ?1"""
+    return next((json.loads(prices) for (prices,) in db.rows(sql, (session,))), {})
+
+
+def revise_for_prices(db: Connection, session: int, prices: str) -> None:
+    """Raise the revision of a session and its subagents, if these unit prices are not the ones that it has."""
+    for (name,) in db.rows("SELECT id FROM sessions WHERE key = ? AND unit_prices != ?", (session, prices)):
+        db.rows("UPDATE sessions SET revision = revision + 1 WHERE id = ?1 OR parent = ?1", (name,))
 
 
 def revise(db: Connection, session: int) -> None:

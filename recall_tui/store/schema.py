@@ -33,6 +33,7 @@ CREATE TABLE sessions (
     indexed INTEGER NOT NULL DEFAULT 0,
     incomplete INTEGER NOT NULL DEFAULT 0,
     revision INTEGER NOT NULL DEFAULT 0,
+    unit_prices TEXT NOT NULL DEFAULT '',
     uncounted INTEGER NOT NULL DEFAULT 0
 );
 CREATE INDEX sessions_sources ON sessions (source, thread);

@@ -67,6 +67,8 @@ class Sessions:
             return self._where("id = ?", row["id"])[0]
 
     def update(self, key: int, **details: Any) -> None:
+        if "unit_prices" in details:
+            payments.revise_for_prices(self._db, key, details["unit_prices"])
         assignments = ", ".join(f"{column} = ?" for column in details)
         self._db.rows(f"UPDATE sessions SET {assignments} WHERE key = ?", (*_storable(details).values(), key))
 
@@ -79,7 +81,7 @@ class Sessions:
                 self._db.rows(f"DELETE FROM {table} WHERE session = ?", (key,))
             for receipt in shared:
                 payments.settle(self._db, receipt)
-            self.update(key, pos=0, turns=0, weight=0, calls=0, outputs=0, digest=0, **details)
+            self.update(key, pos=0, turns=0, weight=0, calls=0, outputs=0, digest=0, unit_prices="", **details)
             self._db.rows("UPDATE sessions SET epoch = epoch + 1, revision = revision + 1 WHERE key = ?", (key,))
 
     def _where(self, condition: str, *parameters: Any) -> list[Session]:

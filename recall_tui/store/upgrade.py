@@ -97,3 +97,6 @@ def convert_calls(db: Connection, session: int, rows: Iterable[dict[str, Any]]) 
         same = {name: row[name] for name in ("id", "model", "at", "number", "pos", "turn_seq")}
         Calls(db).add(session, Call(manifest, usage=usage, copied=bool(row["copied"]), **same), previous)
         previous = manifest
+    # Format 1 did not keep what matches a Codex fork's calls with its parent's, so the log's own word has to stand.
+    from_codex = "session = (SELECT key FROM sessions WHERE key = ? AND format = 'codex')"
+    db.rows(f"UPDATE calls SET paid = 0, receipt = NULL WHERE copied AND {from_codex}", (session,))

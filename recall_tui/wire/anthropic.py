@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from dataclasses import replace
 from typing import Any
 
 from recall_tui.records import Draft, Flag, Kind, Usage
@@ -10,7 +11,7 @@ from recall_tui.text import compact_json
 from recall_tui.wire.content import beyond_text, raw
 from recall_tui.wire.images import describe_image
 from recall_tui.wire.neutral import CacheRules, Message, Part, ToolSchema
-from recall_tui.wire.shapes import BadRow, Row, count, mapping, shallow, string
+from recall_tui.wire.shapes import BadRow, Row, count, listed, mapping, service_tier, shallow, string
 
 CACHE = CacheRules(minutes=5, long_minutes=60, needs_marks=True)
 
@@ -29,15 +30,36 @@ def usage(reported: Any) -> Usage | None:
     if reported is not None and not isinstance(reported, dict):
         raise BadRow("the usage is not an object")
     reported = mapping(reported)
+    tier = "fast" if reported.get("speed") == "fast" else service_tier(reported.get("service_tier"))
+    found = _counts(reported, tier)
+    if len(iterations := listed(reported.get("iterations"))) > 1:
+        found = _with_passes([mapping(each) for each in iterations], tier) or found
+    return found if found.prompt or found.output else None
+
+
+def _counts(reported: Row, tier: str) -> Usage:
     written = count(reported, "cache_creation_input_tokens")
-    found = Usage(
+    return Usage(
         input=count(reported, "input_tokens"),
         cache_read=count(reported, "cache_read_input_tokens"),
         cache_write=written,
         output=count(reported, "output_tokens"),
         cache_write_1h=min(written, count(mapping(reported.get("cache_creation")), "ephemeral_1h_input_tokens")),
+        tier=tier,
     )
-    return found if found.prompt or found.output else None
+
+
+def _with_passes(iterations: list[Row], tier: str) -> Usage | None:
+    """Read a reply of several passes. Its top-level figures add some of them up, and leave out the others."""
+    own = [each for each in iterations if each.get("type") not in ("advisor_message", "compaction")]
+    if not own:
+        return None
+    others = tuple(
+        (string(each.get("model")), _counts(each, "" if each.get("type") == "advisor_message" else tier))
+        for each in iterations
+        if each is not own[-1]
+    )
+    return replace(_counts(own[-1], tier), others=others)
 
 
 def encode(messages: list[Message]) -> list[Row]:

@@ -51,6 +51,11 @@ def dollars(value: Any) -> float | None:
     return float(value) if type(value) in (int, float) and 0 < value < _MAX_COUNT else None
 
 
+def service_tier(value: Any) -> str:
+    """Return the name of a service tier, or "" for the standard one."""
+    return "" if value in ("standard", "default", "auto") else string(value)
+
+
 def moment(value: Any) -> str:
     """Rewrite an ISO 8601 time as the store writes times, or give "". One without a zone is taken as UTC."""
     try:

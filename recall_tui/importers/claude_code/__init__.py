@@ -6,6 +6,7 @@ import itertools
 import json
 from pathlib import Path
 
+from recall_tui.importers.claude_code.spending import Spending
 from recall_tui.importers.claude_code.thread import BOOKKEEPING, Thread
 from recall_tui.importers.logfile import LogFile
 from recall_tui.records import Skipped, Subagent
@@ -23,8 +24,8 @@ def detect(file: LogFile) -> bool:
 
 
 def subagent_files(path: Path) -> list[Path]:
-    files = (path.with_suffix("") / "subagents").glob("*.jsonl") if path.suffix == ".jsonl" else ()
-    return sorted(file for file in files if file.is_file())
+    files = (path.with_suffix("") / "subagents").rglob("*.jsonl") if path.suffix == ".jsonl" else ()
+    return sorted(file for file in files if file.is_file() and file.name != "journal.jsonl")  # That is a workflow's.
 
 
 def read(file: LogFile, target: LogTarget) -> None:
@@ -52,8 +53,12 @@ class _Reader:
         # A fork starts with rows that carry the id of the session they were copied from, so the last id is its own.
         rows = itertools.chain((row for row in file.last_rows() if "uuid" in row), reversed(file.first_rows))
         log_id = next(filter(None, (_name(row.get("sessionId")) for row in rows)), _name(file.path.stem))
-        beside_parent = file.path.parent.name == "subagents"
-        self._folder = file.path.parent.parent if beside_parent else file.path.with_suffix("")
+        # A workflow's agents are in subagents/workflows/ID.
+        above = next((folder for folder in file.path.parents[:3] if folder.name == "subagents"), None)
+        if above != file.path.parent and not file.path.name.startswith("agent-"):
+            above = None
+        beside_parent = above is not None
+        self._path, self._folder = file.path, above.parent if above else file.path.with_suffix("")
         self._is_subagent = beside_parent or (bool(first) and all(row.get("isSidechain") for row in first))
         if self._is_subagent:
             parent = log_id
@@ -64,13 +69,21 @@ class _Reader:
             log = target.open(f"{parent}.{agent}", parent=parent)
         else:
             log = target.open(log_id)
-        self._main = Thread(log, self._folder, own_id=log_id if log_id == file.path.stem else "")
+        own_id = log_id if log_id == file.path.stem else ""
+        self._main = Thread(log, self._folder, own_id)
+        self._spending = None if self._is_subagent else Spending(log, own_id)
         self._inline: dict[str, Thread] = {}
         self._agent_of_row: dict[str, str] = {}
         self._last_agent = ""
         self._linked: set[str] = set()
 
     def add(self, row: Row) -> None:
+        if row.get("type") == "cost-state":
+            if self._spending:
+                self._spending.settle(row, subagent_files(self._path))
+            return
+        if self._spending:
+            self._spending.notice(row)
         if row.get("isSidechain") and not self._is_subagent:
             self._sidechain(row).add(row)
             return

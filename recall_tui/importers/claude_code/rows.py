@@ -26,6 +26,12 @@ def is_synthetic(row: Row) -> bool:
     return mapping(row.get("message")).get("model") == "<synthetic>"
 
 
+def is_copy(row: Row, own_id: str) -> bool:
+    """Tell whether a reply says that it was made in another session. `own_id` is "" where it is not known."""
+    logged_in = row.get("sessionId", own_id)
+    return "forkedFrom" in row or row.get("requestSessionId", logged_in) != logged_in or own_id not in ("", logged_in)
+
+
 def turns_of(row: Row, at: str) -> list[Draft]:
     match row.get("type"):
         case "user":

@@ -7,12 +7,13 @@ from enum import IntEnum
 from pathlib import Path
 
 from recall_tui.importers.claude_code.context import Context, Reply
-from recall_tui.importers.claude_code.rows import is_synthetic, persisted_output, turns_of, typed_command
+from recall_tui.importers.claude_code.rows import is_copy, is_synthetic, persisted_output, turns_of, typed_command
 from recall_tui.records import CallDraft, Compaction, Draft, Flag, Kind, Manifest, UnknownRow, Usage
 from recall_tui.session.mirror import MirrorLog
 from recall_tui.text import one_line
+from recall_tui.titles import title_of
 from recall_tui.wire import anthropic
-from recall_tui.wire.shapes import BadRow, Row, is_count, mapping, moment, shallow, string, strings
+from recall_tui.wire.shapes import BadRow, Row, dollars, is_count, mapping, moment, shallow, string, strings
 
 BOOKKEEPING = frozenset(
     {"progress", "file-history-snapshot", "queue-operation", "last-prompt", "permission-mode", "agent-name", "pr-link"}
@@ -119,8 +120,10 @@ class Thread:
             manifest = Manifest.reconstructed(
                 context.runs(), context.cleared, _FILE_ORDER_NOTE if context.guessed else ""
             )
-            copied = "forkedFrom" in row or (bool(self._own_id) and row.get("sessionId", self._own_id) != self._own_id)
-            call = CallDraft(manifest, message_id, string(message.get("model")), usage, copied, at)
+            copied = is_copy(row, self._own_id)
+            call = CallDraft(
+                manifest, message_id, string(message.get("model")), usage, copied, at, dollars(row.get("costUSD"))
+            )
             made = context.answered(self.log.call(call), usage)
             self._compacted_at = 0
             if message_id:
@@ -158,7 +161,7 @@ class Thread:
                 self.open_tasks[draft.tool_call_id] = draft.content
             return use.seq
         if self._title < _Title.PROMPT and draft.role == "user" and draft.kind == Kind.MESSAGE:
-            self._name(draft.content, _Title.PROMPT)
+            self._name(title_of(draft.content), _Title.PROMPT)
         elif self._title <= _Title.COMMAND and draft.kind == Kind.INJECTED:
             self._name(typed_command(draft.content), _Title.COMMAND)
         return self.log.turn(draft)

@@ -11,7 +11,7 @@ from textual.containers import Horizontal, Vertical
 from textual.widgets import Footer
 
 from recall_tui.analysis.inspection import Inspection, Snapshot
-from recall_tui.pricing import known_total
+from recall_tui.analysis.totals import totals_of
 from recall_tui.records import Flag, LogTurn, Session
 from recall_tui.session.core import Core
 from recall_tui.text import one_line, plural
@@ -40,7 +40,8 @@ class _Side:
 
     def show(self, snapshot: Snapshot, shared: int) -> None:
         since = [index for index, call in enumerate(snapshot.calls) if call.turn_seq >= shared and not call.copied]
-        cost = money(known_total([snapshot.costs[index] for index in since]))
+        own = (call for call in snapshot.billed if call.turn_seq >= shared and not call.copied)
+        cost = money(totals_of(own, snapshot.catalog).cost)
         sizes = [snapshot.sizes[index] for index in since]
         facts = (
             plural(len(since), "call"),

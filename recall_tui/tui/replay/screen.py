@@ -19,7 +19,7 @@ from recall_tui.errors import RecallError
 from recall_tui.records import Call, Session
 from recall_tui.session.core import Core
 from recall_tui.tui.jobs import tell
-from recall_tui.tui.look import MUTED, figure, incomplete, percent, plain, short
+from recall_tui.tui.look import MUTED, figure, incomplete, money, percent, plain, short
 from recall_tui.tui.replay.controls import KEYS, Controls
 from recall_tui.tui.replay.summary import summary
 from recall_tui.tui.session import chart
@@ -143,6 +143,7 @@ class ReplayScreen(MainScreen):
             line.show(bars, top, short(top), name)
         self.summary.update(summary(before, after), layout=False)
         self.summary.border_title = f"All {len(after.calls)} calls"
+        self.summary.border_subtitle = f"modelled · really paid, with output: {money(replay.snapshot.totals.cost)}"
         self.missed.show(after.missed, 0)
         self.breaks.show(
             [(n, call.tokens - call.cached) for n, call in enumerate(after.calls, 1) if call.broke_cache], 0

@@ -39,12 +39,13 @@ def draw(timeline: TimelineChart, snapshot: Snapshot, measure: str) -> None:
 def figures(snapshot: Snapshot, moment: Moment) -> list[Content | None]:
     window, call = moment.window, moment.call
     size = count(window.tokens if window.not_logged is None else window.provider_tokens)
-    cost, usage = snapshot.cost, call.usage if call else None
+    cost, together, usage = snapshot.totals.cost, snapshot.with_subagents, call.usage if call else None
     return [
         figure(f"{size} / {window.budget:,}" if window.budget else size, "tokens"),
         figure(percent(moment.saved), "saved") if moment.saved else None,
         figure(money(cost), "" if cost is not None else "cost") if snapshot.calls else None,
         figure(f"{call.number}/{len(snapshot.calls)}", "calls") if call else None,
+        figure(money(together.cost), "with subagents") if together else None,
         figure(percent(usage.cache_read / usage.prompt), "cached") if usage and usage.prompt else None,
     ]
 
@@ -54,6 +55,8 @@ def call_account(snapshot: Snapshot, moment: Moment) -> str:
     call = moment.call
     if call is None or call.usage is None:
         return "no usage reported"
-    usage = call.usage
+    usage, paid = call.usage.whole, [each.paid for each in snapshot.billed if each.number == call.number]
     parts = {"uncached": usage.input, "read": usage.cache_read, "written": usage.cache_write, "out": usage.output}
-    return " · ".join([*(f"{short(n)} {name}" for name, n in parts.items()), money(snapshot.costs[call.number - 1])])
+    passes = f"{len(call.usage.others) + 1} passes" if call.usage.others else ""
+    notes = (call.usage.tier, passes, money(snapshot.costs[call.number - 1]), "" if all(paid) else "paid elsewhere")
+    return " · ".join([*(f"{short(n)} {name}" for name, n in parts.items()), *filter(None, notes)])

@@ -1,0 +1,64 @@
+"""What each request of a Codex rollout used, in a form that is the same in every copy of the rollout."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+from recall_tui.records import Usage
+from recall_tui.records.calls import receipt
+from recall_tui.wire import openai_responses
+from recall_tui.wire.shapes import Row, count, mapping, service_tier, string
+
+_UNIQUE_ID = 20  # Characters. Early versions number their turns from 0.
+
+
+class Meter:
+    """Newer versions log a request in a `token_usage_record` and, unless it is a compaction, in a `token_count`."""
+
+    def __init__(self) -> None:
+        self.root = ""
+        """The earliest thread that the rollout is known to descend from."""
+        self._turn = self._tier = ""
+        self._total: Any = None
+        self._recorded: Usage | None = None
+        self._response = ""
+        self._alike: Counter[tuple[int, ...]] = Counter()
+
+    def notice(self, payload: Row) -> None:
+        """Take the turn and the service tier from a row that may set them."""
+        if len(turn := string(payload.get("turn_id"))) >= _UNIQUE_ID and turn != self._turn:
+            self._turn, self._alike = turn, Counter()
+        settings = mapping(payload.get("thread_settings"))
+        if settings or "service_tier" in payload:
+            self._tier = service_tier((settings or payload).get("service_tier"))
+
+    def recorded(self, record: Row) -> Usage | None:
+        """Read a `token_usage_record`, or give None if it repeats the last."""
+        usage, response = _usage(mapping(record.get("usage"))), string(record.get("response_id"))
+        if usage is None or (response and response == self._response):
+            return None
+        self._recorded, self._response = usage, response
+        return self._marked(usage)
+
+    def counted(self, info: Row) -> Usage | None:
+        """Read a `token_count`, or give None if it tells of no new request."""
+        usage, total = _usage(mapping(info.get("last_token_usage"))), info.get("total_token_usage")
+        moved, self._total = total != self._total, total if info else self._total
+        if usage is None or not moved:
+            return None
+        recorded, self._recorded = self._recorded, None
+        return None if usage == recorded else self._marked(usage)
+
+    def _marked(self, usage: Usage) -> Usage:
+        # A copy has new times and no id for the request, so it is known by its turn and its figures.
+        self._alike[usage.counts] += 1
+        mark = receipt(self._turn or self.root, *usage.counts, self._alike[usage.counts])
+        return replace(usage, tier=self._tier, receipt=mark)
+
+
+def _usage(figures: Row) -> Usage | None:
+    cached, written = count(figures, "cached_input_tokens"), count(figures, "cache_write_input_tokens")
+    details = {"cached_tokens": cached, "cache_write_tokens": written}
+    return openai_responses.usage(figures | {"input_tokens_details": details})
