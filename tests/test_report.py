@@ -28,7 +28,7 @@ from recall_tui.session.agent_recorder import AgentRecorder
 from recall_tui.session.core import Core
 from recall_tui.session.removal import delete_sessions
 from recall_tui.window import Policy
-from tests.conftest import CASES, SAMPLES
+from tests.conftest import CASES, ROOT, SAMPLES
 
 MODEL = "claude-sonnet-4-5"  # Dollars for a million: 3 input, 3.75 written, 0.3 read, 15 output.
 SET_UP, REPLY = 10_000, 10
@@ -156,6 +156,22 @@ async def test_rows_add_up_for_the_built_in_agent(core):
     assert made.total.calls + made.total.unreported_calls == len(core.log(writer.session).calls()) > 1
 
 
+def test_rows_add_up_in_a_store_of_the_first_release(tmp_path):
+    shutil.copytree(ROOT / "tests" / "format_1", tmp_path / "old")
+    (database,) = (tmp_path / "old").rglob("recall.db")
+    with Core(load_settings(database.parent)) as core:
+        assert assert_adds_up(core).total.calls > 0
+
+
+def test_other_passes_are_a_row_and_count_under_their_own_model(core, logged):
+    own = {"type": "message", "cache_creation_input_tokens": SET_UP, "output_tokens": REPLY}
+    advisor = {"type": "advisor_message", "model": "claude-opus-4-5", "input_tokens": 1_000, "output_tokens": 100}
+    logged({"usage": {"iterations": [advisor, own]}})
+    assert assert_adds_up(core).total.calls == 1
+    advice = pytest.approx((1_000 * 5 + 100 * 25) / 1e6)
+    assert rows(core, "tool")["(side calls)"].cost == advice and rows(core, "model")["claude-opus-4-5"].cost == advice
+
+
 def test_a_result_is_written_to_the_cache_once_and_then_read(core, logged):
     logged(read("src/a.py"), {}, {}, {})
     row = rows(core, "file")["/work/shop/src/a.py"]
@@ -245,7 +261,7 @@ def test_codex_commands_servers_and_files_are_named(core, tmp_path):
     requests = [
         {"type": "custom_tool_call", "name": "exec", "input": script},
         {"type": "function_call", "name": "exec_command", "arguments": reading},
-        {"type": "function_call", "name": "mcp__docs__find", "arguments": "{}"},
+        {"type": "function_call", "namespace": "mcp__docs", "name": "find", "arguments": "{}"},
         {"type": "function_call", "name": "wait", "arguments": "{}"},
     ]
     lines = [("session_meta", {"id": "c", "cwd": "/work"}), ("turn_context", {"model": "gpt-5"})]

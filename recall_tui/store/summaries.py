@@ -42,7 +42,7 @@ class Summaries:
     def stale(self, basis: str) -> list[int]:
         """List the sessions whose summary is missing, older than they are, or made on another basis."""
         sql = f"""SELECT key FROM sessions s LEFT JOIN summaries ON session = key
-                  WHERE s.calls AND (basis IS NOT ? OR state IS NOT {_STATE})"""
+                  WHERE (s.calls OR s.revision) AND (basis IS NOT ? OR state IS NOT {_STATE})"""
         return [key for (key,) in self._db.rows(sql, (basis,))]
 
     def state(self, session: int) -> str | None:

@@ -7,17 +7,18 @@ import ntpath
 import posixpath
 import re
 import shlex
-from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from recall_tui.analysis.commands import command_name
 from recall_tui.analysis.subjects import PATH_KEYS
 from recall_tui.records import LogTurn
+from recall_tui.text import decode
 
 _SHELL_TOOL = re.compile(r"bash|shell|terminal|powershell|(exec|execute|run)_?(command|cmd)|^exec$|\.exec$", re.I)
 _SEARCH_TOOL = re.compile(r"grep|glob|search|find|list|^ls$", re.I)  # Their path is where to look.
 _SERVER = re.compile(r"mcp__(.+?)__")
+_NAMESPACE = re.compile(rb'"namespace": ?"(mcp__[^"]+)"')
 _PATCHED = re.compile(r"\*\*\* (?:Add|Update|Delete) File: (.+?)(?:\n|\\n)")
 _SCRIPT_COMMAND = re.compile(r"""\b(?:cmd|command)["']?\s*:\s*(["'`])((?:\\.|(?!\1)[^\\])*)\1""", re.S)
 _SCRIPT_SERVER = re.compile(r"\btools\W{1,2}mcp__(.+?)__")
@@ -33,10 +34,22 @@ class Names(NamedTuple):
     file: tuple[str, ...] = ()
 
 
-def names_of(request: LogTurn, project: str, text: Callable[[LogTurn], str]) -> Names:
-    if server := _SERVER.match(request.name):
+class Contents(Protocol):
+    def text(self, turn: LogTurn) -> str: ...
+
+    def raw(self, turn: LogTurn) -> bytes | None: ...
+
+
+def tool_of(request: LogTurn, contents: Contents) -> str:
+    """Return a tool's full name. The Responses protocol keeps an MCP server's part of it apart."""
+    server = _NAMESPACE.search(contents.raw(request) or b"")
+    return f"{decode(server[1]).rstrip('_')}__{request.name}" if server else request.name
+
+
+def names_of(tool: str, request: LogTurn, project: str, contents: Contents) -> Names:
+    if server := _SERVER.match(tool):
         return Names(server=(server[1],))
-    whole = text(request)
+    whole = contents.text(request)
     arguments = _arguments(whole)
     folder = str(arguments.get("workdir") or project)
     if path := next((arguments[key] for key in PATH_KEYS if isinstance(arguments.get(key), str)), ""):

@@ -1,4 +1,4 @@
-"""Summing up one session for reports. It reads no store and needs no tokenizer."""
+"""Summing up one session for reports. It needs no tokenizer."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from recall_tui.analysis.findings.prices import passes_of
 from recall_tui.analysis.inspection import Snapshot
 from recall_tui.analysis.lifetimes import Lifetimes
 from recall_tui.analysis.report.groupings import OF_RESULTS, REST
-from recall_tui.analysis.report.naming import Names, names_of
+from recall_tui.analysis.report.naming import Contents, Names, names_of, tool_of
 from recall_tui.analysis.subjects import request_of
 from recall_tui.pricing import Catalog, Charges
 from recall_tui.records import Call, Compaction, Item, Kind, Logged, LogTurn, Session
@@ -36,11 +36,11 @@ def summarise(
     calls: list[Call],
     compactions: list[Logged[Compaction]],
     item_at: Callable[[int], Item],
-    text: Callable[[LogTurn], str],
+    contents: Contents,
 ) -> Summary:
     """Split what a session's own calls paid by day, and by what they carried.
 
-    `calls` includes the side calls. `text` is asked only for tool calls.
+    `calls` includes the side calls. `contents` is asked only for tool calls.
     """
     aside, calls = [call for call in calls if call.side], [call for call in calls if not call.side]
     lifetimes = Lifetimes().over(item_at, calls, measure(calls, turns, by_length))
@@ -49,10 +49,10 @@ def summarise(
 
     @cache
     def named(turn: LogTurn) -> tuple[str, Names]:
-        request = request_of(turns, turn)
-        return (
-            (request.name or turn.name, names_of(request, session.project, text)) if request else (turn.name, Names())
-        )
+        if (request := request_of(turns, turn)) is None:
+            return turn.name, Names()
+        tool = tool_of(request, contents) or turn.name
+        return tool, names_of(tool, request, session.project, contents)
 
     in_turns: defaultdict[str, list[int]] = defaultdict(lambda: [0, 0])
     for turn, size, spans in ledger.carried():
@@ -132,6 +132,5 @@ def _add_calls(catalog: Catalog, ledger: Ledger, aside: list[Call], shares: _Sha
             shares.add(REST, "set-up", turn, [Paid(day, usage.prompt, usage.prompt * unpriced, set_up)])
             shares.add(REST, "output", turn, [Paid(day, usage.output, usage.output * unpriced, costs.output)])
     return [
-        Spent(*key, dearest.get(key, (0, 1))[1], *map(sum, zip(*rows, strict=True)))  # type: ignore[arg-type]
-        for key, rows in by_day.items()
+        Spent(*key, dearest.get(key, (0, 1))[1], *map(sum, zip(*rows, strict=True))) for key, rows in by_day.items()
     ]

@@ -33,7 +33,7 @@ def keep_summary(store: Store, catalog: Catalog, key: int) -> None:
             return
         log = SessionLog(store, Files(store.directory / "outputs", 0), store.sessions.current(key))
         turns, calls = store.turns.between(key), log.calls() + store.calls.aside(key)
-        summary = summarise(catalog, log.session, turns, calls, log.records(Compaction), log.item, log.text)
+        summary = summarise(catalog, log.session, turns, calls, log.records(Compaction), log.item, store.turns)
     store.summaries.put(key, summary, basis(catalog), state)
 
 
