@@ -13,10 +13,10 @@ from contextlib import closing
 import pytest
 
 from recall_tui import Client
-from recall_tui.analysis.listing import Listing
 from recall_tui.errors import StoreError
 from recall_tui.importers import import_log
-from recall_tui.importers.discovery import find_logs
+from recall_tui.importers.coverage import survey
+from recall_tui.importers.discovery import log_paths
 from recall_tui.session import removal
 from recall_tui.session.removal import delete_sessions
 from recall_tui.session.search import search_all
@@ -115,11 +115,11 @@ def test_a_deleted_log_is_not_due_even_after_its_agent_archives_it(core, home):
     (day := home / ".codex/sessions/2026/03/01").mkdir(parents=True)
     (archive := home / ".codex/archived_sessions").mkdir()
     log = shutil.copy(CASES / "07-codex-repeated-count.jsonl", day / "rollout-1.jsonl")
-    assert len(Listing(core).due(find_logs())) == 1
+    assert len(survey(core.store, log_paths())[1]) == 1
     delete_sessions(core, import_log(core.store, log).sessions)
-    assert Listing(core).due(find_logs()) == []
+    assert survey(core.store, log_paths())[1] == []
     moved = shutil.move(log, archive)
-    assert Listing(core).due(find_logs()) == [] and import_log(core.store, moved, asked=False).sessions == ()
+    assert survey(core.store, log_paths())[1] == [] and import_log(core.store, moved, asked=False).sessions == ()
 
 
 def test_other_writers_get_their_turn_during_a_prune(core, client, monkeypatch):

@@ -1,8 +1,18 @@
+import random
 import shutil
+from contextlib import closing
 
+import pytest
+
+from benchmarks.logs import write_history, write_log
+from recall_tui.analysis.report.upkeep import basis
+from recall_tui.importers import import_log, is_log, logfile
 from recall_tui.importers.discovery import find_logs
+from recall_tui.session.removal import delete_sessions
+from recall_tui.store import Store
 from tests.conftest import CASES
 from tests.driving import running, screen_text, shows, until
+from tests.test_import_all import contents
 
 
 def test_logs_are_found_in_the_usual_folders(home):
@@ -37,3 +47,56 @@ async def test_an_open_session_follows_growth_truncation_and_replacement(core, t
         (tmp_path / "new").replace(log)
         await shows(pilot, "Both read.")
         assert "Which kind?" not in screen_text(pilot)
+
+
+@pytest.fixture
+def parsed(monkeypatch):
+    """The lines that are parsed. A log's start is cut to three rows, so that short logs are resumed too."""
+    lines, parse = [], logfile.parse_row
+    monkeypatch.setattr(logfile, "_END_LINES", 3)
+    monkeypatch.setattr(logfile, "parse_row", lambda line: lines.append(line) or parse(line))
+    return lines
+
+
+@pytest.mark.parametrize("case", list(filter(is_log, sorted(CASES.glob("*.jsonl")))), ids=lambda path: path.name)
+def test_a_log_that_is_followed_in_pieces_ends_up_as_one_read_whole(core, tmp_path, case, parsed):
+    log, data, readings = tmp_path / case.name, case.read_bytes(), {}
+    ends = [place + 1 for place, byte in enumerate(data) if byte == 10]
+    cuts = {*ends[3:], *(end - random.Random(end).choice((1, 9)) for end in ends[3::2]), len(data)}
+    for cut in sorted(cuts):
+        log.write_bytes(data[:cut])
+        followed = import_log(core.store, log, readings=readings)
+    with closing(Store(tmp_path / "other")) as other:
+        whole = import_log(other, log)
+        assert followed.skipped_lines == whole.skipped_lines
+        assert contents(core.store, followed.sessions) == contents(other, whole.sessions)
+
+
+@pytest.mark.parametrize("start", [b"", b"\xef\xbb\xbf"])
+def test_an_appended_line_is_all_that_is_read_and_a_deleted_session_stays_so(core, tmp_path, parsed, start):
+    *earlier, new, newest = write_log(log := tmp_path / "log.jsonl", calls=50).read_bytes().splitlines(keepends=True)
+    log.write_bytes(start + b"".join(earlier))
+    (before,) = import_log(core.store, log, readings=(readings := {})).sessions
+    parsed.clear()
+    log.write_bytes(log.read_bytes() + new)
+    (after,) = import_log(core.store, log, readings=readings).sessions
+    assert after.pos > before.pos
+    assert set(parsed) & set(earlier[3:]) == set()
+
+    delete_sessions(core, [after])
+    log.write_bytes(log.read_bytes() + newest)
+    assert import_log(core.store, log, readings=readings, asked=False).sessions == ()
+
+
+async def test_the_app_imports_every_log_and_says_what_it_could_not(core, home):
+    *_, oldest = write_history(home, 55)
+    (oldest.parent / "bad.jsonl").write_text("not a log\n")
+    (held := core.store.sources.lock(str(oldest.resolve()))).acquire()
+    async with running(core) as pilot:
+        try:
+            await shows(pilot, "covers 54 of 56 logs")
+        finally:
+            held.release()
+        await shows(pilot, "1 log could not be imported")
+        assert len(core.sessions.all()) == 55
+        await until(pilot, lambda: core.store.summaries.stale(basis(core.catalog)) == [])

@@ -8,18 +8,20 @@ import pytest
 
 from benchmarks.logs import SAMPLE, write_history
 from recall_tui import importers, tokens
-from recall_tui.importers import bulk, import_log
+from recall_tui.importers import bulk, import_log, is_log
 from recall_tui.importers.coverage import Coverage, coverage, import_all
 from recall_tui.session.counting import counted
 from recall_tui.session.refs import resolve
 from recall_tui.store import Store
 from tests.conftest import CASES
 
+_INCIDENTAL = ("at", "created_at", "updated_at", "revision")
+
 
 def contents(store, sessions):
-    """All that is stored of these sessions, but for the time of the import."""
+    """All that is stored of these sessions, but for when and in how many steps they were imported."""
     rows = store.dump([store.sessions.current(session.key) for session in sessions])
-    return [{name: value for name, value in row.items() if not name.endswith("at")} for row in rows]
+    return [{name: value for name, value in row.items() if name not in _INCIDENTAL} for row in rows]
 
 
 @pytest.fixture
@@ -28,10 +30,8 @@ def other(tmp_path):
         yield store
 
 
-@pytest.mark.parametrize("log", [SAMPLE, *sorted(CASES.glob("*.json*"))], ids=lambda path: path.name)
+@pytest.mark.parametrize("log", [SAMPLE, *filter(is_log, sorted(CASES.glob("*.json*")))], ids=lambda path: path.name)
 def test_counting_later_gives_what_counting_at_once_does(core, other, log, monkeypatch):
-    if not importers.is_log(log):
-        pytest.skip("not a log")
     with monkeypatch.context() as patch:
         patch.delattr(tokens, "count")
         later = import_log(core.store, log, count_tokens=False).sessions

@@ -5,9 +5,9 @@ import shutil
 
 import pytest
 
-from recall_tui.analysis.listing import Listing
 from recall_tui.importers import import_log
-from recall_tui.importers.discovery import find_logs
+from recall_tui.importers.coverage import Coverage, survey
+from recall_tui.importers.discovery import log_paths
 from tests.conftest import CASES
 from tests.driving import press, running, shows
 
@@ -47,7 +47,7 @@ def half_imported(core, home):
 def test_the_list_marks_it_and_naming_it_finishes_it(core, cli, half_imported):
     assert b"incomplete" in cli("sessions").stdout
     assert json.loads(cli("sessions", "--json").stdout)["sessions"][0]["stats"]["incomplete"] is True
-    assert [log.path for log in Listing(core).due(find_logs())] == [half_imported]
+    assert survey(core.store, log_paths()) == (Coverage(0, 1), [half_imported])
     stats = json.loads(cli("stats", "long", "--json").stdout)
     assert (stats["model_calls"], stats["incomplete"]) == (CALLS, False)
     assert b"incomplete" not in cli("sessions").stdout

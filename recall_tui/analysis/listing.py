@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 import re
+import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ from recall_tui.session.target import source_name
 
 ORDERS = ("updated", "project", "model", "peak", "cost")
 
-_AUTO_IMPORTED = 50  # The newest logs. An older one is imported when it is opened.
+_ADDING_SECONDS = 0.4  # At a time, so that the newest sessions of a long list show their totals at once.
 _COMPARISON = re.compile(r"(peak|cost|calls)([<>])\$?(\d+(?:\.\d+)?)([km]?)", re.ASCII)
 
 
@@ -28,6 +29,9 @@ class Totals:
     peak: int | None = None
     cost: float | None = None
     own_cost: float = 0  # What is known to have been spent here, and not in a session that this one copied.
+
+
+_NOT_YET = Totals()
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,7 @@ class Entry:
     subagents: int = 0
     session: Session | None = None
     found: FoundLog | None = None
+    waiting: bool = False  # For its peak and cost.
 
     @property
     def identity(self) -> str:
@@ -58,15 +63,18 @@ class Listing:
         self._core = core
         self._totals: dict[int, tuple[int, Totals]] = {}
         self.spent = 0.0
-        """Over all sessions, with a fork's copied calls counted once."""
+        """Over all sessions, with a fork's copied calls counted once. It is 0 until all are added up."""
+        self.added_up = False
+        """Whether the last entries had all their totals. If not, asking again brings more."""
 
     def entries(self, found: Sequence[FoundLog], *, with_totals: bool) -> list[Entry]:
         sessions = self._core.store.sessions.all()
         families = _families(sessions)
         ids, sources = {session.id for session in sessions}, {session.source for session in sessions}
         children = Counter(session.parent for session in sessions)
-        totals = {session.key: self._totals_of(session) if with_totals else Totals() for session in sessions}
-        self.spent = sum(each.own_cost for each in totals.values())
+        self.added_up = with_totals and self._add_up(sessions)
+        totals = {session.key: self._totals.get(session.key, (0, _NOT_YET))[1] for session in sessions}
+        self.spent = sum(each.own_cost for each in totals.values()) if self.added_up else 0.0
         stored = [
             Entry(
                 s.updated_at,
@@ -78,6 +86,7 @@ class Listing:
                 _cost([totals[key] for key in families[s.id]]),
                 children[s.id],
                 s,
+                waiting=totals[s.key] is _NOT_YET,
             )
             for s in sessions
             if s.parent not in ids
@@ -88,25 +97,18 @@ class Listing:
             if source_name(log.path) not in sources
         ]
 
-    def due(self, found: Sequence[FoundLog]) -> list[FoundLog]:
-        """The logs to import unasked: the newest, the changed and the unfinished, but none that was deleted."""
-        sources = self._core.store.sources
-        sizes = sources.sizes() | {s.source: -1 for s in self._core.store.sessions.all() if s.incomplete}
-        named = ((place, log, source_name(log.path)) for place, log in enumerate(found))
-        return [
-            log
-            for place, log, name in named
-            if sizes.get(name, 0 if place < _AUTO_IMPORTED else log.size) != log.size
-            if name in sizes or not sources.is_dismissed(name)
-        ]
-
-    def _totals_of(self, session: Session) -> Totals:
-        version = session.revision
-        known = self._totals.get(session.key)
-        if known is None or known[0] != version:
-            made = session_totals(self._core.store, self._core.catalog, session)
-            known = self._totals[session.key] = (version, Totals(made.peak, made.cost, made.charges.total))
-        return known[1]
+    def _add_up(self, sessions: Sequence[Session]) -> bool:
+        """Bring totals up to date for a moment, from the first session on, and say whether that was all of them."""
+        deadline = 0.0
+        for session in sessions:
+            known = self._totals.get(session.key)
+            if known is None or known[0] != session.revision:
+                if deadline and time.monotonic() > deadline:
+                    return False
+                made = session_totals(self._core.store, self._core.catalog, session)
+                self._totals[session.key] = (session.revision, Totals(made.peak, made.cost, made.charges.total))
+                deadline = deadline or time.monotonic() + _ADDING_SECONDS
+        return True
 
 
 def _families(sessions: Sequence[Session]) -> dict[str, list[int]]:

@@ -15,7 +15,7 @@ from recall_tui.errors import RecallError
 from recall_tui.text import plural
 
 if TYPE_CHECKING:
-    from recall_tui.importers.attempt import Outcome
+    from recall_tui.importers.attempt import After, Outcome
     from recall_tui.importers.coverage import Coverage
     from recall_tui.session.core import Core
 
@@ -29,14 +29,19 @@ def import_logs(
     as_json: AsJson = False,
 ) -> None:
     """Import agent logs. Importing again adds only what is new."""
+    run_import(open_core(ctx), paths or [], as_json=as_json)
+
+
+def run_import(core: Core, paths: list[Path], *, as_json: bool = False) -> None:
+    from recall_tui.analysis.report.upkeep import summarising
     from recall_tui.importers import bulk
 
-    core = open_core(ctx)
-    folders = [path for path in paths or () if os.path.isdir(path)]
-    files = [path for path in paths or () if path not in folders]
-    done = {outcome.path: outcome for outcome in bulk.import_logs(core.store, files, asked=True)}
+    after = summarising(core.catalog)
+    folders = [path for path in paths if os.path.isdir(path)]
+    files = [path for path in paths if path not in folders]
+    done = {outcome.path: outcome for outcome in bulk.import_logs(core.store, files, asked=True, after=after)}
     named = [done[path] for path in files]
-    found, summary = _import_found(core, folders) if folders or not files else ([], "")
+    found, summary = _import_found(core, folders, after) if folders or not files else ([], "")
     failed = [outcome for outcome in found + named if outcome.problem]
     # A named file's problem ends the command, and so is printed last.
     fatal = failed[-1] if any(outcome.problem for outcome in named) else None
@@ -60,7 +65,7 @@ def import_logs(
         raise RecallError(fatal.problem)
 
 
-def _import_found(core: Core, folders: list[Path]) -> tuple[list[Outcome], str]:
+def _import_found(core: Core, folders: list[Path], after: After) -> tuple[list[Outcome], str]:
     """Import the logs in these folders, or in the usual ones. Returns those read or bad, and a line about them all."""
     from recall_tui.importers import coverage, discovery
 
@@ -74,7 +79,7 @@ def _import_found(core: Core, folders: list[Path]) -> tuple[list[Outcome], str]:
         steps.setdefault("first", now)
         steps["last"] = now
 
-    outcomes = {outcome.path: outcome for outcome in coverage.import_all(core.store, on_progress, paths)}
+    outcomes = {outcome.path: outcome for outcome in coverage.import_all(core.store, on_progress, paths, after=after)}
     outcomes |= {outcome.path: outcome for outcome in coverage.failures(core.store, paths)}
     before, now = steps["first"], steps["last"]
     counts = f"{now.imported - before.imported:,} imported, {before.imported:,} up to date"

@@ -1,4 +1,4 @@
-"""The two starts that must feel instant, and so go without the argument parser, which takes 0.15 s to load."""
+"""The starts that must feel instant, and so go without the argument parser, which takes 0.15 s to load."""
 
 from __future__ import annotations
 
@@ -23,6 +23,15 @@ def handled(arguments: list[str]) -> bool:
         with Core(load_settings()) as core:
             core.policy()  # Refuses a bad budget or level.
             run_app(core, None)
+    if arguments == ["import"]:
+        from recall_tui.cli.common import show_upgrade
+        from recall_tui.cli.importing import run_import
+        from recall_tui.config import load_settings
+        from recall_tui.session.core import Core
+
+        with Core(load_settings(), show_upgrade) as core:
+            run_import(core, [])
+        return True
     plain = arguments[2:] if arguments[0] == "--store" else arguments
     return plain in (["hook", "claude-code"], ["hook", "claude-code", "--read"]) and _is_small_hook_payload()
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 import stat
+import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Protocol
 
@@ -26,9 +26,10 @@ from recall_tui.importers import (
     pi,
     swe_agent,
 )
+from recall_tui.importers.following import Reading, Readings
 from recall_tui.importers.logfile import LogFile, file_version
 from recall_tui.records import Session
-from recall_tui.session.mirror import Diverged, Mirror, mirroring
+from recall_tui.session.mirror import Diverged, Mirror
 from recall_tui.session.target import LogTarget, source_name
 from recall_tui.store import Store
 
@@ -37,11 +38,16 @@ __all__ = ["FORMATS", "Format", "ImportReport", "import_log", "is_log"]
 READER_VERSION = 1
 """Raise it in a release that changes what any reader emits, and each log is read again once."""
 
-_Mirroring = Callable[..., AbstractContextManager[Mirror]]
+_LIVE_SECONDS = 3_600
 
 
 class Format(Protocol):
-    """What the module of a log format provides. It may also have `subagent_files(path)`, to import those with it."""
+    """What the module of a log format provides.
+
+    It may also have `subagent_files(path)`, to import those with it. If `read` ends with `each_row`, it may have
+    `resume_key(file)`, which gives what `read` takes from the file beyond `first_rows`. While both stay the same, a
+    followed log's new lines go to the reader that had the earlier ones.
+    """
 
     NAME: str
     LABEL: str
@@ -94,17 +100,19 @@ def import_log(
     on_progress: Callable[[int, int], object] | None = None,
     asked: bool = True,
     count_tokens: bool = True,
+    readings: Readings | None = None,
 ) -> ImportReport:
     """Bring the store up to date with a log and its subagents. `on_progress` is given bytes read and bytes in all.
 
     `threshold` applies to the turns that this import adds, so the refs of earlier ones stay as they are. A deleted
     session comes back only if the user `asked` for this file. Without `count_tokens`, a new session is counted, at the
-    default threshold, when it is first looked at.
+    default threshold, when it is first looked at. To follow a log, give the same `readings` each time.
     """
     try:
         path = Path(os.path.realpath(path))
         if not stat.S_ISREG(path.stat().st_mode):
             raise RecallError(f"{path} is not a regular file. Give the path of a log.")
+        probed_at = file_version(path)
         if bundle.is_bundle(probe := LogFile(path)):
             return ImportReport(tuple(bundle.import_bundle(store, path)), ())
         format = _format_of(probe)
@@ -120,16 +128,17 @@ def import_log(
             if on_progress:
                 on_progress(min(before + done, total), total)
 
-        start = partial(mirroring, store, threshold, count_tokens=count_tokens)
+        job = _Import(store, format, threshold, count_tokens, readings)
         for file in files if asked else ():
             store.sources.readmit(source_name(file))
-        reports = [_import_file(store, format, LogFile(path, progress), start, "")]
+        probe.on_progress = progress
+        reports = [job.file(probe, "", probed_at)]
         progress(sizes[0])
         for main in reports[0].sessions[:1] if files[1:] else ():
             with _incomplete_meanwhile(store, main, files[1:]):
                 for file, size_before, size in zip(files[1:], sizes, sizes[1:], strict=False):
                     before += size_before
-                    reports.append(_import_file(store, format, LogFile(file, progress), start, main.id))
+                    reports.append(job.file(LogFile(file, progress), main.id))
                     progress(size)
     except OSError as error:
         name = error.filename or path
@@ -155,34 +164,66 @@ def _format_of(file: LogFile) -> Format | None:
     return next((format for format in FORMATS if format.detect(file)), None)
 
 
-def _import_file(store: Store, format: Format, file: LogFile, start: _Mirroring, parent: str) -> ImportReport:
-    source = source_name(file.path)
-    with store.sources.lock(source):
-        # Taken before reading, so that a file which grows meanwhile is read again next time.
-        version = (source, *file_version(file.path))
-        saved = store.sources.report(*version) or {}
-        if saved.get("reader") == READER_VERSION and "threads" in saved:
-            report = _report(store, source, saved["threads"], saved["skipped"])
-            whole = [session for session in report.sessions if not session.incomplete]
-            if len(whole) == len(saved["threads"]) and parent in ("", whole[0].parent):
-                return report
-        try:
-            threads = _read(store, format, file, start, rebuild=False)
-        except Diverged:
-            threads = _read(store, format, file, start, rebuild=True)
-        if threads:
-            store.sources.save_report(*version, {"reader": READER_VERSION, "threads": threads, "skipped": file.skipped})
-        return _report(store, source, threads, file.skipped)
+@dataclass(frozen=True)
+class _Import:
+    store: Store
+    format: Format
+    threshold: int
+    count_tokens: bool
+    readings: Readings | None
 
+    def file(self, file: LogFile, parent: str, opened_at: tuple[int, int] | None = None) -> ImportReport:
+        """Import one file. `opened_at` is the version that it had before `file` read any of it."""
+        store, source = self.store, source_name(file.path)
+        with store.sources.lock(source):
+            # Taken before reading, so that a file which grows meanwhile is read again next time.
+            version = file_version(file.path)
+            saved = store.sources.report(source, *version) or {}
+            if saved.get("reader") == READER_VERSION and "threads" in saved:
+                report = _report(store, source, saved["threads"], saved["skipped"])
+                whole = [session for session in report.sessions if not session.incomplete]
+                current = len(whole) == len(saved["threads"]) and parent in ("", *(first.parent for first in whole[:1]))
+                if current and (parent or not self._should_get_ready(file.path, version[1])):
+                    return report
+            if opened_at not in (None, version):
+                file = LogFile(file.path, file.on_progress)
+            try:
+                reading = self._resumed(file, parent) or self._read(file, parent, rebuild=False)
+            except Diverged:
+                reading = self._read(file, parent, rebuild=True)
+            if self.readings is not None and reading.key:
+                self.readings[file.path] = reading
+            threads, skipped = reading.target.threads, reading.file.skipped
+            if threads:
+                found = {"reader": READER_VERSION, "threads": threads, "skipped": skipped}
+                store.sources.save_report(source, *version, found)
+            return _report(store, source, threads, skipped)
 
-def _read(store: Store, format: Format, file: LogFile, start: _Mirroring, *, rebuild: bool) -> list[str]:
-    with start(rebuild=rebuild) as mirror:
-        target = LogTarget(store, mirror, format.NAME, file.path)
-        format.read(file, target)
-        if not (target.threads or target.dismissed):
-            raise RecallError(f"{file.path} has no session in it any more.")
-    target.clear_vanished()
-    return target.threads
+    def _should_get_ready(self, path: Path, modified_ns: int) -> bool:
+        """Tell whether to read a followed log now, though nothing in it is new, since more is likely to come."""
+        unread = self.readings is not None and path not in self.readings and hasattr(self.format, "resume_key")
+        return unread and time.time() - modified_ns / 1e9 < _LIVE_SECONDS
+
+    def _key(self, file: LogFile, parent: str) -> object:
+        if self.readings is not None and hasattr(self.format, "resume_key"):
+            return self.format.NAME, parent, file.path.stat().st_ino, file.first_rows, self.format.resume_key(file)
+        return None
+
+    def _resumed(self, file: LogFile, parent: str) -> Reading | None:
+        # Taken out meanwhile, since a reader that fails is left in no known state.
+        if reading := (self.readings or {}).pop(file.path, None):
+            reading.file.on_progress = file.on_progress
+        return reading if reading and reading.resume(self.store, self._key(file, parent)) else None
+
+    def _read(self, file: LogFile, parent: str, *, rebuild: bool) -> Reading:
+        mirror = Mirror(self.store, self.threshold, rebuild=rebuild, count_tokens=self.count_tokens)
+        target, key = LogTarget(mirror, self.format.NAME, file.path), self._key(file, parent)
+        with mirror.running():
+            self.format.read(file, target)
+            if not (target.threads or target.dismissed):
+                raise RecallError(f"{file.path} has no session in it any more.")
+        target.clear_vanished()
+        return Reading(file, mirror, target, key)
 
 
 def _report(store: Store, source: str, threads: list[str], skipped: list[int]) -> ImportReport:

@@ -13,6 +13,9 @@ from recall_tui.importers.logfile import file_version
 from recall_tui.session.target import source_name
 from recall_tui.store import Store
 
+After = Callable[[Store, int], None]
+"""More work for each session that is imported, given its key. It is pickled, for other processes to do."""
+
 
 class Outcome(NamedTuple):
     path: Path
@@ -23,17 +26,26 @@ class Outcome(NamedTuple):
 
 
 def attempt(
-    store: Store, path: Path, *, asked: bool, on_progress: Callable[[int, int], object] | None = None
+    store: Store,
+    path: Path,
+    *,
+    asked: bool,
+    after: After | None,
+    on_progress: Callable[[int, int], object] | None = None,
 ) -> Outcome:
     """Import a log without counting its tokens. One that was found, and is bad, is not read again until it changes."""
     version = file_version(path) if os.path.isfile(path) else None
     try:
         report = import_log(store, path, asked=asked, on_progress=on_progress, count_tokens=False)
+        if after:
+            for session in report.sessions:
+                after(store, session.key)
     except StoreError as error:
         return Outcome(path, str(error), store_failed=True)
     except RecallError as error:
-        # Permissions can change while the file does not.
-        if version and not asked and not isinstance(error.__cause__, OSError):
+        # Permissions can change while the file does not, and a session can be deleted during its import.
+        lasting = not isinstance(error.__cause__, OSError) and not store.sources.is_dismissed(source_name(path))
+        if version and lasting and not asked:
             failure = {"reader": READER_VERSION, "problem": str(error)}
             store.sources.save_report(source_name(path), *version, failure)
         return Outcome(path, str(error))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import pickle
 import subprocess
 import sys
 from collections import deque
@@ -14,7 +15,7 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 
 from recall_tui.errors import StoreError
-from recall_tui.importers.attempt import Outcome, attempt
+from recall_tui.importers.attempt import After, Outcome, attempt
 from recall_tui.store import Store
 
 _BYTES_FOR_A_WORKER = 4_000_000  # Less is imported before another process has started.
@@ -30,6 +31,7 @@ def import_logs(
     *,
     asked: bool = False,
     background: bool = False,
+    after: After | None = None,
     check: Callable[[], object] = lambda: None,
 ) -> Generator[Outcome, None, None]:
     """Yield what came of each log, as it is done. `check` is called often, and can stop the work by raising.
@@ -43,14 +45,15 @@ def import_logs(
     with ExitStack() as stack:
         pool = stack.enter_context(ThreadPoolExecutor(max(count, 1), thread_name_prefix="import"))
         stack.callback(waiting.clear)
-        feeders = [pool.submit(_feed, _start(store, stack), waiting, done, asked) for _ in range(count)]
+        job = pickle.dumps(after) if count else b""
+        feeders = [pool.submit(_feed, _start(store, stack), job, waiting, done, asked) for _ in range(count)]
         for _ in paths:
             outcome = None
             while outcome is None:
                 check()
                 share = done.empty() and not (background and _any_at_work(feeders))
                 if share and (path := _next(waiting)):
-                    outcome = attempt(store, path, asked=asked, on_progress=lambda *_: check())
+                    outcome = attempt(store, path, asked=asked, after=after, on_progress=lambda *_: check())
                 else:
                     with suppress(Empty):
                         outcome = done.get(timeout=_WAIT_SECONDS)
@@ -67,11 +70,15 @@ def _start(store: Store, stack: ExitStack) -> subprocess.Popen[bytes]:
     return worker
 
 
-def _feed(worker: subprocess.Popen[bytes], waiting: deque[Path], done: SimpleQueue[Outcome], asked: bool) -> None:
+def _feed(
+    worker: subprocess.Popen[bytes], job: bytes, waiting: deque[Path], done: SimpleQueue[Outcome], asked: bool
+) -> None:
     """Give a worker one log after another, from when it says that it is ready."""
     assert worker.stdin
     assert worker.stdout
     with suppress(BrokenPipeError), worker:
+        worker.stdin.write(job)
+        worker.stdin.flush()
         answer = worker.stdout.readline()
         while answer.endswith(b"\n") and (path := _next(waiting)):
             with suppress(BrokenPipeError):

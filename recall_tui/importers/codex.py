@@ -34,6 +34,10 @@ def detect(file: LogFile) -> bool:
     return file.mentions('"payload"', '"record_type"') and any(map(ours, file.first_rows))
 
 
+def resume_key(file: LogFile) -> None:
+    """Let a followed log be resumed. Nothing beyond its first rows decides how it is read."""
+
+
 def read(file: LogFile, target: LogTarget) -> None:
     first = next(iter(file.first_rows), {})
     meta = mapping(first.get("payload")) if first.get("type") == "session_meta" else first

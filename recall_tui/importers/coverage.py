@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from recall_tui.importers import READER_VERSION, log_files
-from recall_tui.importers.attempt import Outcome
+from recall_tui.importers.attempt import After, Outcome
 from recall_tui.importers.bulk import import_logs
 from recall_tui.importers.discovery import log_paths
 from recall_tui.importers.logfile import file_version
@@ -83,6 +83,7 @@ def import_all(
     paths: Sequence[Path] | None = None,
     *,
     background: bool = False,
+    after: After | None = None,
 ) -> list[Outcome]:
     """Bring the store up to date with every log, newest first, and return what came of those that had to be read.
 
@@ -95,7 +96,7 @@ def import_all(
         if on_progress:
             on_progress(now)
 
-    with closing(import_logs(store, due, background=background, check=report)) as done:
+    with closing(import_logs(store, due, background=background, after=after, check=report)) as done:
         for outcome in done:
             outcomes.append(outcome)
             imported, failed = (0, 1) if outcome.problem else (1, 0)

@@ -5,11 +5,11 @@ from __future__ import annotations
 import codecs
 import io
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 
@@ -19,6 +19,7 @@ from recall_tui.wire.shapes import BadRow, Row, listed
 
 _END_BYTES = 2**20
 _END_LINES = 100
+_COMPARED_BYTES = 2**16
 _PROGRESS_BYTES = 2**20
 _ZEROED = bytes.maketrans(b"123456789", b"0" * 9)
 _LONG_NUMBER = b"0" * 19
@@ -38,12 +39,24 @@ def file_version(path: Path) -> tuple[int, int]:
     return status.st_size, status.st_mtime_ns
 
 
+class _Place(NamedTuple):
+    """Where `each_row` stopped, and who was reading."""
+
+    use: Callable[[Row], None]
+    on_skip: Callable[[int, str], None]
+    offset: int
+    number: int = 0
+    line: bytes = b""  # The one that ends at `offset`.
+
+
 class LogFile:
     def __init__(self, path: Path, on_progress: Callable[[int], None] | None = None) -> None:
         self.path = path
         self.skipped: list[int] = []
         """The numbers of the lines that could not be used."""
-        self._on_progress = on_progress
+        self.on_progress = on_progress
+        self._parsed: dict[bytes, Row] = {}  # The first rows, so that they are parsed once.
+        self._place: _Place | None = None
         self.problem = ""
         """Why it is not a JSON document, once that has been tried."""
 
@@ -97,7 +110,7 @@ class LogFile:
         rows, size = [], 0
         for number, line in enumerate(self._row_lines(), 1):
             with suppress(BadRow):
-                rows.append(parse_row(line))
+                rows.append(self._parsed.setdefault(line, parse_row(line)))
             size += len(line)
             if number >= _END_LINES or size >= _END_BYTES:
                 break
@@ -119,18 +132,45 @@ class LogFile:
 
         An unfinished last line is counted but not passed to `on_skip`, as its writer may yet complete it.
         """
-        self.skipped = []
-        for number, line in enumerate(self._row_lines(self._on_progress), 1):
-            if line.isspace():
-                continue
-            row = None
+        start = len(codecs.BOM_UTF8) if self._head.startswith(codecs.BOM_UTF8) else 0
+        self._pass_rows(self._row_lines(self.on_progress), _Place(use, on_skip, start))
+
+    def only_grew(self) -> bool:
+        """Tell whether the file still starts as it did, and has the last line that was read where it was.
+
+        That is never so of a file whose lines are not its own bytes, as when it is compressed.
+        """
+        if not (self._place and self._place.line):
+            return False
+        start, end = self._head[:_COMPARED_BYTES], self._place.line[-_COMPARED_BYTES:]
+        with self.path.open("rb") as file:
+            same_start = file.read(len(start)) == start
+            file.seek(self._place.offset - len(end))
+            return same_start and file.read(len(end)) == end and bool(file.read(1))
+
+    def more_rows(self) -> None:
+        """Go on with `each_row` from where it stopped."""
+        assert self._place
+        self._pass_rows(self._lines(self.on_progress, self._place.offset), self._place)
+
+    def _pass_rows(self, lines: Iterable[bytes], place: _Place) -> None:
+        use, on_skip, offset, done, last = place
+        self.skipped, self._place = [number for number in self.skipped if number <= done], None
+        for number, line in enumerate(lines, done + 1):
+            row, whole = None, line.endswith(b"\n")
             try:
-                row = parse_row(line)
-                use(row)
+                if not line.isspace():
+                    use(row := self._parsed.pop(line, None) or parse_row(line))
             except BadRow as error:
                 self.skipped.append(number)
-                if row is not None or line.endswith(b"\n"):
+                if row is not None or whole:
                     on_skip(number, str(error))
+            if whole:
+                offset, done, last = offset + len(line), number, last[-100:] + line if line.isspace() else line
+            else:
+                last = last if row is None else b""  # More of a line that has been used would change it.
+                break  # Or the rest of it, if that came just now, would pass for a line.
+        self._place = _Place(use, on_skip, offset, done, last)
 
     @cached_property
     def array(self) -> list[Any]:
@@ -151,9 +191,11 @@ class LogFile:
         # A crash can leave zeros at the start of a file, which would pass for UTF-32.
         return json.detect_encoding(self._head) if self._head[:4].strip(b"\0") else "utf-8"
 
-    def _lines(self, on_progress: Callable[[int], None] | None = None) -> Iterator[bytes]:
+    def _lines(self, on_progress: Callable[[int], None] | None = None, start: int = 0) -> Iterator[bytes]:
         """Yield UTF-8 lines, split on LF only. One that is over the limit is cut just past it."""
         with opened(self.path) as file:
+            if start:  # Never so for a compressed file, which cannot seek.
+                file.seek(start)
             readline: Callable[[int], bytes] = file.readline
             if not self._encoding.startswith("utf-8"):
                 text = io.TextIOWrapper(file, self._encoding, errors="replace", newline="\n")

@@ -36,6 +36,10 @@ def detect(file: LogFile) -> bool:
     return file.mentions('"cwd"') and bool(_header(file))
 
 
+def resume_key(file: LogFile) -> None:
+    """Let a followed log be resumed. Nothing beyond its first rows decides how it is read."""
+
+
 def read(file: LogFile, target: LogTarget) -> None:
     header = _header(file)
     tree = _Tree(Conversation(target.open(as_id(header["id"]))), header)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import pickle
 import sys
 from pathlib import Path
 
@@ -18,9 +19,10 @@ def serve(directory: str) -> None:
         if os.getppid() != parent:
             raise SystemExit
 
+    after = pickle.load(sys.stdin.buffer)
     print("ready", flush=True)
-    for line in sys.stdin:
+    for line in sys.stdin.buffer:
         path, asked = json.loads(line)
-        outcome = attempt(store, Path(path), asked=asked, on_progress=end_if_orphaned)
+        outcome = attempt(store, Path(path), asked=asked, after=after, on_progress=end_if_orphaned)
         print(json.dumps(outcome[1:]), flush=True)
     store.close()

@@ -1,6 +1,6 @@
 """Keeping a session the same as the log that it mirrors.
 
-An importer always emits its whole log. What the store already has is only checksummed; the rest is counted and
+An importer emits its log from the start. What the store already has is only checksummed; the rest is counted and
 compressed on worker threads and recorded in batches, each of which leaves the session valid and resumable.
 """
 
@@ -107,25 +107,40 @@ class MirrorLog:
 class Mirror:
     """The batches of one import. Its sessions share them, so memory is bounded however many there are."""
 
-    def __init__(
-        self, store: Store, pool: ThreadPoolExecutor, threshold: int, rebuild: bool, count_tokens: bool
-    ) -> None:
-        self.count_tokens = count_tokens
-        """Without it, only the sessions that have been looked at are counted."""
-        self._store, self._pool, self._threshold, self._rebuild = store, pool, threshold, rebuild
+    def __init__(self, store: Store, threshold: int, *, rebuild: bool = False, count_tokens: bool = True) -> None:
+        """With `rebuild`, sessions start empty. Without `count_tokens`, only those that were looked at are counted."""
+        self.store, self.count_tokens = store, count_tokens
+        self._threshold, self._rebuild = threshold, rebuild
         self._stored: dict[MirrorLog, Session] = {}  # Each as it was before this import.
         self._filling: list[_Emitted] = []
         self._size = 0
-        self._batch_size = _FIRST_BATCH_SIZE
+        self._batch_size = _FIRST_BATCH_SIZE if count_tokens else _BATCH_SIZE
         self._preparing: list[_Emitted] = []
         self._work: list[Future[None]] = []
 
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Take what the block emits. The last batches are recorded when it ends."""
+        with ThreadPoolExecutor(_THREADS, thread_name_prefix="import") as self._pool:
+            yield
+            self._finish()
+
+    def reopen(self, store: Store) -> bool:
+        """Get ready to run again, on this connection. Returns False if a session was deleted or rebuilt meanwhile."""
+        self.store = store
+        for log, before in self._stored.items():
+            now = store.sessions.from_source(before.source, before.thread)
+            if now is None or (now.key, now.id, now.epoch) != (before.key, before.id, before.epoch):
+                return False
+            self._stored[log] = now
+        return True
+
     def open(self, session: Session) -> MirrorLog:
         if self._rebuild:
-            self._store.sessions.clear(session.key, title="", project="", model="", incomplete=True)
+            self.store.sessions.clear(session.key, title="", project="", model="", incomplete=True)
         log = MirrorLog(session.id, session.parent, self)
-        session = self._store.sessions.current(session.key)
-        self._stored[log] = counted(self._store, session) if self.count_tokens else session
+        session = self.store.sessions.current(session.key)
+        self._stored[log] = counted(self.store, session) if self.count_tokens else session
         return log
 
     def take(self, entry: _Emitted, size: int) -> None:
@@ -141,13 +156,16 @@ class Mirror:
             self._batch_size = min(2 * self._batch_size, _BATCH_SIZE)
             self._advance(finishing=False)
 
-    def finish(self) -> None:
+    def _finish(self) -> None:
         if any(log.pos < stored.pos for log, stored in self._stored.items()):
             raise Diverged
+        completed: set[MirrorLog] = set()
         while self._filling or self._preparing:
+            completed.update(entry.log for entry in self._preparing if entry.pos == entry.log.pos)
             self._advance(finishing=True)
         for log in self._stored:
-            self._write(log, [], complete=True)
+            if log not in completed:
+                self._write(log, [], complete=True)
 
     def _advance(self, *, finishing: bool) -> None:
         """Start preparing the batch that was filling, and meanwhile record the one before it."""
@@ -178,9 +196,9 @@ class Mirror:
                 entry.ready = Content.of(decode(item.data), item.data, count=entry.counted)
 
     def _write(self, log: MirrorLog, entries: list[_Emitted], *, complete: bool) -> None:
-        recorder = Recorder(self._store, self._stored[log].key)
+        recorder = Recorder(self.store, self._stored[log].key)
         with recorder.batch():
-            session = self._store.sessions.current(recorder.key)
+            session = self.store.sessions.current(recorder.key)
             if entries and session.pos != entries[0].pos - 1:
                 raise Diverged
             if not session.uncounted:  # It may have been looked at since this batch was prepared.
@@ -191,7 +209,7 @@ class Mirror:
             for entry in entries:
                 match entry.item, entry.ready:
                     case _, Prepared() as prepared:
-                        recorder.append(prepared)
+                        recorder.queue(prepared)
                     case _SavedFile() as file, Content() as content:
                         recorder.add_output(content, tool=file.tool, turn=file.turn)
                     case CallDraft() as call, _ if call.side:
@@ -205,15 +223,6 @@ class Mirror:
 
     def _complete_calls(self, recorder: Recorder, log: MirrorLog, stored: int) -> None:
         late = {number: log.usage.pop(number) for number in list(log.usage) if number <= stored}
-        for call in self._store.calls.all(recorder.key, min(late)) if late else ():
+        for call in self.store.calls.all(recorder.key, min(late)) if late else ():
             if late.get(call.number, call.usage) != call.usage:
                 recorder.add_reply(replace(call, usage=late[call.number]))
-
-
-@contextmanager
-def mirroring(store: Store, threshold: int, *, rebuild: bool = False, count_tokens: bool = True) -> Iterator[Mirror]:
-    """Yield a mirror whose last batches are recorded when the block ends. With `rebuild`, sessions start empty."""
-    with ThreadPoolExecutor(_THREADS, thread_name_prefix="import") as pool:
-        mirror = Mirror(store, pool, threshold, rebuild, count_tokens)
-        yield mirror
-        mirror.finish()

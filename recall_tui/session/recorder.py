@@ -58,16 +58,26 @@ class Recorder:
     def __init__(self, store: Store, key: int) -> None:
         self.store = store
         self.key = key
+        self._batch: Appender | None = None
 
     @contextmanager
     def batch(self, *, durable: bool = False) -> Iterator[None]:
         """Keep all that the block records, or none. A `durable` batch also survives a power cut."""
-        with self._appending(durable=durable):
-            yield
+        with self._appending(durable=durable) as log:
+            outer, self._batch = self._batch, log
+            try:
+                yield
+            finally:
+                self._batch = outer
 
     def append(self, prepared: Prepared) -> LogTurn:
         with self._appending() as log:
             return log.turn(prepared.draft, prepared.content, offload=prepared.offloaded)
+
+    def queue(self, prepared: Prepared) -> None:
+        """Append a turn more cheaply, inside a batch. It cannot be read until the batch ends."""
+        assert self._batch
+        self._batch.queue(prepared.draft, prepared.content, offload=prepared.offloaded)
 
     def add_output(
         self, content: Content, *, tool: str, summary: str = "", ref: str = "", turn: int = 0

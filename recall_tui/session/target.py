@@ -15,12 +15,16 @@ def source_name(path: Path) -> str:
 
 
 class LogTarget:
-    def __init__(self, store: Store, mirror: Mirror, format: str, path: Path) -> None:
-        self._store, self._mirror, self._format, self._path = store, mirror, format, path
+    def __init__(self, mirror: Mirror, format: str, path: Path) -> None:
+        self._mirror, self._format, self._path = mirror, format, path
         self._source = source_name(path)
         self._opened: dict[str, str] = {}
         self.dismissed: set[str] = set()
         """The ids of the file's sessions that were deleted, and stay so."""
+
+    @property
+    def _store(self) -> Store:
+        return self._mirror.store
 
     @property
     def threads(self) -> list[str]:

@@ -11,7 +11,7 @@ from recall_tui.records import Call, CallDraft, Draft, Kind, Logged, LogTurn, Ma
 from recall_tui.store import payments
 from recall_tui.store.blobs import Packed, pack
 from recall_tui.store.content import Content
-from recall_tui.store.database import Connection
+from recall_tui.store.database import Connection, marks
 from recall_tui.store.tables import Tables
 from recall_tui.store.turns import turn_from_row
 from recall_tui.text import timestamp, well_formed
@@ -26,6 +26,7 @@ class Appender:
         self.now = timestamp()
         self.pos, self.turns, self.calls = session.pos, session.turns, session.calls
         self._weight, self._outputs = session.weight, session.outputs
+        self._queued: list[tuple[Any, ...]] = []
         self._manifest: Manifest | None = None
         self._called = False
         self.details: dict[str, Any] = {}
@@ -33,6 +34,14 @@ class Appender:
 
     def turn(self, draft: Draft, content: Content, *, offload: bool = False) -> LogTurn:
         """Append a turn, which takes one position. With `offload`, its content is also an output."""
+        self._db.insert("turns", row := self._next_turn(draft, content, offload))
+        return turn_from_row(row)
+
+    def queue(self, draft: Draft, content: Content, *, offload: bool = False) -> None:
+        """Append a turn whose row is inserted with the others when the batch ends."""
+        self._queued.append(self._next_turn(draft, content, offload))
+
+    def _next_turn(self, draft: Draft, content: Content, offload: bool) -> tuple[Any, ...]:
         seq = self.turns + 1
         ref = self.next_ref() if offload else ""
         at = draft.at or self.now
@@ -46,13 +55,12 @@ class Appender:
             *(draft.flags, ref, well_formed(draft.message_id), well_formed(draft.brief)),
             *(json.dumps(draft.extra) if draft.extra else None, at, self._put(content.raw)),
         )
-        self._db.insert("turns", row)
-        turn = turn_from_row(row)
         self.turns = seq
         self._weight += content.weight(offloaded=offload)
-        if draft.kind == Kind.MESSAGE and turn.role == "user" and not (self.session.title or self.details.get("title")):
+        untitled = not (self.session.title or self.details.get("title"))
+        if untitled and draft.kind == Kind.MESSAGE and draft.role == "user":
             self.details["title"] = title_of(draft.content)
-        return turn
+        return row
 
     def output(self, content: Content, *, tool: str, summary: str = "", ref: str = "", turn: int = 0) -> StoredOutput:
         """Append an output that is not a turn's content. A ref that exists gets a new version."""
@@ -93,6 +101,8 @@ class Appender:
         return next(ref for ref in refs if self._tables.outputs.get(self.session.key, ref) is None)
 
     def finish(self) -> None:
+        if self._queued:
+            self._db.each(f"INSERT INTO turns VALUES ({marks(self._queued[0])})", self._queued)
         counters = {"pos": self.pos, "turns": self.turns, "weight": self._weight, "calls": self.calls}
         changes = counters | {"outputs": self._outputs, "updated_at": self.now} if self.pos > self.session.pos else {}
         if changes or self.details:

@@ -70,10 +70,6 @@ class Sources:
     def save_report(self, path: str, size: int, modified_ns: int, report: Any) -> None:
         self._db.insert("sources", (well_formed(path), size, modified_ns, json.dumps(report)), replace=True)
 
-    def sizes(self) -> dict[str, int]:
-        """The size that each source had when it was last imported."""
-        return dict(self._db.rows("SELECT path, size FROM sources"))
-
     def versions(self, reader: int) -> dict[str, tuple[int, int, str]]:
         """Return each file's size and time when this version of the readers read it, and why that failed if it did."""
         problem = "coalesce(json_extract(report, '$.problem'), '')"

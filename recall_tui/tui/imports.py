@@ -5,13 +5,17 @@ from __future__ import annotations
 import asyncio
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from textual.app import App
 
+from recall_tui.analysis.report.upkeep import summarising
 from recall_tui.errors import RecallError
 from recall_tui.importers import ImportReport, import_log, is_log
+from recall_tui.importers.coverage import Coverage, failures, import_all
+from recall_tui.importers.following import Readings
 from recall_tui.importers.logfile import write_ahead_log
 from recall_tui.records import Session
 from recall_tui.session.core import Core
@@ -31,32 +35,34 @@ class _Stopped(Exception):
 class Imports:
     def __init__(self, app: App[None], core: Core) -> None:
         self._app, self._core = app, core
-        self._waiting: dict[Path, None] = {}
-        self._done = 0
-        self._draining = self._stopped = False
+        self._catching_up = self._stopped = False
         self._progress: dict[str, float] = {}
+        self._opened: dict[str, Readings] = {}  # Those of the log that was just opened, for `follow` to go on with.
+        self.coverage = Coverage()
         self.failed: dict[Path, str] = {}
 
     @property
     def status(self) -> str:
         share = min(self._progress.copy().values(), default=None)
-        if share is None and not self._draining:
-            return ""
-        among = f" {self._done + 1} of {self._done + 1 + len(self._waiting)}" if self._draining else ""
-        return f"importing{among} · {share or 0:.0%}"
+        return "" if share is None else f"importing · {share:.0%}"
 
     def progress(self, session: Session) -> float | None:
         return self._progress.get(session.source)
 
-    def queue(self, paths: Iterable[Path]) -> None:
-        self._waiting.update(dict.fromkeys(paths))
-        if self._waiting and not self._draining:
-            self._draining = True
-            self._app.run_worker(self._drain(), group="imports")
+    def catch_up(self, paths: Sequence[Path]) -> None:
+        """Import in the background those of these logs that the store lacks, unless that is under way."""
 
-    def dismiss(self, paths: Iterable[Path]) -> None:
-        for path in paths:
-            self._waiting.pop(path, None)
+        async def work() -> None:
+            try:
+                await asyncio.to_thread(self._import_all, paths)
+            except RecallError as error:
+                tell(self._app, f"Importing has stopped. {error}", "warning")
+            else:
+                self._catching_up = False
+
+        if not self._catching_up:
+            self._catching_up = True
+            self._app.run_worker(work(), group="imports")
 
     def stop(self) -> None:
         self._stopped = True
@@ -67,9 +73,9 @@ class Imports:
         if not await asyncio.to_thread(is_log, path):
             app.post_message(OpenWorkbench(await asyncio.to_thread(file_target, self._core, path)))
             return
-        self.dismiss([path])
         source = source_name(Path(os.path.realpath(path)))
-        importing = asyncio.ensure_future(asyncio.to_thread(self._import, path, asked=True))
+        self._opened = {source: (readings := {})}
+        importing = asyncio.ensure_future(asyncio.to_thread(self._import, path, readings, asked=True))
         while not (await asyncio.wait([importing], timeout=0.05))[0]:
             session = await asyncio.to_thread(self._core.store.sessions.from_source, source, "")
             if session and session.turns:
@@ -84,33 +90,36 @@ class Imports:
 
     async def follow(self, session: Session) -> None:
         """Import the session's file again whenever it changes, until this is cancelled."""
-        path, seen, failures = Path(session.source), None, 0
+        path, seen, failed = Path(session.source), None, 0
+        readings = self._opened.pop(session.source, {})
         while session.source:
             began = time.monotonic()
             version = await asyncio.to_thread(_version, path)
             if version and version != seen and session.source not in self._progress:
                 try:
-                    await asyncio.to_thread(self._import, path, quiet=seen is not None)
-                    seen, failures = version, 0
+                    await asyncio.to_thread(self._import, path, readings, quiet=seen is not None)
+                    seen, failed = version, 0
                 except RecallError as error:
-                    if (failures := failures + 1) == _QUIET_FAILURES:
+                    if (failed := failed + 1) == _QUIET_FAILURES:
                         tell(self._app, f"Showing the log as it last was. {error}", "warning")
-                    seen = version if failures >= _QUIET_FAILURES else seen
-            # Each import reads the whole file, so a large one is read less often.
+                    seen = version if failed >= _QUIET_FAILURES else seen
+            # Some formats are read whole each time, so a large file of theirs is read less often.
             await asyncio.sleep(max(_POLL_SECONDS, time.monotonic() - began))
 
-    async def _drain(self) -> None:
-        while self._waiting:
-            del self._waiting[path := next(iter(self._waiting))]
-            try:
-                await asyncio.to_thread(self._import, path)
-                self.failed.pop(path, None)
-            except RecallError as error:
-                self.failed[path] = str(error)
-            self._done += 1
-        self._done, self._draining = 0, False
+    def _import_all(self, paths: Sequence[Path]) -> None:
+        def on_progress(now: Coverage) -> None:
+            if self._stopped:
+                raise _Stopped
+            self.coverage = now
 
-    def _import(self, path: Path, *, asked: bool = False, quiet: bool = False) -> ImportReport | None:
+        with suppress(_Stopped), Core(self._core.settings) as core:
+            outcomes = import_all(core.store, on_progress, paths, background=True, after=summarising(core.catalog))
+            outcomes += failures(core.store, paths)
+            self.failed = {outcome.path: outcome.problem for outcome in outcomes if outcome.problem}
+
+    def _import(
+        self, path: Path, readings: Readings, *, asked: bool = False, quiet: bool = False
+    ) -> ImportReport | None:
         source = source_name(Path(os.path.realpath(path)))
 
         def on_progress(done: int, total: int) -> None:
@@ -122,7 +131,7 @@ class Imports:
         try:
             # Its own connection, so that the screens can read while it writes.
             with Core(self._core.settings) as core:
-                return import_log(core.store, path, on_progress=on_progress, asked=asked)
+                return import_log(core.store, path, on_progress=on_progress, asked=asked, readings=readings)
         except _Stopped:
             return None
         finally:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
+from functools import partial
 
 from recall_tui.analysis.report.summary import summarise
 from recall_tui.offload import Files
@@ -35,6 +36,15 @@ def keep_summary(store: Store, catalog: Catalog, key: int) -> None:
         turns, calls = store.turns.between(key), log.calls() + store.calls.aside(key)
         summary = summarise(catalog, log.session, turns, calls, log.records(Compaction), log.item, store.turns)
     store.summaries.put(key, summary, basis(catalog), state)
+
+
+def summarising(catalog: Catalog) -> Callable[[Store, int], None]:
+    """Return `keep_summary` in a form that an import can give to its other processes."""
+    return partial(_keep_summary_of, catalog)
+
+
+def _keep_summary_of(catalog: Catalog, store: Store, key: int) -> None:
+    keep_summary(store, catalog, key)
 
 
 def basis(catalog: Catalog) -> str:

@@ -28,6 +28,11 @@ def subagent_files(path: Path) -> list[Path]:
     return sorted(file for file in files if file.is_file() and file.name != "journal.jsonl")  # That is a workflow's.
 
 
+def resume_key(file: LogFile) -> str:
+    """Return the session id at the end of the log, which decides whose its rows are."""
+    return next(filter(None, (_name(row.get("sessionId")) for row in file.last_rows() if "uuid" in row)), "")
+
+
 def read(file: LogFile, target: LogTarget) -> None:
     reader = _Reader(file, target)
     file.each_row(reader.add, reader.skip)

@@ -41,22 +41,21 @@ async def export(screen: MainScreen, session: Session) -> None:
         tell(screen, f"Wrote {path}. {describe(masked)}" if choice == "y" else f"Wrote {path}.")
 
 
-async def delete(screen: MainScreen, imports: Imports, sessions: list[Session]) -> None:
+async def delete(screen: MainScreen, sessions: list[Session]) -> None:
     what = plural(len(sessions), "session")
     names = [f"  {one_line(session.title or session.id, 60)}" for session in sessions[:_NAMED]]
     if len(sessions) > _NAMED:
         names.append("  …")
     question = "\n".join([f"Delete {what}, with any subagents? Source logs are not touched.", *names])
     if await screen.app.push_screen_wait(ChoiceDialog("Delete", question, {"y": "Delete", "n": "Keep"})) == "y":
-        imports.dismiss(Path(session.source) for session in sessions)
         deleted = await screen.in_thread(removal.delete_sessions, screen.core, sessions)
         tell(screen, deleted.summary(what), "warning" if deleted.caveat else "information")
 
 
-async def prune(screen: MainScreen, imports: Imports) -> None:
+async def prune(screen: MainScreen) -> None:
     form = FormDialog("Prune", {"Delete the sessions last active longer ago than (12h, 30d, 8w):": "30d"})
     if answers := await screen.app.push_screen_wait(form):
         if old := await screen.in_thread(removal.older_than, screen.core, answers[0]):
-            await delete(screen, imports, old)
+            await delete(screen, old)
         else:
             tell(screen, "No session is that old.")

@@ -37,8 +37,8 @@ _LOOK_AGAIN_SECONDS = 10
 class SessionsScreen(MainScreen):
     AUTO_FOCUS = "#sessions"
     ABOUT = (
-        "Every session in the store, and the logs of Claude Code, Codex and Gemini CLI in their usual folders. The 50 "
-        "newest logs are imported in the background, and Enter imports any other. Logs are only ever read.\n\n"
+        "Every session in the store, and the logs in the agents' usual folders. All are imported in the background, "
+        "newest first, and until then the header says how many the total covers. Logs are only ever read.\n\n"
         f"↳ counts a session's subagents, and Peak is its largest prompt.\n\nA filter can have: {_FILTERS}"
     )
     BINDINGS = [
@@ -97,13 +97,14 @@ class SessionsScreen(MainScreen):
         if not self._entries:  # Totals need the prices, which are slow to load.
             self._show(await self.in_thread(self._listing.entries, self._found, with_totals=False))
         self._show(await self.in_thread(self._listing.entries, self._found, with_totals=True))
+        if not self._listing.added_up and self.is_active:
+            self.store_changed()
 
     def _look_for_logs(self) -> None:
         async def look() -> None:
             self._found = [] if self._start.demo else await asyncio.to_thread(find_logs)
             self.store_changed()
-            due = await self.in_thread(self._listing.due, self._found)
-            self._imports.queue(log.path for log in due if log.path not in self._imports.failed)
+            self._imports.catch_up([log.path for log in self._found])
 
         opening = any(worker.group == "open" and not worker.is_finished for worker in self.workers)
         if self.is_active and not opening:
@@ -129,7 +130,8 @@ class SessionsScreen(MainScreen):
     def _show_figures(self) -> None:
         if self.is_active:
             spent = figure(money(self._listing.spent), "at list prices") if self._listing.spent else None
-            status = plain(self._imports.status, "$text-success")
+            coverage = self._imports.coverage
+            status = plain(self._imports.status or coverage.note, "$text-warning" if coverage.note else "$text-success")
             warning = incomplete(entry.session for entry in self._entries if entry.session)
             self.query_one(TopBar).show("", status, warning, figure(plural(len(self._entries), "session")), spent)
 
@@ -221,7 +223,7 @@ class SessionsScreen(MainScreen):
 
     def action_delete(self) -> None:
         if sessions := self.chosen():
-            self.spawn("dialog", housekeeping.delete, self, self._imports, sessions)
+            self.spawn("dialog", housekeeping.delete, self, sessions)
 
     def action_prune(self) -> None:
-        self.spawn("dialog", housekeeping.prune, self, self._imports)
+        self.spawn("dialog", housekeeping.prune, self)

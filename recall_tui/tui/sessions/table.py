@@ -48,6 +48,8 @@ def cells(entry: Entry, *, marked: bool, problem: str) -> list[Cell]:
             "",
             plain("imported", MUTED),
         ]
+    if entry.waiting:
+        return [*start, plain(entry.model or session.format, MUTED), f"{entry.calls:,}", "…", "", "…"]
     filled = min(round((entry.peak or 0) / _FULL_BAR * 8 + 0.49), 8)
     return [
         *start,
