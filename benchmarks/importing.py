@@ -1,4 +1,4 @@
-"""A cold import beside two other readers of Claude Code logs, and the app on a 100 MB log."""
+"""A cold import and the first report beside two other readers of Claude Code logs, and the app on a 100 MB log."""
 
 from __future__ import annotations
 
@@ -33,6 +33,14 @@ def run(logs: Sequence[Path] = ()) -> dict[str, Any]:
         return result | {"app_on_100_mb": json.loads(output) | {"peak_mb": process["peak_mb"]}}
 
 
+def isolated(home: Path, command: Sequence[str]) -> list[str]:
+    """The command with this home folder, no other settings and no network. agentsview is told to keep all results."""
+    (home / ".agentsview").mkdir(exist_ok=True)
+    (home / ".agentsview" / "config.toml").write_text("result_content_blocked_categories = []\n")
+    environment = {"HOME": str(home), "PATH": os.environ["PATH"], **_AGENTSVIEW}
+    return ["env", "-i", *(f"{name}={value}" for name, value in environment.items()), *_OFFLINE, *command]
+
+
 def _one_line(scratch: Path) -> Path:
     result = {
         "type": "tool_result",
@@ -59,12 +67,11 @@ def _beside_peers(scratch: Path, logs: Sequence[Path]) -> dict[str, Any]:
         project = home / ".claude" / "projects" / "-home-dev-shop"
         project.mkdir(parents=True)
         copies = [str(shutil.copy(log, project)) for log in logs]
-        (home / ".agentsview").mkdir()
-        (home / ".agentsview" / "config.toml").write_text("result_content_blocked_categories = []\n")
         operands = {"LOGS": copies, "FOLDER": [str(project)]}
         words = [word for part in command for word in operands.get(part, [part])]
-        environment = {"HOME": str(home), "PATH": os.environ["PATH"], **_AGENTSVIEW}
-        done = subprocess.run([*_OFFLINE, *words], env=environment, check=True, capture_output=True)
+        done = subprocess.run(isolated(home, words), check=True, capture_output=True)
+        if "recall_tui" in command:
+            subprocess.run(isolated(home, [*command[:3], "report"]), check=True, capture_output=True)
         rejected[Path(command[0]).name] = done.stdout.count(b"validation error")
 
     if not shutil.which("unshare"):

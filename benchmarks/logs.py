@@ -48,6 +48,7 @@ def write_history(home: Path, logs: int = 2_000) -> list[Path]:
 
     Most have 5 to 30 calls, and every hundredth has 300.
     """
+    home.mkdir(parents=True, exist_ok=True)
     templates = {calls: write_log(home / "template.jsonl", calls=calls).read_text() for calls in (5, 10, 20, 30, 300)}
     (home / "template.jsonl").unlink()
     paths = []

@@ -89,14 +89,12 @@ def test_an_appended_line_is_all_that_is_read_and_a_deleted_session_stays_so(cor
 
 
 async def test_the_app_imports_every_log_and_says_what_it_could_not(core, home):
-    *_, oldest = write_history(home, 55)
-    (oldest.parent / "bad.jsonl").write_text("not a log\n")
-    (held := core.store.sources.lock(str(oldest.resolve()))).acquire()
     async with running(core) as pilot:
-        try:
-            await shows(pilot, "covers 54 of 56 logs")
-        finally:
-            held.release()
+        *_, oldest = write_history(home, 55)
+        (oldest.parent / "bad.jsonl").write_text("not a log\n")
+        with core.store.sources.lock(str(oldest.resolve())):
+            pilot.app.screen.on_screen_resume()
+            await until(pilot, lambda: "covers 54 of 56 logs" in screen_text(pilot))
         await shows(pilot, "1 log could not be imported")
         assert len(core.sessions.all()) == 55
         await until(pilot, lambda: core.store.summaries.stale(basis(core.catalog)) == [])

@@ -74,7 +74,8 @@ class Imports:
             app.post_message(OpenWorkbench(await asyncio.to_thread(file_target, self._core, path)))
             return
         source = source_name(Path(os.path.realpath(path)))
-        self._opened = {source: (readings := {})}
+        readings: Readings = {}
+        self._opened = {source: readings}
         importing = asyncio.ensure_future(asyncio.to_thread(self._import, path, readings, asked=True))
         while not (await asyncio.wait([importing], timeout=0.05))[0]:
             session = await asyncio.to_thread(self._core.store.sessions.from_source, source, "")
