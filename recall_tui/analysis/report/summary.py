@@ -54,25 +54,8 @@ def summarise(
         tool = tool_of(request, contents) or turn.name
         return tool, names_of(tool, request, session.project, contents)
 
-    in_turns: defaultdict[str, list[int]] = defaultdict(lambda: [0, 0])
-    for turn, size, spans in ledger.carried():
-        if not (paid := list(ledger.paid(size, spans))):
-            continue
-        for each in paid:
-            in_turns[each.day][0] += each.tokens
-            in_turns[each.day][1] += each.unpriced_tokens
-        if turn.kind != Kind.TOOL_RESULT:
-            shares.add(REST, _PARTS.get(turn.kind, "messages"), turn.seq, paid)
-            continue
-        tool, names = named(turn)
-        for grouping, sharers in zip(OF_RESULTS, ((tool,) if tool else (), *names), strict=True):
-            for place, name in enumerate(sharers):
-                shares.add(grouping, name, turn.seq, _portion(paid, place, len(sharers)))
-            if not sharers:
-                shares.add(REST, grouping, turn.seq, paid)
     spent = _add_calls(catalog, ledger, aside, shares)
-    for day, (tokens, unpriced) in in_turns.items():
-        shares.add(REST, "set-up", 1, [Paid(day, -tokens, -unpriced, 0.0)], cases=0)
+    _add_turns(ledger, named, shares)
     for finding in detect(ledger):
         for case in finding.cases:
             tool, names = named(turns[case.turn - 1]) if not finding.cause else ("", Names())
@@ -103,6 +86,28 @@ class _Shares:
             for (grouping, name, day), (turn, cases, tokens, unpriced, cost, _) in self._sums.items()
             if tokens or cost
         ]
+
+
+def _add_turns(ledger: Ledger, named: Callable[[LogTurn], tuple[str, Names]], shares: _Shares) -> None:
+    """Add what each turn cost, and take its tokens out of the set-up."""
+    in_turns: defaultdict[str, list[int]] = defaultdict(lambda: [0, 0])
+    for turn, size, spans in ledger.carried():
+        if not (paid := list(ledger.paid(size, spans))):
+            continue
+        for each in paid:
+            in_turns[each.day][0] += each.tokens
+            in_turns[each.day][1] += each.unpriced_tokens
+        if turn.kind != Kind.TOOL_RESULT:
+            shares.add(REST, _PARTS.get(turn.kind, "messages"), turn.seq, paid)
+            continue
+        tool, names = named(turn)
+        for grouping, sharers in zip(OF_RESULTS, ((tool,) if tool else (), *names), strict=True):
+            for place, name in enumerate(sharers):
+                shares.add(grouping, name, turn.seq, _portion(paid, place, len(sharers)))
+            if not sharers:
+                shares.add(REST, grouping, turn.seq, paid)
+    for day, (tokens, unpriced) in in_turns.items():
+        shares.add(REST, "set-up", 1, [Paid(day, -tokens, -unpriced, 0.0)], cases=0)
 
 
 def _portion(paid: Sequence[Paid], place: int, among: int) -> Iterator[Paid]:
