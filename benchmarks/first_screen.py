@@ -32,7 +32,8 @@ async def first_frame(app, condition) -> float:
 async def measure(store: str, log: str) -> dict[str, float]:
     from recall_tui.config import load_settings
     from recall_tui.session.core import Core
-    from recall_tui.tui.app import RecallApp, Start
+    from recall_tui.tui.app import RecallApp
+from recall_tui.tui.navigation import Start
 
     app = RecallApp(Core(load_settings(store)), Start(path=Path(log)))
     async with app.run_test(size=(160, 45)):

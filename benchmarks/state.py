@@ -20,7 +20,7 @@ from recall_tui import Client
 from recall_tui.records import Draft, Kind
 from recall_tui.records.log import NATIVE
 from recall_tui.store import Store
-from recall_tui.store.appender import Content, appending
+from recall_tui.store.content import Content
 
 _MANY_TURNS = 100_000
 
@@ -75,7 +75,7 @@ def _allocated_kb(store: Path) -> int:
 
 
 def _fill(store: Store, agent_id: str, turns: int) -> None:
-    with appending(store, store.sessions.ensure(agent_id, NATIVE).key) as log:
+    with store.appending(store.sessions.ensure(agent_id, NATIVE).key) as log:
         for role, text in map(small_turn, range(1, turns + 1)):
             log.turn(Draft(role, Kind.MESSAGE, text), Content.of(text))
 

@@ -27,7 +27,7 @@ def test_a_compaction_lists_exactly_what_it_dropped(core):
     inspection, snapshot = inspect(core, SAMPLES / "session.jsonl")
     (compaction,) = snapshot.compactions
     moment = inspection.at_call(next(call for call in snapshot.calls if call.pos > compaction.pos), recorded=True)
-    assert "compaction" in moment.cause and moment.cause.startswith(compaction.data["trigger"])
+    assert "compaction" in moment.cause and moment.cause.startswith(compaction.record.trigger)
     assert sorted(c.block.turn.seq for c in moment.changes if c.what == "left") == list(
         range(1, compaction.turn_seq + 1)
     )

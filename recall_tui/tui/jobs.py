@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import ParamSpec, TypeVar
 
+from textual.css.query import NoMatches
 from textual.dom import DOMNode
 from textual.notifications import SeverityLevel
 from textual.worker import Worker
@@ -47,6 +48,10 @@ class Jobs:
                 await work(*args, **kwargs)
             except RecallError as error:
                 tell(self._node, str(error), "error")
+            except NoMatches:  # A screen that is closing loses its widgets before its work is cancelled.
+                app = self._node.app
+                if app.is_running and self._node in app.screen_stack:
+                    raise
 
         return self._node.run_worker(guarded, group=group, exclusive=True)
 
