@@ -33,7 +33,7 @@ async def measure(store: str, log: str) -> dict[str, float]:
     from recall_tui.config import load_settings
     from recall_tui.session.core import Core
     from recall_tui.tui.app import RecallApp
-from recall_tui.tui.navigation import Start
+    from recall_tui.tui.navigation import Start
 
     app = RecallApp(Core(load_settings(store)), Start(path=Path(log)))
     async with app.run_test(size=(160, 45)):
