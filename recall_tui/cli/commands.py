@@ -21,6 +21,7 @@ from recall_tui.cli import (
     replay,
     report,
     screens,
+    searching,
     sessions,
 )
 from recall_tui.cli.common import BaseUrl, Budget, McpConfig, Model, Store, Threshold, remember_flags
@@ -74,7 +75,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "window": sessions.window,
     "findings": findings.findings,
     "report": report.report,
-    "search": library.search,
+    "search": searching.search,
     "export": library.export,
     "delete": library.delete,
     "prune": library.prune,

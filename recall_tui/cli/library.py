@@ -1,4 +1,4 @@
-"""The commands that search, export and delete sessions."""
+"""The commands that export and delete sessions."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from recall_tui.cli.common import AsJson, SessionName, emit_json, emit_table, find_session, open_core, warn
+from recall_tui.cli.common import SessionName, find_session, open_core, warn
 from recall_tui.errors import RecallError
 from recall_tui.text import one_line, plural
 
@@ -17,33 +17,6 @@ if TYPE_CHECKING:
     from recall_tui.session.core import Core
 
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
-
-
-def search(
-    ctx: typer.Context,
-    text: Annotated[str, typer.Argument(metavar="TEXT")],
-    limit: Annotated[int, typer.Option(min=1, max=100_000, metavar="N")] = 50,
-    as_json: AsJson = False,
-) -> None:
-    """Find the turns, in any session, that have all of these words."""
-    from recall_tui.session.search import search_all
-
-    hits = [
-        {
-            "session": hit.session.id,
-            "turn": hit.turn.seq,
-            "role": hit.turn.role,
-            "ref": hit.turn.ref,
-            "snippet": hit.snippet,
-        }
-        for hit in search_all(open_core(ctx), text, limit)
-    ]
-    if as_json:
-        emit_json({"hits": hits})
-    elif hits:
-        emit_table((f"{hit['session']}/{hit['ref']}", hit["role"], hit["snippet"]) for hit in hits)
-    else:
-        warn("No turn has all of those words.")
 
 
 def export(

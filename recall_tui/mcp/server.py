@@ -14,13 +14,14 @@ from mcp.server.stdio import stdio_server
 from recall_tui import __version__
 from recall_tui.agent.store_tools import state_tools, tool_context
 from recall_tui.errors import RecallError
+from recall_tui.importers.coverage import coverage
 from recall_tui.mcp.catalog import definition
 from recall_tui.records import Session
 from recall_tui.session import offloading
 from recall_tui.session.agent_recorder import AgentRecorder
 from recall_tui.session.briefing import compose
 from recall_tui.session.core import Core
-from recall_tui.session.search import search_all
+from recall_tui.session.search import no_hits, search_all
 from recall_tui.text import one_line, well_formed
 from recall_tui.tools import extract
 from recall_tui.tools.tool import Arguments, Tool, ToolContext, ToolResult, function_tool
@@ -44,8 +45,9 @@ def store_tools(recorder: AgentRecorder) -> list[Tool]:
         return ToolResult(window.text + elsewhere, page=True)
 
     def search(query: str) -> str:
-        hits = (f"{hit.session.id}/{hit.turn.ref}: {hit.snippet}" for hit in search_all(core, query, 20))
-        return "\n".join(hits) or "No turn has all of those words."
+        note = coverage(core.store).note
+        hits = [f"{hit.session.id}/{hit.turn.ref}: {hit.snippet}" for hit in search_all(core, query, 20)]
+        return "\n".join([*hits, f"({note})"] if note else hits) if hits else no_hits(coverage_note=note)
 
     def list_sessions() -> str:
         sessions = core.store.sessions.all()

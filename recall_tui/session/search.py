@@ -3,20 +3,40 @@
 from __future__ import annotations
 
 import re
+import time
 from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
-from recall_tui.records import LogTurn, Session
+from recall_tui.records import Kind, LogTurn, Session
 from recall_tui.session.core import Core
 from recall_tui.session.counting import counted
-from recall_tui.store.search import all_words_expression, match_expression
+from recall_tui.session.removal import with_subagents
+from recall_tui.store.search import TurnFilter, all_words_expression, match_expression
 from recall_tui.text import one_line
 
 # The share of a turn's score that goes to the turn at each distance. An answer follows its question.
 _NEIGHBOURS = {0: 1.0, 1: 0.7, 2: 0.3, -1: 0.4}
 _CANDIDATES = 200
+_STEP_SECONDS = 0.2  # Of indexing, between one lot of hits and the next.
 _FUSION_OFFSET = 10  # Of reciprocal rank fusion: the larger, the less the very first places dominate.
+
+
+@dataclass(frozen=True)
+class SearchFilter:
+    project: str = ""  # Any part of its folder.
+    session: Session | None = None  # With its subagents.
+    turns: TurnFilter = field(default_factory=TurnFilter)
+
+    def sessions(self, core: Core) -> list[Session]:
+        """List the sessions that may hold a hit, most recently active first."""
+        found = with_subagents(core, [self.session]) if self.session else core.store.sessions.all()
+        wanted = self.project.casefold()
+        passed = (each for each in found if wanted in each.project.casefold() and each.updated_at >= self.turns.since)
+        return sorted(passed, key=lambda each: (each.updated_at, each.key), reverse=True)
+
+
+_ANYWHERE = SearchFilter()
 
 
 @dataclass(frozen=True)
@@ -24,6 +44,15 @@ class Hit:
     session: Session
     turn: LogTurn
     snippet: str
+    request: LogTurn | None = None  # The tool call that it is, or answers.
+
+
+@dataclass(frozen=True)
+class Progress:
+    hits: list[Hit]  # Those found since the step before.
+    searched: int
+    total: int  # Of sessions.
+    done: bool  # All were searched, or the limit was reached.
 
 
 def search_turns(core: Core, session: Session, query: str, limit: int = 10, *, semantic: bool = False) -> list[LogTurn]:
@@ -40,21 +69,49 @@ def search_turns(core: Core, session: Session, query: str, limit: int = 10, *, s
     return list(filter(None, (store.turns.get(session.key, seq) for seq in ranked[:limit])))
 
 
-def search_all(
-    core: Core, text: str, limit: int = 100, on_progress: Callable[[int, int], None] | None = None
+def search_all(core: Core, text: str, limit: int = 100, wanted: SearchFilter = _ANYWHERE) -> list[Hit]:
+    """Find the turns that have all of some words, best first. That takes the index of every session."""
+    sessions, behind = wanted.sessions(core), core.store.search.behind()
+    for session in sessions:
+        if session.key in behind:
+            core.store.search.catch_up(session.key)
+    return _hits(core, text, sessions, wanted, limit, best_first=True)
+
+
+def search_newest(core: Core, text: str, limit: int = 100, wanted: SearchFilter = _ANYWHERE) -> Iterator[Progress]:
+    """Find the same turns, newest sessions first, and yield them as the sessions are indexed."""
+    sessions, behind = wanted.sessions(core), core.store.search.behind()
+    searched, done = 0, False
+    while not done:
+        first, until = searched, time.monotonic() + _STEP_SECONDS
+        for session in sessions[first:]:
+            searched += 1
+            if session.key in behind:
+                core.store.search.catch_up(session.key)
+                if time.monotonic() >= until:
+                    break
+        hits = _hits(core, text, sessions[first:searched], wanted, limit, best_first=False)
+        limit -= len(hits)
+        done = searched == len(sessions) or not limit
+        yield Progress(hits, searched, len(sessions), done)
+
+
+def no_hits(wanted: SearchFilter = _ANYWHERE, coverage_note: str = "") -> str:
+    """Say that nothing was found, and where."""
+    where = " in this session" if wanted.session else " imported so far" if coverage_note else ""
+    which = " that passes the filters" if wanted.project or any(wanted.turns) else ""
+    return f"No turn{where}{which} has all of those words{f' ({coverage_note})' if coverage_note else ''}."
+
+
+def _hits(
+    core: Core, text: str, sessions: list[Session], wanted: SearchFilter, limit: int, *, best_first: bool
 ) -> list[Hit]:
-    """Find the turns of any session that have all of some words. `on_progress` is given
-    the sessions indexed so far, and their total."""
-    store = core.store
-    sessions = {session.key: session for session in store.sessions.all()}
-    for done, key in enumerate(sessions):
-        if on_progress:
-            on_progress(done, len(sessions))
-        store.search.catch_up(key)
-    hits = []
-    for key, seq, _ in store.search.best(all_words_expression(text), limit):
-        if key in sessions and (turn := store.turns.get(key, seq)):
-            hits.append(Hit(sessions[key], turn, snippet(store.turns.text(turn), text)))
+    store, by_key, hits = core.store, {session.key: session for session in sessions}, []
+    expression = all_words_expression(text)
+    for key, seq in store.search.matches(expression, list(by_key), wanted.turns, limit, best_first=best_first):
+        if turn := store.turns.get(key, seq):
+            request = turn if turn.kind == Kind.TOOL_CALL else store.turns.get(key, turn.pair)
+            hits.append(Hit(by_key[key], turn, snippet(store.turns.text(turn), text), request))
     return hits
 
 
@@ -78,8 +135,10 @@ def _fused(*rankings: list[int]) -> list[int]:
 
 def snippet(text: str, wanted: str) -> str:
     words = sorted(re.findall(r"[^\W_]+", wanted), key=len, reverse=True)
-    for piece in (wanted.strip(), *words, *(word[:4] for word in words)):  # The index also matches other endings.
-        if found := re.search(re.escape(piece), text, re.IGNORECASE):
+    phrases = (r"[\W_]+".join(re.findall(r"[^\W_]+", quoted)) for quoted in wanted.split('"')[1::2])
+    pieces = (wanted.strip(), *words, *(word[:4] for word in words))  # The index also matches other endings.
+    for pattern in (*filter(None, phrases), *map(re.escape, pieces)):
+        if found := re.search(pattern, text, re.IGNORECASE):
             start = max(found.start() - 30, 0)
             return ("…" if start else "") + one_line(text[start : start + 600], 160)
     return one_line(text, 160)

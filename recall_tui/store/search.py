@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from recall_tui.records import LogTurn
 from recall_tui.store.database import Connection
@@ -17,6 +19,7 @@ _SEQ_BITS = 32
 _BATCH = 200
 _MOST_TERMS = 64
 _WORD = re.compile(r"[^\W_]+")
+_TERM = re.compile(r'["“]([^"“”]*)["”]|(\S+)')
 _CAMEL_CASE = re.compile(r"\b[A-Za-z][a-z0-9]*(?:[A-Z][a-z0-9]+)+\b")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
 _UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff\u0e00-\u0e7f]")  # Scripts that put no spaces between words.
@@ -44,11 +47,29 @@ def match_expression(question: str) -> str:
 
 
 def all_words_expression(text: str) -> str:
-    """Every word, each as it was typed (so `a/b.py` is a phrase) or as the start of a longer one."""
-    phrases = (
-        " ".join(_WORD.findall(_UNSPACED.sub(_spaced, word))) for word in well_formed(text).split()[:_MOST_TERMS]
-    )
-    return " AND ".join(f'"{phrase}"*' if len(phrase) > 2 else f'"{phrase}"' for phrase in phrases if phrase)
+    """Every word as it was typed (so `a/b.py` is a phrase) or as the start of a longer one, and each quoted phrase."""
+    terms = []
+    for quoted, word in _TERM.findall(well_formed(text[:10_000]))[:_MOST_TERMS]:
+        if phrase := " ".join(_WORD.findall(_UNSPACED.sub(_spaced, quoted or word))):
+            terms.append(f'"{phrase}"*' if word and len(phrase) > 2 else f'"{phrase}"')
+    return " AND ".join(terms)
+
+
+class TurnFilter(NamedTuple):
+    """What a turn must be, where it is not "". A turn without a time has that of its session."""
+
+    role: str = ""
+    tool: str = ""
+    since: str = ""
+    before: str = ""
+
+
+_CONDITIONS = TurnFilter(
+    "role = ?",
+    "kind IN ('tool_call', 'tool_result') AND name = ? COLLATE NOCASE",
+    "coalesce(nullif(at, ''), updated_at) >= ?",
+    "coalesce(nullif(at, ''), updated_at) < ?",
+)
 
 
 class Search:
@@ -78,16 +99,36 @@ class Search:
             sql = "INSERT INTO turn_search (turn_search, rowid, text) VALUES ('delete', ?, ?)"
             self._db.rows(sql, self._row(session, turn))
 
-    def best(self, expression: str, limit: int, session: int | None = None) -> list[tuple[int, int, float]]:
-        """The session, seq and BM25 score of the best matches, best first."""
+    def best(self, expression: str, limit: int, session: int) -> list[tuple[int, int, float]]:
+        """The session, seq and BM25 score of one session's best matches, best first."""
         if not expression:
             return []
-        low, high = (0, 2**62) if session is None else (session << _SEQ_BITS, (session + 1) << _SEQ_BITS)
+        low, high = session << _SEQ_BITS, (session + 1) << _SEQ_BITS
         sql = "SELECT rowid, -rank FROM turn_search(?) WHERE rowid BETWEEN ? AND ? ORDER BY rank LIMIT ?"
         return [
             (*divmod(rowid, 1 << _SEQ_BITS), score)
             for rowid, score in self._db.rows(sql, (expression, low, high, limit))
         ]
+
+    def behind(self) -> set[int]:
+        """Return the sessions that have turns which are not indexed yet."""
+        return {key for (key,) in self._db.rows("SELECT key FROM sessions WHERE indexed < turns")}
+
+    def matches(
+        self, expression: str, sessions: Sequence[int], wanted: TurnFilter, limit: int, *, best_first: bool
+    ) -> list[tuple[int, int]]:
+        """Return the session and seq of matching turns: the best first, or else in order from the newest session."""
+        if not (expression and sessions):
+            return []
+        tests = {condition: well_formed(value) for condition, value in zip(_CONDITIONS, wanted, strict=True) if value}
+        join_turns = f"CROSS JOIN turns ON session = key AND seq = hit.rowid & {(1 << _SEQ_BITS) - 1}" if tests else ""
+        sql = f"""SELECT hit.rowid FROM turn_search(?) AS hit
+            CROSS JOIN sessions ON key = hit.rowid >> {_SEQ_BITS} {join_turns}
+            WHERE hit.rowid BETWEEN ? AND ? AND +key IN (SELECT value FROM json_each(?)) AND {" AND ".join(tests) or 1}
+            ORDER BY {"rank" if best_first else "updated_at DESC, key DESC, hit.rowid"} LIMIT ?"""
+        span = (min(sessions) << _SEQ_BITS, (max(sessions) + 1) << _SEQ_BITS)
+        rows = self._db.rows(sql, (expression, *span, json.dumps(sessions), *tests.values(), limit))
+        return [divmod(rowid, 1 << _SEQ_BITS) for (rowid,) in rows]
 
     def vectors(self, session: int, model: str) -> list[bytes]:
         """Return the embeddings of the session's first turns, in order."""

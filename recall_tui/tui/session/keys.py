@@ -33,11 +33,12 @@ BINDINGS: list[BindingType] = [
     Binding("v", "view_text", "View", show=False, tooltip="Read the selected text on the whole screen"),
     Binding(
         "slash",
-        "app.open('sessions.search:SearchScreen')",
+        "search",
         "Search",
         show=False,
         tooltip="Search the text of all sessions",
     ),
+    Binding("ctrl+f", "search(True)", "Find", show=False, tooltip="Search the text of this session"),
     Binding("t", "toggle_chat", "Conversation", show=False, tooltip="Show the turns as a conversation, or a list"),
     Binding("i", "focus_prompt", "Ask", tooltip="Type to the agent"),
     *(

@@ -38,13 +38,21 @@ class SessionScreen(SessionView):
             case Fact(session=Session() as session):
                 self.app.post_message(OpenSession(session))
             case Fact(turn=int(seq)):
-                self.turns.move_to(seq - 1)
-                self.turns.focus()
-                self._inspect()
+                self._go_to(seq)
             case Fact(field=field) if field:
                 self.spawn("dialog", self._edit_state, field)
             case Fact() | Block():
                 self.spawn("dialog", self.details.view, subject)
+
+    def _go_to(self, seq: int) -> None:
+        self.turns.move_to(seq - 1)
+        self.turns.focus()
+        self._inspect()
+
+    def action_search(self, inside: bool = False) -> None:
+        from recall_tui.tui.sessions.search import SearchScreen
+
+        self.app.push_screen(SearchScreen(self.core, self.snapshot.session, self._go_to, inside=inside))
 
     async def _open_ref(self, ref: str) -> None:
         self.app.post_message(OpenWorkbench(await self.in_thread(resolve, self.core, ref, self.snapshot.session)))
