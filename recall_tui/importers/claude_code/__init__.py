@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import json
+import os
 from pathlib import Path
 
 from recall_tui.importers.claude_code.spending import Spending
@@ -24,7 +25,10 @@ def detect(file: LogFile) -> bool:
 
 
 def subagent_files(path: Path) -> list[Path]:
-    files = (path.with_suffix("") / "subagents").rglob("*.jsonl") if path.suffix == ".jsonl" else ()
+    stem, suffix = os.path.splitext(path)  # Not pathlib, which is slow for a survey of thousands of logs.
+    if suffix != ".jsonl" or not os.path.isdir(stem):
+        return []
+    files = Path(stem, "subagents").rglob("*.jsonl")
     return sorted(file for file in files if file.is_file() and file.name != "journal.jsonl")  # That is a workflow's.
 
 
