@@ -94,7 +94,8 @@ def test_the_command_names_subjects_and_says_what_it_covers(cli, home):
 async def test_the_app_searches_one_session_or_all_with_filters(core, sessions):
     async with running(core, size=(80, 24), session=sessions["old"]) as pilot:
         below = pilot.app.screen
-        await pilot.press("ctrl+f", *"error")
+        await press(pilot, "ctrl+f")
+        await pilot.press(*"error")
         await shows(pilot, "read make db")
         screen = pilot.app.screen
         assert places(screen.hits.items) == ["old3"]

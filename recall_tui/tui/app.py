@@ -19,7 +19,15 @@ from recall_tui.session.core import Core
 from recall_tui.tui.imports import Imports
 from recall_tui.tui.jobs import tell
 from recall_tui.tui.look import THEMES
-from recall_tui.tui.navigation import OpenComparison, OpenReplay, OpenSession, OpenSweep, OpenWorkbench, Start
+from recall_tui.tui.navigation import (
+    OpenComparison,
+    OpenReplay,
+    OpenSearch,
+    OpenSession,
+    OpenSweep,
+    OpenWorkbench,
+    Start,
+)
 from recall_tui.tui.sessions.screen import SessionsScreen
 from recall_tui.tui.widgets.screen import MainScreen
 
@@ -68,6 +76,11 @@ class RecallApp(App[None]):
 
         screen = SessionScreen(self.core, self.imports, self.start, event)
         (self.switch_screen if event.in_place else self.push_screen)(screen)
+
+    def on_open_search(self, event: OpenSearch) -> None:
+        from recall_tui.tui.sessions.search import SearchScreen
+
+        self.push_screen(SearchScreen(self.core, event.here, event.go_to, inside=event.inside))
 
     def on_open_workbench(self, event: OpenWorkbench) -> None:
         from recall_tui.tui.workbench.screen import WorkbenchScreen

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -32,6 +32,13 @@ class OpenSession(Message):
     turn: int = 0
     chat: bool = False
     in_place: bool = False
+
+
+@dataclass
+class OpenSearch(Message):
+    here: Session
+    go_to: Callable[[int], None]  # Selects one of its turns.
+    inside: bool
 
 
 @dataclass

@@ -7,7 +7,7 @@ from textual import on
 from recall_tui.records import Kind, LogTurn, Session
 from recall_tui.session.refs import resolve
 from recall_tui.tui.jobs import tell
-from recall_tui.tui.navigation import OpenComparison, OpenReplay, OpenSession, OpenWorkbench
+from recall_tui.tui.navigation import OpenComparison, OpenReplay, OpenSearch, OpenSession, OpenWorkbench
 from recall_tui.tui.session import keys, state
 from recall_tui.tui.session.details import Fact
 from recall_tui.tui.session.forking import ask_and_fork
@@ -50,9 +50,7 @@ class SessionScreen(SessionView):
         self._inspect()
 
     def action_search(self, inside: bool = False) -> None:
-        from recall_tui.tui.sessions.search import SearchScreen
-
-        self.app.push_screen(SearchScreen(self.core, self.snapshot.session, self._go_to, inside=inside))
+        self.app.post_message(OpenSearch(self.snapshot.session, self._go_to, inside))
 
     async def _open_ref(self, ref: str) -> None:
         self.app.post_message(OpenWorkbench(await self.in_thread(resolve, self.core, ref, self.snapshot.session)))
