@@ -184,7 +184,7 @@ def test_the_corpus_totals(core, shared):
 
 
 def test_whole_numbers_with_a_point_are_counts_and_unreadable_parts_are_reported(cli, tmp_path):
-    text = (CASES / "08-gemini-log.jsonl").read_text()
+    text = (CASES / "08-gemini-log.jsonl").read_text().replace('"2026-', '"2027-')  # Or its calls would be copies.
     (tmp_path / "a.jsonl").write_text(re.sub(r'("(?:input|output)": ?\d+)', r"\1.0", text))
     (tmp_path / "b.jsonl").write_text(re.sub(r'("input": ?)(\d+)', r'\1"\2"', text))
     clean, pointed = (
