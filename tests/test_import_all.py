@@ -49,9 +49,13 @@ def test_a_session_that_is_looked_at_during_its_import_ends_up_the_same(core, ot
     assert contents(core.store, later) == contents(other, import_log(other, log).sessions)
 
 
-def test_a_bare_ref_is_found_in_a_session_that_was_never_looked_at(core, other):
+def test_refs_are_found_and_given_in_a_session_that_was_never_looked_at(core, cli, other):
     import_log(core.store, SAMPLE, count_tokens=False)
     output = next(other.outputs.newest_first(import_log(other, SAMPLE).sessions[0].key))
+    hits = json.loads(cli("search", "coupon", "--json").stdout)["hits"]
+    expected = [other.turns.get(other.sessions.get(hit["session"]).key, hit["turn"]).ref for hit in hits]
+    assert [hit["ref"] for hit in hits] == expected
+    assert any(ref.startswith("out-") for ref in expected)
     assert resolve(core, output.ref).source.text == other.blobs.text(output.blob)
 
 

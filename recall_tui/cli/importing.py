@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from pathlib import Path
@@ -37,6 +38,7 @@ def run_import(core: Core, paths: list[Path], *, as_json: bool = False) -> None:
     from recall_tui.importers import bulk
 
     after = summarising(core.catalog)
+    gc.freeze()  # Modules are never garbage, so collections can pass them by.
     folders = [path for path in paths if os.path.isdir(path)]
     files = [path for path in paths if path not in folders]
     done = {outcome.path: outcome for outcome in bulk.import_logs(core.store, files, asked=True, after=after)}

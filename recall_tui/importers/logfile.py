@@ -122,7 +122,7 @@ class LogFile:
             yield from (row for row in reversed(self.array[-_END_LINES:]) if isinstance(row, dict))
             return
         end = last_bytes(self.path, _END_BYTES)
-        lines = end.split(b"\n")
+        lines = end.rsplit(b"\n", _END_LINES)
         for line in reversed((lines[1:] if len(end) == _END_BYTES else lines)[-_END_LINES:]):
             with suppress(BadRow):
                 yield parse_row(line)

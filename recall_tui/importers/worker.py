@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import os
 import pickle
@@ -20,6 +21,7 @@ def serve(directory: str) -> None:
             raise SystemExit
 
     after = pickle.load(sys.stdin.buffer)
+    gc.freeze()  # Modules are never garbage, so collections can pass them by.
     print("ready", flush=True)
     for line in sys.stdin.buffer:
         path, asked = json.loads(line)

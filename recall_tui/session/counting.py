@@ -6,14 +6,15 @@ From then on each turn is counted as it is appended, so whoever has called `coun
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from recall_tui import tokens
 from recall_tui.config import DEFAULT_THRESHOLD
-from recall_tui.records import LogTurn, Session
+from recall_tui.records import Flag, Kind, LogTurn, Session
 from recall_tui.session.recorder import needs_descriptor
 from recall_tui.store import Store
 from recall_tui.store.counts import Count
+from recall_tui.text import to_bytes
 
 _PAGE = 500
 
@@ -29,6 +30,15 @@ def counted(store: Store, session: Session) -> Session:
                 turns = zip(counts.turns_from(1), counts.turns, strict=True)
                 store.fill_counts(session.key, turns, counts.files)
     return session
+
+
+def with_ref(store: Store, session: Session, turn: LogTurn) -> LogTurn:
+    """Return a turn with the ref that it will have once its session is counted."""
+    if session.uncounted and turn.kind == Kind.TOOL_RESULT:
+        could_be = turn.flags & Flag.BINARY or len(to_bytes(store.turns.text(turn))) > DEFAULT_THRESHOLD
+        if could_be and _count(store, turn).offloaded:  # The first test often spares loading the tokenizer.
+            return replace(turn, output_ref=f"out-{turn.seq}-1")
+    return turn
 
 
 def count_those_with_output(store: Store, seq: int, most: int) -> None:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from recall_tui.records import Kind, LogTurn, Session
 from recall_tui.session.core import Core
-from recall_tui.session.counting import counted
+from recall_tui.session.counting import counted, with_ref
 from recall_tui.session.removal import with_subagents
 from recall_tui.store.search import TurnFilter, all_words_expression, match_expression
 from recall_tui.text import one_line
@@ -111,6 +111,7 @@ def _hits(
     for key, seq in store.search.matches(expression, list(by_key), wanted.turns, limit, best_first=best_first):
         if turn := store.turns.get(key, seq):
             request = turn if turn.kind == Kind.TOOL_CALL else store.turns.get(key, turn.pair)
+            turn = with_ref(store, by_key[key], turn)
             hits.append(Hit(by_key[key], turn, snippet(store.turns.text(turn), text), request))
     return hits
 
