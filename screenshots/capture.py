@@ -1,4 +1,4 @@
-"""Regenerate the screenshots, by driving the real app on the sample data."""
+"""Regenerate the screenshots, by driving the real app on the sample data and a generated month."""
 
 import asyncio
 import os
@@ -11,7 +11,9 @@ sys.path.insert(0, str(HERE.parent))
 
 from recall_tui.agent.demo import Demo  # noqa: E402
 from recall_tui.config import load_settings  # noqa: E402
+from recall_tui.importers import import_log  # noqa: E402
 from recall_tui.session.core import Core  # noqa: E402
+from screenshots.month import write_month  # noqa: E402
 from tests.driving import press, running, settle, shows  # noqa: E402
 
 
@@ -39,6 +41,12 @@ async def capture(store: str) -> None:
             await save(pilot, "session")
             await press(pilot, "r")
             await save(pilot, "replay")
+    with Core(load_settings(f"{store}-month")) as core:
+        for log in write_month(Path(f"{store}-logs")):
+            import_log(core.store, log)
+        async with running(core, size=(160, 42)) as pilot:
+            await press(pilot, "v")
+            await save(pilot, "overview")
 
 
 if __name__ == "__main__":

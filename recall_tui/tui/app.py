@@ -37,6 +37,7 @@ class RecallApp(App[None]):
     CSS_PATH = [
         "app.tcss",
         "sessions/screen.tcss",
+        "overview/screen.tcss",
         "session/screen.tcss",
         "workbench/screen.tcss",
         "replay/screen.tcss",

@@ -42,6 +42,7 @@ class SessionsScreen(MainScreen):
         f"↳ counts a session's subagents, and Peak is its largest prompt.\n\nA filter can have: {_FILTERS}"
     )
     BINDINGS = [
+        Binding("v", "app.open('overview.screen:OverviewScreen')", "Overview", tooltip="See where the tokens went"),
         Binding(
             "slash", "app.open('sessions.search:SearchScreen')", "Search", tooltip="Search the text of all sessions"
         ),

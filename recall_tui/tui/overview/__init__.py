@@ -1,0 +1,1 @@
+"""The Overview screen: where the tokens went, over the whole history."""

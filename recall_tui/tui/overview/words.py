@@ -1,0 +1,49 @@
+"""What the Overview says about itself: its help, its gaps, and why it is empty."""
+
+from __future__ import annotations
+
+from textual.content import Content
+
+from recall_tui.analysis.report import Filter, Report, Total
+from recall_tui.importers.coverage import Coverage
+from recall_tui.text import plural
+from recall_tui.tui.look import MUTED, plain, spaced
+from recall_tui.tui.overview import filters
+
+ABOUT = (
+    "Where the tokens and money of every session went, at list prices. A cost that ends in + leaves out a model that "
+    "has no price.\n\n"
+    "Each bar stacks ▒ cache reads, ▓ cache writes, ▚ input and █ output, from the bottom up. ← and → point at a bar, "
+    "and Enter narrows the screen to it.\n\n"
+    "Tools, MCP servers, commands and files are ranked by lifetime cost: what their results cost over all the calls "
+    "that carried them. The rows in brackets are the rest, so a ranking adds up to the total. Findings overlap the "
+    "rankings.\n\n"
+    "Enter on a row lists its sessions, and Enter again opens the turn that cost most."
+)
+
+
+def gaps(total: Total) -> Content:
+    """Say which calls the total leaves out."""
+    unpriced = f"No price for {plural(total.unpriced_calls, 'call')}: {', '.join(total.unpriced_models)}."
+    unreported = f"No usage in the logs for {plural(total.unreported_calls, 'call')}."
+    return spaced(unreported if total.unreported_calls else None, unpriced if total.unpriced_calls else None)
+
+
+def why_empty(report: Report, covered: Coverage) -> Content:
+    if not covered.complete:
+        return _notice("Nothing to show yet", f"So far this {covered.note}. It fills in as the rest are imported.")
+    if report.filter != Filter():
+        advice = plain("\nd, p and a change the dates, project and agent. Escape undoes the last.", MUTED)
+        return plain("No calls pass the filter\n\n", "bold") + filters.described(report.filter) + advice
+    if report.total.unreported_calls:
+        return _notice("Nothing to add up", "These sessions' logs do not say how many tokens their calls used.")
+    return _notice(
+        "No model calls yet",
+        "Logs in the usual folders of Claude Code, Codex and Gemini CLI appear here by themselves.\n"
+        "For logs elsewhere, run: recall-tui import FOLDER\n"
+        "To see the app at work, run: recall-tui demo",
+    )
+
+
+def _notice(heading: str, advice: str) -> Content:
+    return plain(f"{heading}\n\n", "bold") + plain(advice, MUTED)
