@@ -1,0 +1,1 @@
+"""The HTTP recorder: a loopback proxy that stores what a program sends to its model."""
