@@ -2,6 +2,7 @@
 
 import copy
 import json
+import os
 import random
 import re
 
@@ -81,6 +82,15 @@ def test_every_document_format_yields_the_same_records(core, tmp_path, name, enc
     assert (session.format, stats["tool_calls"], stats["tool_results"], len(windows)) == (name, 1, 1, 2)
     user, *_, call, result = windows[1].blocks
     assert (user.text, call.turn.name, result.text, result.turn.pair) == ("List.", "ls", "a.txt", call.turn.seq)
+
+
+@pytest.mark.parametrize("name", sorted(DOCUMENTS.keys() - {"otel"}))
+def test_a_log_without_times_is_dated_by_its_file(core, tmp_path, name):
+    (log := tmp_path / "log.json").write_text(json.dumps(DOCUMENTS[name]))
+    os.utime(log, (1_700_000_000, 1_700_000_000))
+    session, _, windows = opened(core, log)
+    times = [session.created_at, session.updated_at, *(call.at for call in core.store.calls.all(session.key))]
+    assert {at[:10] for at in [*times, *(block.turn.at for block in windows[1].blocks)]} == {"2023-11-14"}
 
 
 def test_codex_counts_a_repeated_total_once(core):

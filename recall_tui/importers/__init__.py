@@ -217,6 +217,7 @@ class _Import:
 
     def _read(self, file: LogFile, parent: str, *, rebuild: bool) -> Reading:
         mirror = Mirror(self.store, self.threshold, rebuild=rebuild, count_tokens=self.count_tokens)
+        mirror.modified_at = file.modified_at
         target, key = LogTarget(mirror, self.format.NAME, file.path), self._key(file, parent)
         with mirror.running():
             self.format.read(file, target)

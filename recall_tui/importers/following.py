@@ -22,6 +22,7 @@ class Reading:
         """Import the new lines. Returns False, having done nothing, unless the file and its sessions only grew."""
         if key != self.key or not self.file.only_grew() or not self.mirror.reopen(store):
             return False
+        self.mirror.modified_at = self.file.modified_at
         with self.mirror.running():
             self.file.more_rows()
         return True

@@ -5,8 +5,10 @@ from __future__ import annotations
 import codecs
 import io
 import json
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,6 +17,7 @@ import orjson
 
 from recall_tui.checks import MAX_BYTES
 from recall_tui.importers.compressed import last_bytes, opened
+from recall_tui.text import timestamp
 from recall_tui.wire.shapes import BadRow, Row, listed
 
 _END_BYTES = 2**20
@@ -68,6 +71,11 @@ class LogFile:
         lines = (line for line in self._lines() if not line.isspace())
         first, second = next(lines, b""), next(lines, None)
         return second is not None and first.rstrip().endswith(b"}") and bool(self.first_rows)
+
+    @property
+    def modified_at(self) -> str:
+        """Give the time of its last change, which is never in the future."""
+        return timestamp(datetime.fromtimestamp(min(file_version(self.path)[1] / 1e9, time.time()), UTC))
 
     @property
     def is_database(self) -> bool:

@@ -101,6 +101,10 @@ class MirrorLog:
         self.pos += 1
         self._digest = zlib.crc32(data, zlib.crc32(ascii(facts).encode(), self._digest))
         if self._mirror:
+            # Outside the checksum, as the file's time changes whenever it grows.
+            at = at or self.details.get("updated_at") or self._mirror.modified_at
+            if isinstance(item, Draft | CallDraft) and not item.at:
+                item = replace(item, at=at)
             self._mirror.take(_Emitted(self, item, at, self.pos, self._digest), len(data))
 
 
@@ -110,6 +114,8 @@ class Mirror:
     def __init__(self, store: Store, threshold: int, *, rebuild: bool = False, count_tokens: bool = True) -> None:
         """With `rebuild`, sessions start empty. Without `count_tokens`, only those that were looked at are counted."""
         self.store, self.count_tokens = store, count_tokens
+        self.modified_at = ""
+        """When the log's file last changed, which dates a log that has no times of its own."""
         self._threshold, self._rebuild = threshold, rebuild
         self._stored: dict[MirrorLog, Session] = {}  # Each as it was before this import.
         self._filling: list[_Emitted] = []
@@ -219,7 +225,10 @@ class Mirror:
                     case Record() as record, _:
                         recorder.add_record(record, entry.at)
             digest = entries[-1].digest if entries else session.digest
-            recorder.describe(**log.details, digest=digest, incomplete=not complete)
+            dates = {}
+            if self.modified_at:
+                dates = {"created_at": min(session.created_at, self.modified_at), "updated_at": self.modified_at}
+            recorder.describe(**dates | log.details, digest=digest, incomplete=not complete)
 
     def _complete_calls(self, recorder: Recorder, log: MirrorLog, stored: int) -> None:
         late = {number: log.usage.pop(number) for number in list(log.usage) if number <= stored}
