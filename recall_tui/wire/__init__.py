@@ -7,6 +7,7 @@ from typing import Any, Protocol, runtime_checkable
 from recall_tui.records import Draft, Usage
 from recall_tui.wire import anthropic, gemini, openai_chat, openai_responses
 from recall_tui.wire.neutral import CacheRules, Message, ToolSchema
+from recall_tui.wire.setup import Request
 from recall_tui.wire.shapes import Row
 
 
@@ -17,6 +18,9 @@ class Decoder(Protocol):
 
     def drafts(self, message: Any, at: str = "") -> list[Draft]:
         """Decode one message or item. Pairing results and numbering calls is left to the caller."""
+
+    def request(self, body: Any, at: str = "") -> Request:
+        """Decode the whole prompt of a request's body."""
 
     def usage(self, reported: Any) -> Usage | None:
         """Decode a reply's usage. All zeros, like nothing, gives None."""

@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import json
+import re
 from dataclasses import replace
 from typing import Any
 
 from recall_tui.records import Draft, Flag, Kind, Usage
 from recall_tui.text import compact_json
+from recall_tui.wire import injected
 from recall_tui.wire.content import beyond_text, raw
 from recall_tui.wire.images import describe_image
 from recall_tui.wire.neutral import CacheRules, Message, Part, ToolSchema
+from recall_tui.wire.setup import Request, messages_of, system_prompt, tool_schemas
 from recall_tui.wire.shapes import BadRow, Row, count, listed, mapping, service_tier, shallow, string
 
 CACHE = CacheRules(minutes=5, long_minutes=60, needs_marks=True)
+
+_REFERRED = re.compile(r'"(?:tool_)?name":"([^"]+)"')
 
 
 def drafts(message: Any, at: str = "") -> list[Draft]:
@@ -24,6 +29,42 @@ def drafts(message: Any, at: str = "") -> list[Draft]:
     if not isinstance(content, str | list):
         raise BadRow("the content is neither text nor a list of blocks")
     return [_draft(role, block, at) for block in _blocks(content)]
+
+
+def request(body: Any, at: str = "") -> Request:
+    found, deferred = setup(body, at)
+    for message in messages_of(body, "messages"):
+        found += with_loaded(injected.split(sent(message, at)), deferred)
+    return Request(string(body.get("model")), found)
+
+
+def setup(body: Any, at: str = "") -> tuple[list[Draft], dict[str, Draft]]:
+    """Decode a request's set-up, and apart from it the deferred tools, which no prompt has until they are loaded."""
+    tools = listed(mapping(body).get("tools"))
+    loaded = tool_schemas([tool for tool in tools if not mapping(tool).get("defer_loading")], at)
+    deferred = tool_schemas([tool for tool in tools if mapping(tool).get("defer_loading")], at)
+    return [*loaded, *system_prompt(mapping(body).get("system"), at)], {tool.name: tool for tool in deferred}
+
+
+def sent(message: Any, at: str = "") -> list[Draft]:
+    """Decode a message of a request, which may be in the system's role, without its cache marks."""
+    role, content = mapping(message).get("role"), mapping(message).get("content")
+    if isinstance(content, list):
+        content = [{key: value for key, value in block.items() if key != "cache_control"} for block in _blocks(content)]
+    if role == "system":
+        return [replace(draft, role=role) for draft in drafts({"role": "user", "content": content}, at)]
+    return drafts({"role": role, "content": content}, at)
+
+
+def with_loaded(turns: list[Draft], deferred: dict[str, Draft]) -> list[Draft]:
+    """Put each deferred tool after the turn that refers to it, which is where the provider expands it."""
+    found = []
+    for turn in turns:
+        found.append(turn)
+        block = turn.content if turn.kind == Kind.ATTACHMENT else (turn.raw or b"").decode()
+        if deferred and '"tool_reference"' in block and turn.name != "tool_removal":
+            found += [deferred[name] for name in _REFERRED.findall(block) if name in deferred]
+    return found
 
 
 def usage(reported: Any) -> Usage | None:

@@ -5,8 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from recall_tui.records import Draft, Kind, Usage
+from recall_tui.wire import injected
 from recall_tui.wire.content import arguments, content_draft, inclusive_usage, raw, text_of, without
 from recall_tui.wire.neutral import CacheRules
+from recall_tui.wire.setup import Request, messages_of, system_prompt, tool_schemas
 from recall_tui.wire.shapes import Row, count, listed, mapping, string
 
 CACHE = CacheRules()  # We know of no promised lifetime.
@@ -16,6 +18,15 @@ def drafts(message: Any, at: str = "") -> list[Draft]:
     """Decode each part of a message as one turn."""
     role = "assistant" if mapping(message).get("role") == "model" else "user"
     return [_draft(role, mapping(part), at) for part in listed(mapping(message).get("parts"))]
+
+
+def request(body: Any, at: str = "") -> Request:
+    model = string(mapping(body).get("model"))
+    body = mapping(body).get("request", body)  # Code Assist wraps the request.
+    said = [draft for message in messages_of(body, "contents") for draft in drafts(message, at)]
+    system = body.get("systemInstruction") or body.get("system_instruction")
+    setup = [*tool_schemas(body.get("tools"), at), *system_prompt(mapping(system).get("parts", system), at)]
+    return Request(model.removeprefix("models/"), [*setup, *injected.split(said)])
 
 
 def usage(reported: Any) -> Usage | None:

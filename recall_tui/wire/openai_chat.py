@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import json
+from dataclasses import replace
 from typing import Any
 
 from recall_tui.records import Draft, Kind, Usage
+from recall_tui.wire import injected
 from recall_tui.wire.content import arguments, content_draft, inclusive_usage, raw, without
 from recall_tui.wire.neutral import CacheRules, Message, ToolSchema
+from recall_tui.wire.setup import Request, messages_of, tool_schemas
 from recall_tui.wire.shapes import BadRow, Row, count, listed, mapping, string
 
 CACHE = CacheRules(minutes=30)  # From GPT-5.6.
@@ -34,6 +37,14 @@ def drafts(message: Any, at: str = "") -> list[Draft]:
         name, call_id = string(rest.pop("name", "")), string(rest.pop("tool_call_id", ""))
         return [content_draft(role, Kind.TOOL_RESULT, content, rest, name=name, tool_call_id=call_id, at=at)]
     return [content_draft(role, Kind.SYSTEM_PROMPT if role == "system" else Kind.MESSAGE, content, rest, at=at)]
+
+
+def request(body: Any, at: str = "") -> Request:
+    said = [draft for message in messages_of(body, "messages") for draft in drafts(message, at)]
+    opening = next((n for n, draft in enumerate(said) if draft.kind != Kind.SYSTEM_PROMPT), len(said))
+    later = (replace(draft, kind=Kind.MESSAGE) if draft.role == "system" else draft for draft in said[opening:])
+    tools = tool_schemas(body.get("tools") or body.get("functions"), at)
+    return Request(string(body.get("model")), [*tools, *said[:opening], *injected.split(later)])
 
 
 def usage(reported: Any) -> Usage | None:

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from recall_tui.records import Draft, Flag, Kind, Usage
+from recall_tui.text import compact_json
+from recall_tui.wire import injected
 from recall_tui.wire.content import arguments, content_draft, inclusive_usage, raw, without
 from recall_tui.wire.neutral import CacheRules
-from recall_tui.wire.shapes import BadRow, count, mapping, string
+from recall_tui.wire.setup import Request, messages_of, system_prompt, tool_schemas
+from recall_tui.wire.shapes import BadRow, count, mapping, shallow, string
 
 CACHE = CacheRules(minutes=30)  # From GPT-5.6.
 
@@ -38,6 +42,31 @@ def drafts(message: Any, at: str = "") -> list[Draft]:
             rest = without(item, "output", "call_id")
             return [content_draft("tool", Kind.TOOL_RESULT, item.get("output"), rest, tool_call_id=call_id, at=at)]
     return []
+
+
+def request(body: Any, at: str = "") -> Request:
+    """Decode a request. With a `previous_response_id`, its input is only what follows that response."""
+    given = mapping(body).get("input")
+    items = [{"role": "user", "content": given}] if isinstance(given, str) else messages_of(body, "input")
+    found = [*tool_schemas(body.get("tools"), at), *system_prompt(body.get("instructions"), at)]
+    opening = not (body.get("instructions") or body.get("previous_response_id"))
+    for item in items:
+        turns = sent(item, at, opening=opening)
+        opening = opening and all(turn.kind == Kind.TOOL_SCHEMAS for turn in turns)
+        found += turns
+    return Request(string(body.get("model")), found)
+
+
+def sent(message: Any, at: str = "", *, opening: bool = False) -> list[Draft]:
+    """Decode an item of a request, of any type. The developer's message that is `opening` it is the system prompt."""
+    item = {"type": "message"} | mapping(message)
+    if item["type"] == "additional_tools":
+        return tool_schemas(item.get("tools"), at)
+    found = drafts(item, at)
+    if opening and [(draft.role, draft.kind) for draft in found] == [("system", Kind.MESSAGE)]:
+        return [replace(found[0], kind=Kind.SYSTEM_PROMPT)]
+    whole = [] if found else [Draft("user", Kind.ATTACHMENT, compact_json(shallow(item)), string(item["type"]), at=at)]
+    return injected.split(found) or whole
 
 
 def usage(reported: Any) -> Usage | None:

@@ -1,0 +1,120 @@
+"""Telling, by its content alone, what a client put into a message, and splitting that into named turns."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from recall_tui.records import Draft, Kind
+
+INSTRUCTIONS = "instructions"
+SKILLS = "skills"
+REMINDER = "reminder"
+
+# The tags that clients wrap around their own text in the user's role, with the name that each gets.
+_TAGS = {
+    "system-reminder": REMINDER,
+    "environment_context": "environment",
+    "session_context": "environment",
+    "user_instructions": INSTRUCTIONS,
+    "skills_instructions": SKILLS,
+    "permissions instructions": "permissions",
+    "available-deferred-tools": "deferred_tools",
+    "tools": "deferred_tools",
+    **{tag: tag for tag in ("ide_opened_file", "ide_selection", "turn_aborted", "user_shell_command", "skill")},
+    **{tag: tag for tag in ("subagent_notification", "task-notification", "hook_context", "loaded_context")},
+}
+# How a paragraph that begins another kind of reminder starts.
+_OPENINGS = {
+    "# Environment\nYou have been invoked": "environment",
+    "You are powered by the model": "model",
+    "The following deferred tools are": "deferred_tools",
+    "Available agent types for the": "agents",
+    "The following skills are available": SKILLS,
+    "# MCP Server Instructions": "mcp_instructions",
+    "Today's date is": "date",
+    "# currentDate\n": "date",
+    "Attribution for git commits": "attribution",
+}
+_SUMMARIES = (
+    "This session is being continued from a previous conversation",
+    "Another language model started to solve this problem",
+    "<state_snapshot>",
+)
+_OPEN_TAG = re.compile(r"\s*<([a-z][\w -]{0,40})>")
+_SECTION = re.compile(rf"(?<=\n)(?={'|'.join(map(re.escape, _OPENINGS))})")
+_FILE = re.compile(
+    r"^(?:Contents of (?P<claude>[^\n]{1,1000}?\.md)(?: \([^\n]{0,200}\))?:"
+    r"|--- Context from: (?P<gemini>.{1,1000}) ---)$",
+    re.MULTILINE,
+)
+_AGENTS_FILE = re.compile(r"# AGENTS\.md instructions(?: for (.+))?\n")
+_COMMAND = re.compile(r"\s*<(command-(name|message|args)|local-command-\w+|bash-(input|stdout|stderr))>")
+
+
+def split(drafts: Iterable[Draft]) -> list[Draft]:
+    """Replace each message that a client wrote, or added to, by its parts. All other turns stay as they are."""
+    return [part for draft in drafts for part in _parts(draft)]
+
+
+def named(draft: Draft, name: str = REMINDER) -> list[Draft]:
+    """Split text that is known to be the client's. A part that does not tell what it is gets `name`."""
+    text = draft.content.strip()
+    tag = _OPEN_TAG.match(text)
+    if tag and name == REMINDER:
+        name = _TAGS.get(tag[1], tag[1])
+    files = list(_FILE.finditer(text))
+    cuts = [file.start() for file in files]
+    if not files and (not tag or tag[1] == "system-reminder"):  # A file's own text is never taken for an opening.
+        cuts = [section.start() for section in _SECTION.finditer(text)]
+    if cuts and (files or not unwrapped(text[: cuts[0]])):
+        cuts = cuts[1:]  # What introduces the first part goes with it.
+    found = []
+    for index, (start, end) in enumerate(zip([0, *cuts], [*cuts, len(text)], strict=True)):
+        part = replace(draft, kind=Kind.INJECTED, content=text[start:end].strip(), raw=None if index else draft.raw)
+        if files:
+            found.append(replace(part, name=INSTRUCTIONS, extra={"file": files[index]["claude"] or files[index][2]}))
+        else:
+            words = unwrapped(part.content)
+            found.append(replace(part, name=next((n for s, n in _OPENINGS.items() if words.startswith(s)), name)))
+    return found
+
+
+def unwrapped(text: str) -> str:
+    """Return a reminder without the tag that it has in the user's role and lacks in the system's."""
+    return text.strip().removeprefix("<system-reminder>").removesuffix("</system-reminder>").strip()
+
+
+def _parts(draft: Draft) -> Iterator[Draft]:
+    text = draft.content
+    if draft.kind != Kind.MESSAGE or draft.role == "assistant" or not text or draft.extra:
+        yield draft
+    elif text.lstrip().startswith(_SUMMARIES):
+        yield replace(draft, kind=Kind.SUMMARY)
+    elif text == "Tool loaded.":
+        yield replace(draft, kind=Kind.INJECTED, name=REMINDER)
+    elif _COMMAND.match(text):
+        yield replace(draft, kind=Kind.INJECTED, name="command")
+    else:
+        yield from _leading_parts(draft)
+
+
+def _leading_parts(draft: Draft) -> Iterator[Draft]:
+    """Take the client's parts off the start of a message. In the user's role, what is left is the user's own."""
+    text, start, by_client = draft.content, 0, draft.role == "system"
+    while True:
+        file, tag = _AGENTS_FILE.match(text, start), _OPEN_TAG.match(text, start)
+        closing = "</INSTRUCTIONS>" if file else f"</{tag[1]}>" if tag and (by_client or tag[1] in _TAGS) else ""
+        if not closing or (end := text.find(closing, start)) < 0:
+            break
+        part = replace(draft, content=text[start : end + len(closing)], raw=None)
+        if file:
+            path = f"{file[1]}/AGENTS.md" if file[1] else "AGENTS.md"
+            yield replace(part, kind=Kind.INJECTED, name=INSTRUCTIONS, extra={"file": path})
+        else:
+            yield from named(part)
+        start = end + len(closing)
+    rest = replace(draft, content=text[start:].lstrip(), raw=None) if start else draft
+    if rest.content:
+        yield from named(rest) if by_client else [rest]
