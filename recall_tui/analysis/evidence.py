@@ -58,10 +58,14 @@ def unseen(needs: Sequence[Need], blocks: Sequence[Block]) -> list[Need]:
 
 def _names(log: SessionLog, turn: LogTurn) -> list[str]:
     text = log.text(turn)
-    if turn.kind == Kind.TOOL_CALL:
-        with suppress(ValueError, RecursionError):  # Some tools take free text.
-            text = "\n".join(_strings(json.loads(text)))
-    return names_in(text)
+    return names_in("\n".join(unescaped(text)) if turn.kind == Kind.TOOL_CALL else text)
+
+
+def unescaped(arguments: str) -> list[str]:
+    """List the strings in a tool call's arguments."""
+    with suppress(ValueError, RecursionError):  # Some tools take free text.
+        return list(_strings(json.loads(arguments)))
+    return [arguments]
 
 
 def _strings(value: Any) -> Iterator[str]:

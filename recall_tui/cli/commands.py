@@ -23,6 +23,7 @@ from recall_tui.cli import (
     screens,
     searching,
     sessions,
+    trace,
 )
 from recall_tui.cli.common import BaseUrl, Budget, McpConfig, Model, Store, Threshold, remember_flags
 
@@ -74,6 +75,8 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "stats": sessions.stats,
     "window": sessions.window,
     "findings": findings.findings,
+    "trace": trace.trace,
+    "compactions": trace.compactions,
     "report": report.report,
     "search": searching.search,
     "export": library.export,

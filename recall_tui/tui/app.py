@@ -68,8 +68,8 @@ class RecallApp(App[None]):
         self.imports.stop()
 
     def action_open(self, screen: str) -> None:
-        """Open a screen that needs only the core, named as "module:Class" under this package."""
-        self.push_screen(resolve_name(f"recall_tui.tui.{screen}")(self.core))
+        """Open a screen that covers all sessions, named as "module:Class" under this package."""
+        self.push_screen(resolve_name(f"recall_tui.tui.{screen}")(self.core, demo=bool(self.start.demo)))
 
     # Each screen is imported when it is first opened, so that the first one is drawn sooner.
     def on_open_session(self, event: OpenSession) -> None:
@@ -81,7 +81,8 @@ class RecallApp(App[None]):
     def on_open_search(self, event: OpenSearch) -> None:
         from recall_tui.tui.sessions.search import SearchScreen
 
-        self.push_screen(SearchScreen(self.core, event.here, event.go_to, inside=event.inside))
+        demo = bool(self.start.demo)
+        self.push_screen(SearchScreen(self.core, event.here, event.go_to, inside=event.inside, demo=demo))
 
     def on_open_workbench(self, event: OpenWorkbench) -> None:
         from recall_tui.tui.workbench.screen import WorkbenchScreen

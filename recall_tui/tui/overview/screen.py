@@ -49,8 +49,9 @@ class OverviewScreen(MainScreen):
         Binding("down,up", "turn(0)", show=False),
     ]
 
-    def __init__(self, core: Core) -> None:
+    def __init__(self, core: Core, *, demo: bool = False) -> None:
         super().__init__(core)
+        self._demo = demo  # Its store is not meant to cover the user's logs.
         self.report: Report | None = None
         self._covered = Coverage()
         self._filters: list[Filter] = []  # Those that the user chose, the latest last.
@@ -84,7 +85,7 @@ class OverviewScreen(MainScreen):
     async def reload(self) -> None:
         began = time.monotonic()
         # Read before the report, so that it never claims a log that the report lacks.
-        await self._load(await self.in_thread(coverage, self.core.store))
+        await self._load(None if self._demo else await self.in_thread(coverage, self.core.store))
         if not self._covered.complete:  # Leave the import most of the machine.
             await asyncio.sleep(min(2 * (time.monotonic() - began), 2))
 

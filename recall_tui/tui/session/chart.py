@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
-
 from textual.content import Content
 
+from recall_tui.analysis.boundaries import boundaries
 from recall_tui.analysis.inspection import Moment, Snapshot
 from recall_tui.tui.look import count, figure, money, percent, short
 from recall_tui.tui.widgets.timeline import Bar, TimelineChart
@@ -24,9 +23,7 @@ def values(snapshot: Snapshot, measure: str) -> list[float]:
 
 def compaction_marks(snapshot: Snapshot) -> dict[int, str]:
     """Mark the index of the first call after each compaction with C, and after a microcompaction with c."""
-    places = [call.pos for call in snapshot.calls]
-    ordered = sorted(snapshot.compactions, key=lambda each: not each.record.micro)
-    return {bisect_right(places, each.pos): "c" if each.record.micro else "C" for each in ordered}
+    return {index: "c" if each.micro else "C" for index, each in boundaries(snapshot).items()}
 
 
 def draw(timeline: TimelineChart, snapshot: Snapshot, measure: str) -> None:

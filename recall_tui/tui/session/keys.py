@@ -7,7 +7,7 @@ from recall_tui.tui.session.panels import PANES
 ABOUT = (
     "Select a turn to see the window of the call that made it, or first carried it. Enter on a tool result opens "
     "it in the workbench, and on a call marked ↳ opens its subagent.\n\n"
-    "The timeline has a bar for each call; C marks a compaction and c a microcompaction.\n\n"
+    "The timeline has a bar for each call; C marks a compaction and c a microcompaction. Click one to open it.\n\n"
     "An imported window is reconstructed from its log. What the provider counted beyond the logged text, such as "
     'the system prompt and tool schemas, is "not logged". Its blocks are estimates in the provider\'s tokens, and '
     "our briefings are counted in o200k. A block's lifetime is its tokens times the calls that carried it."
@@ -27,6 +27,9 @@ BINDINGS: list[BindingType] = [
     Binding("r", "replay", "Replay", tooltip="Replay the session under another policy"),
     Binding("f", "fork", "Fork", show=False, tooltip="Go on from this call with the built-in agent"),
     Binding("c", "compare", "Compare", show=False, tooltip="Compare a fork with its parent"),
+    Binding("x", "trace", "Trace", tooltip="Show which calls had a text in their window, and why it left"),
+    Binding("n", "next_edge", "Next change", show=False, tooltip="Go to where the traced text next enters or leaves"),
+    Binding("C", "compactions", "Compactions", show=False, tooltip="See what each compaction dropped and kept"),
     Binding("s", "sort", "Sort", show=False, tooltip="Sort the window by lifetime cost, or put it back in order"),
     Binding("m", "next_measure", "Measure", show=False, tooltip="Chart context size, cache reads, writes or cost"),
     Binding("w", "window_text", "Window text", show=False, tooltip="Read the whole window as text"),

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from recall_tui.analysis.inspection import Snapshot
+from recall_tui.analysis.trace import Trace
 from recall_tui.tui.session import chart
+from recall_tui.tui.session.trace_line import TraceLine
 from recall_tui.tui.widgets.timeline import TimelineChart
 
 
@@ -12,6 +14,20 @@ class Playback(TimelineChart):
 
     on = False
     measure = "tokens"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.trace: Trace | None = None
+        self.answer = TraceLine()
+
+    def show_trace(self, trace: Trace | None) -> None:
+        self.trace = trace
+        self.light({number - 1 for number in trace.calls} if trace else None)
+        self.point_at(self.cursor)
+
+    def point_at(self, index: int) -> None:
+        super().point_at(index)
+        self.answer.show(self.trace, min(index + 1, len(self.bars)))
 
     @property
     def status(self) -> str:

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from textual import on
 
+from recall_tui.analysis.compactions import compactions
+from recall_tui.analysis.trace import Tracer
 from recall_tui.records import Kind, LogTurn, Session
 from recall_tui.session.refs import resolve
 from recall_tui.tui.jobs import tell
 from recall_tui.tui.navigation import OpenComparison, OpenReplay, OpenSearch, OpenSession, OpenWorkbench
 from recall_tui.tui.session import keys, state
+from recall_tui.tui.session.compactions import CompactionsScreen
 from recall_tui.tui.session.details import Fact
 from recall_tui.tui.session.forking import ask_and_fork
 from recall_tui.tui.session.view import SessionView, subject_of
-from recall_tui.tui.widgets.dialogs import TextDialog
+from recall_tui.tui.widgets.dialogs import FormDialog, TextDialog
 from recall_tui.tui.widgets.reader import paint_headings
 from recall_tui.tui.widgets.rows import Rows
 from recall_tui.tui.widgets.timeline import TimelineChart
@@ -23,6 +26,15 @@ class SessionScreen(SessionView):
     AUTO_FOCUS = "#turns"
     ABOUT = keys.ABOUT
     BINDINGS = keys.BINDINGS
+    _tracer: Tracer | None = None
+
+    def on_mount(self) -> None:
+        self.mount(self.timeline.answer, after=self.timeline)
+
+    async def reload(self) -> None:
+        await super().reload()
+        if self._tracer:
+            await self._trace(self._tracer.text)
 
     @on(Rows.Selected)
     def _open(self, event: Rows.Selected) -> None:
@@ -73,6 +85,40 @@ class SessionScreen(SessionView):
             elif turn := self.snapshot.turn_at(call):
                 self.turns.move_to(turn.seq - 1)
             self._inspect(call)
+
+    def action_trace(self) -> None:
+        async def ask() -> None:
+            fields = {"Text to follow through the windows, exactly as written": ""}
+            if (typed := await self.app.push_screen_wait(FormDialog("Trace", fields))) and typed[0]:
+                await self._trace(typed[0])
+
+        self.spawn("dialog", ask)
+
+    async def _trace(self, text: str) -> None:
+        tracer = self._tracer
+        if tracer is None or tracer.text != text or tracer.log is not self.inspection.log:
+            tracer = self._tracer = Tracer(self.inspection.log, text)
+        trace = await self.in_thread(lambda: tracer.trace(self.inspection.snapshot))
+        if tracer is self._tracer:
+            self.timeline.show_trace(trace)
+
+    def action_next_edge(self) -> None:
+        stays, here = self.timeline.trace.stays if self.timeline.trace else [], self.timeline.cursor + 1
+        if edges := [number for stay in stays for number in (stay.first, stay.left_at) if number]:
+            self.action_step(next((number for number in edges if number > here), edges[0]) - here)
+
+    @on(TimelineChart.MarkClicked)
+    def _mark_clicked(self, event: TimelineChart.MarkClicked) -> None:
+        self.spawn("dialog", self._open_compactions, event.index + 1)
+
+    def action_compactions(self) -> None:
+        self.spawn("dialog", self._open_compactions, self.timeline.cursor + 1)
+
+    async def _open_compactions(self, call: int) -> None:
+        if accounts := await self.in_thread(compactions, self.core, self.snapshot):
+            self.app.push_screen(CompactionsScreen(self.core, self.snapshot.session, accounts, call, self._go_to))
+        else:
+            tell(self, "This session was never compacted.")
 
     def action_play(self) -> None:
         self.timeline.toggle()
@@ -138,5 +184,8 @@ class SessionScreen(SessionView):
             self.turns.focus()
         elif self.timeline.on:
             self._end_playback()
+        elif self._tracer:
+            self._tracer = None
+            self.timeline.show_trace(None)
         else:
             self.app.pop_screen()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -18,6 +18,7 @@ _PLAY_SECONDS = 0.4  # For each call.
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
 _LABEL_WIDTH = 9
 _WIDEST_BAR = 6
+_LIT, _DIMMED = "$success", "$primary 25%"
 
 
 @dataclass(frozen=True)
@@ -37,10 +38,15 @@ class TimelineChart(Widget):
     class Scrubbed(Message):
         index: int
 
+    @dataclass
+    class MarkClicked(Message):
+        index: int
+
     def __init__(self, *, id: str | None = None) -> None:
         super().__init__(id=id)
         self.bars: Sequence[Bar] = ()
         self.cursor = -1
+        self.lit: Collection[int] | None = None  # The bars that stand out, if some do.
         self._top = 0.0
         self._labels = ("", "")
         self._summaries: dict[range, Bar] = {}
@@ -50,6 +56,11 @@ class TimelineChart(Widget):
         self.bars, self._top, self._labels = bars, top, (top_label, name)
         self._summaries = {}
         self.set_class(not bars, "-empty")
+        self.refresh()
+
+    def light(self, indexes: Collection[int] | None) -> None:
+        """Make these bars stand out and dim the rest, or with None make all alike."""
+        self.lit, self._summaries = indexes, {}
         self.refresh()
 
     def point_at(self, index: int) -> None:
@@ -79,6 +90,11 @@ class TimelineChart(Widget):
     def on_mouse_down(self, event: events.MouseDown) -> None:
         self._scrub(event)
 
+    def on_click(self, event: events.Click) -> None:
+        marked = [index for index in self._under(event) if self.bars[index].mark]
+        if marked and event.get_content_offset_capture(self).y == self.size.height - 1:
+            self.post_message(self.MarkClicked(marked[0]))
+
     def on_mouse_move(self, event: events.MouseMove) -> None:
         if event.button == 1:
             self._scrub(event)
@@ -94,6 +110,9 @@ class TimelineChart(Widget):
             lines.append(self._row(self._labels[0] if row == 0 else "", cells, [bar.style for bar in columns]))
         marks = ["" if x and spans[x] == spans[x - 1] else bar.mark for x, bar in enumerate(columns)]
         styles = [{"▲": "$accent", "": "$panel"}.get(mark, "$warning") for mark in marks]
+        for x, calls in enumerate(spans):
+            if not marks[x] and self._is_lit(calls):  # On the axis too, so that it is not told by colour alone.
+                marks[x], styles[x] = "▀", _LIT
         lines.append(self._row(self._labels[1], [mark or "▔" for mark in marks], styles))
         return Content("\n").join(lines)
 
@@ -121,10 +140,17 @@ class TimelineChart(Widget):
             bars = [self.bars[index] for index in calls]
             tallest = max(bars, key=lambda bar: bar.value, default=Bar(0))
             mark = next((bar.mark for bar in bars if bar.mark), "")
-            bar = self._summaries[calls] = Bar(tallest.value, mark, tallest.style)
+            style = tallest.style if self.lit is None else _LIT if self._is_lit(calls) else _DIMMED
+            bar = self._summaries[calls] = Bar(tallest.value, mark, style)
         return Bar(bar.value, "▲", "$accent") if self.cursor in calls else bar
 
-    def _scrub(self, event: events.MouseEvent) -> None:
+    def _is_lit(self, calls: range) -> bool:
+        return self.lit is not None and any(index in self.lit for index in calls)
+
+    def _under(self, event: events.MouseEvent) -> range:
         columns, x = self._columns(), event.get_content_offset_capture(self).x - _LABEL_WIDTH
-        if 0 <= x < len(columns) and columns[x] and self.cursor not in columns[x]:
-            self.post_message(self.Scrubbed(columns[x][0]))
+        return columns[x] if 0 <= x < len(columns) else range(0)
+
+    def _scrub(self, event: events.MouseEvent) -> None:
+        if (calls := self._under(event)) and self.cursor not in calls:
+            self.post_message(self.Scrubbed(calls[0]))

@@ -1,0 +1,106 @@
+"""Where a session was compacted: as its log says, or else as its manifests show."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import takewhile
+
+from recall_tui.analysis.inspection import Snapshot
+from recall_tui.records import Call, Flag, Kind, LogTurn, Origin
+from recall_tui.records.manifest import Holds
+
+_ANNOUNCES_SUMMARY = re.compile(r"summar|compact|snapshot", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Boundary:
+    index: int  # Of the first call after it. Past the last, if there is none yet.
+    turn_seq: int  # The newest turn before it.
+    micro: bool = False
+    trigger: str = ""
+    inferred: bool = False
+
+    @property
+    def name(self) -> str:
+        trigger = {"auto": "automatic ", "manual": "manual "}.get(self.trigger, "")
+        return f"{trigger}{'micro' if self.micro else ''}compaction"
+
+
+def boundaries(snapshot: Snapshot) -> dict[int, Boundary]:
+    """Return the compactions in order, by the index of the next call. Several between two calls count as one."""
+    places = [call.pos for call in snapshot.calls]
+    found = {}
+    for each in sorted(snapshot.compactions, key=lambda each: not each.record.micro):
+        index = bisect_right(places, each.pos)
+        found[index] = Boundary(index, each.turn_seq, each.record.micro, each.record.trigger)
+    for index in range(1, len(places)):
+        if index not in found and (inferred := _inferred(snapshot, index)):
+            found[index] = inferred
+    return dict(sorted(found.items()))
+
+
+def whole_turns(snapshot: Snapshot, call: Call) -> Iterator[LogTurn]:
+    """Yield the turns that another agent's call had whole, in the order sent."""
+    return (snapshot.turns[seq - 1] for holds, seq in call.manifest.slots() if holds == Holds.TURNS)
+
+
+def summary_turns(snapshot: Snapshot, index: int) -> list[LogTurn]:
+    """Return what stands for the earlier turns at a call: a new summary, or else new text ahead of the agent's work."""
+    known = snapshot.calls[index - 1].turn_seq if index else 0
+    window = list(whole_turns(snapshot, snapshot.calls[index]))
+    if marked := [turn for turn in window if turn.kind == Kind.SUMMARY and turn.seq > known]:
+        return marked
+    opening = [turn for turn in takewhile(lambda turn: not _is_work(turn), window) if turn.seq > known]
+    said = (
+        {turn.head for turn in snapshot.turns[:known]} if opening else set()
+    )  # Some clients log again what they keep.
+    texts = [turn for turn in opening if _is_text(turn) and turn.head not in said]
+    announced = [turn for turn in texts if _ANNOUNCES_SUMMARY.search(turn.head)]
+    return announced[-1:] or [turn for turn in texts if turn.kind == Kind.MESSAGE][:1]
+
+
+def shortened(snapshot: Snapshot, index: int, result: LogTurn) -> bool:
+    """Whether a call has a shorter copy of a result that the previous call had whole."""
+    before, call = snapshot.calls[index - 1], snapshot.calls[index]
+    return result.kind == Kind.TOOL_RESULT and any(
+        turn.flags & Flag.ECHO and turn.pair == result.pair and turn.chars < result.chars and call.could_see(turn.seq)
+        for turn in snapshot.turns[before.turn_seq : call.turn_seq]
+    )
+
+
+def _inferred(snapshot: Snapshot, index: int) -> Boundary | None:
+    before, call = snapshot.calls[index - 1], snapshot.calls[index]
+    if call.ours or not snapshot.lifetimes.dropped(index):
+        return None
+    left = [snapshot.turns[seq - 1] for seq in snapshot.lifetimes.dropped(index)]
+    if _summarised(snapshot, index, left):
+        return Boundary(index, before.turn_seq, inferred=True)
+    if any(shortened(snapshot, index, turn) for turn in left):
+        return Boundary(index, before.turn_seq, micro=True, inferred=True)
+    return None
+
+
+def _summarised(snapshot: Snapshot, index: int, left: list[LogTurn]) -> bool:
+    """Tell a compaction from a rewind, which drops the newest work, and a sliding window, which adds no summary."""
+    before, call = snapshot.calls[index - 1], snapshot.calls[index]
+    new = [turn for turn in snapshot.turns[before.turn_seq : call.turn_seq] if call.could_see(turn.seq)]
+    if any(turn.kind == Kind.SUMMARY for turn in new):
+        return True
+    oldest = next(filter(_is_work, whole_turns(snapshot, before)), None)
+    if call.manifest.origin == Origin.RECONSTRUCTED or oldest not in left:
+        return False
+    summary = summary_turns(snapshot, index)
+    # With no work kept, a plain new message could as well be a fresh start.
+    work_follows = any(map(_is_work, whole_turns(snapshot, call)))
+    return any(work_follows or _ANNOUNCES_SUMMARY.search(turn.head) for turn in summary)
+
+
+def _is_text(turn: LogTurn) -> bool:
+    return turn.kind == Kind.MESSAGE or (turn.kind == Kind.INJECTED and turn.name not in ("instructions", "skills"))
+
+
+def _is_work(turn: LogTurn) -> bool:
+    return turn.kind in (Kind.TOOL_CALL, Kind.TOOL_RESULT) or (turn.kind == Kind.MESSAGE and turn.role == "assistant")
