@@ -3,24 +3,29 @@
 from __future__ import annotations
 
 import re
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
+from recall_tui.importers.codex_clipping import clipped
+from recall_tui.importers.codex_history import inherit
+from recall_tui.importers.codex_items import Items
 from recall_tui.importers.codex_usage import Meter
-from recall_tui.importers.conversation import Conversation
+from recall_tui.importers.conversation import RestatedConversation, Runs, as_echo
 from recall_tui.importers.logfile import LogFile
-from recall_tui.records import Draft, Flag, Kind, Usage
+from recall_tui.records import Draft, Kind, Usage
 from recall_tui.session.target import LogTarget
-from recall_tui.text import timestamp
-from recall_tui.titles import title_of
-from recall_tui.wire import openai_responses
-from recall_tui.wire.shapes import Row, as_id, is_count, listed, mapping, moment, string
+from recall_tui.text import timestamp, to_bytes
+from recall_tui.wire.content import text_of
+from recall_tui.wire.shapes import Row, as_id, count, is_count, listed, mapping, moment, string
 
 NAME = "codex"
 LABEL = "Codex"
 
-_INJECTED = ("<environment_context", "<user_instructions", "# AGENTS.md", "<turn_aborted", "<skill", "<subagent_")
-_FAILED = ("Process exited with code ", "Exit code: ", '"exit_code":')
+_BOOKKEEPING = (  # Whatever of these reaches the model is logged as an item too.
+    *("world_state", "retained_context", "security_risk_score", "dynamic_tools_updated", "realtime_item"),
+    "inter_agent_communication_metadata",
+)
+_BASE_MISSING = "the rollout that this one continues was not found whole, so its turns are missing"
 _TIME_IN_NAME = re.compile(r"rollout-(\d{4}-\d\d-\d\d)(?:T(\d\d)-(\d\d)-(\d\d))?")
 _YEAR_3000 = 32_503_680_000
 _COPYING = timedelta(seconds=1)  # A fork's copy of its parent is all written at once.
@@ -43,10 +48,9 @@ def read(file: LogFile, target: LogTarget) -> None:
     meta = mapping(first.get("payload")) if first.get("type") == "session_meta" else first
     spawn = mapping(mapping(mapping(meta.get("source")).get("subagent")).get("thread_spawn"))
     parent = string(meta.get("parent_thread_id")) or string(spawn.get("parent_thread_id"))
-    rollout = _Rollout(
-        Conversation(target.open(as_id(meta.get("id"), file.path.stem), parent=parent and as_id(parent)))
-    )
-    rollout.start(meta, moment(first.get("timestamp")) or _time_in_name(file.path.name))
+    log = target.open(as_id(meta.get("id"), file.path.stem), parent=parent and as_id(parent))
+    rollout = _Rollout(RestatedConversation(log), meta)
+    rollout.start(file.path, meta, moment(first.get("timestamp")) or _time_in_name(file.path.name))
     file.each_row(rollout.use, rollout.talk.skip)
 
 
@@ -56,32 +60,47 @@ def _time_in_name(name: str) -> str:
 
 
 class _Rollout:
-    def __init__(self, talk: Conversation) -> None:
+    def __init__(self, talk: RestatedConversation, meta: Row) -> None:
         self.talk = talk
-        self._instructions: list[int] = []
+        self._items = Items(string(mapping(meta.get("base_instructions")).get("text")))
+        self._own_from = (
+            meta["subagent_history_start_ordinal"] if is_count(meta.get("subagent_history_start_ordinal")) else 0
+        )
+        self._inherited = False  # The row is another thread's: context here, but no activity.
+        self._before_turns: list[Runs] = []  # The context before each of the user's turns, for a rollback.
+        self._before_notes: Runs = ()  # The context without the injected turns at its end.
+        self._note = ""
         self._model = self._copied_until = self._own_id = ""
         self._at = self._opened = self._turn_began = ""
         self._meter = Meter()
         self._replying = self._has_usage = self._answered = False
         self._usage_first: bool | None = None  # Old versions log a call's usage before its items. None until known.
 
-    def start(self, meta: Row, at: str) -> None:
+    def start(self, path: Path, meta: Row, at: str) -> None:
         self.talk.log.details["project"] = string(meta.get("cwd"))
         self._at = self._opened = at
         self._own_id = string(meta.get("id"))
         self._meter.root = string(meta.get("forked_from_id")) or self._own_id or self.talk.log.id
         if origin := string(meta.get("forked_from_id")):
             self.talk.log.details["forked_from"] = as_id(origin)
-            if "history_base" not in meta:  # That points into the parent's file, so nothing is copied.
+            if not meta.get("history_base"):  # That points into the parent's file, so nothing is copied.
                 self._begin_copy()
-        if text := string(mapping(meta.get("base_instructions")).get("text")):
-            self._instructions = [self.talk.add(Draft("system", Kind.SYSTEM_PROMPT, text, at=at))]
+        if not inherit(path, meta, lambda row: self._use(row, inherited=True)):
+            self._note = _BASE_MISSING
 
     def use(self, row: Row) -> None:
+        self._use(row, inherited=is_count(row.get("ordinal")) and row["ordinal"] < self._own_from)
+
+    def _use(self, row: Row, *, inherited: bool) -> None:
         kind, payload, at = row.get("type"), mapping(row.get("payload")), moment(row.get("timestamp"))
-        at = self._at = at or self._at  # The oldest rollouts have a time only in their header.
+        at = self._at = (
+            self._opened if inherited else at or self._at
+        )  # The oldest rollouts have a time only in their header.
+        self._inherited = inherited
         if kind == "response_item" or (kind and "payload" not in row):
-            self._item(payload or row, at)
+            self._item(payload or row, at, count(mapping(row.get("metadata")), "fallback_token_limit_override"))
+        elif kind == "inter_agent_communication":
+            self._item(payload | {"type": "agent_message"}, at)
         elif kind == "turn_context":
             self._model = string(payload.get("model")) or self._model
             self._meter.notice(payload)
@@ -94,14 +113,17 @@ class _Rollout:
         elif kind == "session_meta":
             if (thread := string(payload.get("id"))) not in ("", self._own_id):  # An ancestor's, before its history.
                 self._meter.root = thread
-                self._begin_copy()
-        elif not row.keys() & {"record_type", "instructions"}:
+                if not inherited:
+                    self._begin_copy()
+        elif kind not in _BOOKKEEPING and not row.keys() & {"record_type", "instructions"}:
             self.talk.keep_unknown(string(kind), row)
 
     def _event(self, event: Row, at: str) -> None:
         kind = event.get("type")
         if kind == "token_count" and (usage := self._meter.counted(mapping(event.get("info")))):
             self._charge(usage, at)
+        elif kind == "thread_rolled_back":
+            self._roll_back(count(event, "num_turns"))
         elif kind == "thread_settings_applied":
             self._meter.notice(event)
         elif kind == "task_started":
@@ -111,7 +133,7 @@ class _Rollout:
             self._turn_began = timestamp(datetime.fromtimestamp(began, UTC)) if known else ""
 
     def _begin_copy(self) -> None:
-        if "" < self._opened < "9":
+        if "" < self._opened < "9" and not self._own_from:  # Ordinals tell a copy exactly, where there are any.
             self._copied_until = timestamp(datetime.fromisoformat(self._opened) + _COPYING)
 
     def _is_copy(self, at: str) -> bool:
@@ -121,13 +143,20 @@ class _Rollout:
         """A copied row has the time of the copying, so the start of its turn is nearer the truth."""
         return (self._turn_began or at) if self._is_copy(at) else at
 
-    def _item(self, item: Row, at: str) -> None:
-        draft = _draft(item, at)
-        if draft is None:
-            if item.get("type") != "ghost_snapshot":
-                self.talk.keep_unknown(string(item.get("type")), item)
+    def _item(self, item: Row, at: str, limit: int = 0) -> None:
+        """Add an item. `limit` is the most tokens that the history keeps of it, where the log says."""
+        sent = item | {"output": clipped(item["output"], limit)} if limit and "output" in item else item
+        drafts = self._items.drafts(sent, at)
+        if not drafts:
             return
-        if draft.role == "assistant":
+        draft = drafts[0]
+        for prompt in self._items.missing_prompt(at, calling=draft.role == "assistant"):
+            self.talk.add(prompt)
+        if draft.kind == Kind.ATTACHMENT and draft.name != "configuration_update":
+            self.talk.keep_unknown(draft.name, item)
+        if self._inherited:
+            self._replying = False
+        elif draft.role == "assistant":
             # Outputs can come between the calls of one reply, so after one only new reasoning is a sure sign.
             after_outputs = self._answered and (self._usage_first is None or draft.kind == Kind.REASONING)
             if not self._replying or (after_outputs and not self._usage_first):
@@ -136,14 +165,41 @@ class _Rollout:
             self._answered = True
         else:
             self._replying = False
-        self.talk.add(draft)
+        tool = self.talk.awaited_tool(draft.tool_call_id) if sent != item else ""
+        self._add(drafts)
+        if sent != item:
+            self.talk.log.output(to_bytes(text_of(item["output"])), tool=tool, turn=self.talk.log.turns)
+
+    def _add(self, drafts: list[Draft]) -> None:
+        if any(each.role == "user" and each.kind == Kind.MESSAGE for each in drafts):
+            self._before_turns.append(self._before_notes if self._before_turns else self.talk.context)
+        for each in drafts:
+            self.talk.add(as_echo(each) if self._inherited else each, produced=not self._inherited)
+            if each.kind != Kind.INJECTED:
+                self._before_notes = self.talk.context
+
+    def _roll_back(self, turns: int) -> None:
+        """Undo the user's last turns, with the notes that were added for them and any compaction since."""
+        if undone := self._before_turns[-turns:] if turns else []:
+            self.talk.context = self._before_notes = undone[0]
+            del self._before_turns[-turns:]
+            self._replying = False
 
     def _begin(self, at: str) -> None:
-        self.talk.begin_call(f"call-{self.talk.call + 1}", self._model, at=self._made_at(at), copied=self._is_copy(at))
+        for prompt in self._items.missing_prompt(at, calling=True):
+            self.talk.add(prompt)
+        self.talk.begin_call(
+            f"call-{self.talk.call + 1}",
+            self._model,
+            at=self._made_at(at),
+            copied=self._is_copy(at),
+            note=self._note,
+            whole=self._items.has_tools and not self._note,
+        )
         self._replying, self._has_usage, self._answered = True, False, False
 
     def _record(self, record: Row, at: str) -> None:
-        if (usage := self._meter.recorded(record)) is None:
+        if (usage := self._meter.recorded(record)) is None or self._inherited:
             return
         if self._replying and not self._has_usage:
             self._charge(usage, at)
@@ -152,6 +208,8 @@ class _Rollout:
             self.talk.side_call("compaction", response, model, usage, self._made_at(at), copied=self._is_copy(at))
 
     def _charge(self, usage: Usage, at: str) -> None:
+        if self._inherited:
+            return
         if self._usage_first is None:
             self._usage_first = not self.talk.call
         if self._has_usage or not self.talk.call:
@@ -160,31 +218,14 @@ class _Rollout:
         self._has_usage, self._replying = True, self._usage_first
 
     def _compacted(self, payload: Row, at: str) -> None:
-        kept = list(filter(None, (_draft(mapping(item), at) for item in listed(payload.get("replacement_history")))))
-        if not kept:
+        self._items.begin_window()
+        history = map(mapping, listed(payload.get("replacement_history")))
+        kept = [draft for item in history for draft in self._items.drafts(item, at)]
+        if kept:
+            self._note = ""  # This is all of the window, whatever came before.
+        else:
             kept = [Draft("user", Kind.SUMMARY, string(payload.get("message")), at=at)]
-        self.talk.compact(self._instructions, at=at)
-        for draft in kept:
-            self.talk.add(replace(draft, flags=draft.flags | Flag.ECHO), produced=False)
-        self._replying = False
-
-
-def _draft(item: Row, at: str) -> Draft | None:
-    """Decode an item, and mark what only Codex's wording shows: injected text and failed commands."""
-    draft = next(iter(openai_responses.drafts(item, at)), None)
-    if draft and draft.role == "user" and draft.kind == Kind.MESSAGE and _is_injected(draft.content):
-        return replace(draft, kind=Kind.INJECTED)
-    if draft and draft.kind == Kind.TOOL_RESULT and _failed(draft.content):
-        return replace(draft, flags=Flag.ERROR)
-    return draft
-
-
-def _is_injected(text: str) -> bool:
-    text = text.lstrip()
-    return text.startswith(_INJECTED) or (text.startswith("<") and not title_of(text))
-
-
-def _failed(output: str) -> bool:
-    """Tell whether its status lines, or the metadata at its end, give an exit code other than 0."""
-    status = output[-120:] if output.startswith('{"output"') else output[:200].partition("Output:")[0]
-    return any(status.partition(marker)[2].lstrip()[:1] in tuple("123456789") for marker in _FAILED)
+        if not self._inherited:
+            self.talk.compact(at=at)
+        self.talk.restate([*self._items.missing_prompt(at), *kept], summarised=True)
+        self._before_notes, self._replying = self.talk.context, False

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import groupby
 from typing import Any
 
-from recall_tui.records import CallDraft, Compaction, Draft, Kind, Manifest, Skipped, UnknownRow, Usage
+from recall_tui.records import CallDraft, Compaction, Draft, Flag, Kind, Manifest, Origin, Skipped, UnknownRow, Usage
 from recall_tui.session.mirror import MirrorLog
+from recall_tui.session.requests import Prompt, Requests
 from recall_tui.wire.shapes import BadRow, shallow
 
 Runs = tuple[tuple[int, int], ...]
@@ -32,8 +34,12 @@ class Conversation:
         note: str = "",
         logged_cost: float | None = None,
         cleared: Collection[int] = (),
+        whole: bool = False,
     ) -> None:
+        """Record a call of the present context. That is `whole` if the log holds all of the request."""
         manifest = Manifest.reconstructed(self.context, cleared, note)
+        if whole:
+            manifest = replace(manifest, origin=Origin.LOGGED)
         self.call = self.log.call(CallDraft(manifest, call_id, model, usage, copied, at, logged_cost))
 
     def side_call(
@@ -56,7 +62,7 @@ class Conversation:
             draft = self._paired(draft)
         elif draft.role == "assistant" and produced is not False:
             draft = replace(draft, call=self.call)
-        seq = self.log.turn(draft)
+        seq = self._append(draft)
         if draft.kind == Kind.TOOL_CALL:
             self._unanswered.append((seq, replace(draft, content="")))
         self.include(seq)
@@ -70,6 +76,10 @@ class Conversation:
         if usage or any(draft.role == "assistant" for draft in drafts):
             self.begin_call(call_id, model, usage, drafts[0].at if drafts else "")
         return [self.add(draft) for draft in drafts]
+
+    def awaited_tool(self, call_id: str) -> str:
+        """Name the tool of the latest unanswered call with this id."""
+        return next((call.name for _, call in reversed(self._unanswered) if call.tool_call_id == call_id), "")
 
     def include(self, seq: int) -> None:
         runs = self.context
@@ -98,6 +108,9 @@ class Conversation:
         except BadRow as error:
             self.skip(place, str(error))
 
+    def _append(self, draft: Draft) -> int:
+        return self.log.turn(draft)
+
     def _paired(self, result: Draft) -> Draft:
         """Pair a result with the nearest unanswered call of its id, as ids get reused; without one, in order."""
         waiting = self._unanswered
@@ -109,3 +122,36 @@ class Conversation:
             return result
         seq, call = waiting.pop(place)
         return replace(result, pair=seq, name=call.name, tool_call_id=call.tool_call_id)
+
+
+class RestatedConversation(Conversation):
+    """A conversation whose log sometimes lists the whole context anew."""
+
+    def __init__(self, log: MirrorLog) -> None:
+        super().__init__(log)
+        self._requests = Requests(self._append_restated)
+
+    def restate(self, drafts: Iterable[Draft], *, summarised: bool = False) -> None:
+        """Make these turns the context, appending those that the log lacks. If `summarised`, a summary is new."""
+        prompt = Prompt()
+        for is_new, group in groupby(drafts, lambda draft: summarised and draft.kind == Kind.SUMMARY):
+            if is_new:
+                for summary in group:
+                    prompt = prompt.plus(self._requests.add(summary))
+            else:
+                prompt = self._requests.match(list(group), prompt)
+        self.context = tuple(prompt.spans())
+
+    def _append(self, draft: Draft) -> int:
+        seq = self.log.turn(draft)
+        self._requests.note(draft, seq)
+        return seq
+
+    def _append_restated(self, draft: Draft) -> int:
+        return self.log.turn(as_echo(draft))
+
+
+def as_echo(draft: Draft) -> Draft:
+    """Mark a turn as context that is not this session's own activity. Set-up is never activity."""
+    is_setup = draft.kind in (Kind.SYSTEM_PROMPT, Kind.TOOL_SCHEMAS, Kind.INJECTED)
+    return draft if is_setup else replace(draft, flags=draft.flags | Flag.ECHO)

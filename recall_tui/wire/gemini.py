@@ -6,7 +6,7 @@ from typing import Any
 
 from recall_tui.records import Draft, Kind, Usage
 from recall_tui.wire import injected
-from recall_tui.wire.content import arguments, content_draft, inclusive_usage, raw, text_of, without
+from recall_tui.wire.content import arguments, content_draft, inclusive_usage, parts_of, raw, text_of, without
 from recall_tui.wire.neutral import CacheRules
 from recall_tui.wire.setup import Request, messages_of, system_prompt, tool_schemas
 from recall_tui.wire.shapes import Row, count, listed, mapping, string
@@ -40,8 +40,12 @@ def result(parts: Any, call_id: str, at: str) -> Draft:
     split = [_split_response(mapping(part)) for part in listed(parts)]
     if all(said is None for said, _ in split):
         return content_draft("tool", Kind.TOOL_RESULT, parts, tool_call_id=call_id, at=at)
-    text, kept = "".join(text_of(said) for said, _ in split), raw({"parts": [rest for _, rest in split if rest]})
-    return Draft("tool", Kind.TOOL_RESULT, text, tool_call_id=call_id, at=at, raw=kept)
+    beside = content_draft(
+        "tool", Kind.TOOL_RESULT, [rest for said, rest in split if said is None and parts_of([rest])]
+    )
+    text = "".join(text_of(said) for said, _ in split) + beside.content
+    kept = raw({"parts": [rest for _, rest in split if rest.keys() - {"text"}]})
+    return Draft("tool", Kind.TOOL_RESULT, text, tool_call_id=call_id, extra=beside.extra, at=at, raw=kept)
 
 
 def _draft(role: str, part: Row, at: str) -> Draft:

@@ -10,16 +10,18 @@ from recall_tui.text import compact_json
 from recall_tui.wire import injected
 from recall_tui.wire.content import arguments, content_draft, inclusive_usage, raw, without
 from recall_tui.wire.neutral import CacheRules
-from recall_tui.wire.setup import Request, messages_of, system_prompt, tool_schemas
+from recall_tui.wire.setup import Request, messages_of, qualified, system_prompt, tool_schemas
 from recall_tui.wire.shapes import BadRow, count, mapping, shallow, string
 
 CACHE = CacheRules(minutes=30)  # From GPT-5.6.
 
 _ROLES = {"user": "user", "assistant": "assistant", "developer": "system", "system": "system"}
+_CALLS = ("function_call", "custom_tool_call", "local_shell_call")
+_BUILT_IN_CALLS = ("web_search_call", "tool_search_call", "image_generation_call")
 
 
 def drafts(message: Any, at: str = "") -> list[Draft]:
-    """Decode an item as one turn, or as none if its type is unknown."""
+    """Decode an item as one turn, or as none if its type is unknown. The tools that a search found follow it."""
     item = mapping(message)
     kind, call_id = string(item.get("type")), string(item.get("call_id"))
     match kind:
@@ -31,14 +33,20 @@ def drafts(message: Any, at: str = "") -> list[Draft]:
         case "reasoning":
             key = "content" if item.get("content") else "summary"
             return [content_draft("assistant", Kind.REASONING, item.get(key), without(item, key), at=at)]
-        case "compaction" | "compaction_summary":  # Its text is encrypted.
+        case "agent_message":  # From another agent, such as a subagent's task.
+            return [content_draft("user", Kind.MESSAGE, item.get("content"), without(item, "content"), at=at)]
+        case "compaction" | "compaction_summary" | "context_compaction":  # Its text is encrypted.
             return [Draft("user", Kind.SUMMARY, "", at=at, raw=raw(item))]
-        case "function_call" | "custom_tool_call" | "local_shell_call" | "web_search_call":
-            key = next((key for key in ("arguments", "input", "action") if key in item), "")
-            text, name = arguments(item.get(key)), string(item.get("name")) or kind
-            flags, kept = Flag.ECHO if kind == "web_search_call" else 0, raw(item, key, "name", "call_id")
+        case _ if kind in _CALLS or kind in _BUILT_IN_CALLS:
+            key = next((key for key in ("arguments", "input", "action", "revised_prompt") if key in item), "")
+            name = qualified(string(item.get("name")) or kind, string(item.get("namespace")))
+            flags, kept = Flag.ECHO if kind in _BUILT_IN_CALLS else 0, raw(item, key, "name", "call_id")
+            text = arguments(item.get(key))
             return [Draft("assistant", Kind.TOOL_CALL, text, name, call_id, flags=flags, at=at, raw=kept)]
-        case "function_call_output" | "custom_tool_call_output":
+        case "tool_search_output":
+            found = Draft("tool", Kind.TOOL_RESULT, "", tool_call_id=call_id, flags=Flag.ECHO, at=at)
+            return [found, *tool_schemas(item.get("tools"), at)]
+        case "function_call_output" | "custom_tool_call_output" | "local_shell_call_output":
             rest = without(item, "output", "call_id")
             return [content_draft("tool", Kind.TOOL_RESULT, item.get("output"), rest, tool_call_id=call_id, at=at)]
     return []

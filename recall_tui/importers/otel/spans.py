@@ -1,15 +1,15 @@
-"""Spans out of OTLP, Tempo and Jaeger exports, and the messages in their attributes."""
+"""Spans out of OTLP, Tempo and Jaeger exports."""
 
 from __future__ import annotations
 
-import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
 from recall_tui.text import timestamp
-from recall_tui.wire.shapes import BadRow, Row, is_count, listed, mapping, string
+from recall_tui.wire.shapes import MAX_DEPTH, Row, is_count, listed, mapping, string
 
 
 @dataclass(frozen=True)
@@ -43,60 +43,29 @@ def spans_of(export: Row) -> Iterator[Span]:
     for resource in map(mapping, listed(export.get("resourceSpans", export.get("batches")))):
         for scope in listed(resource.get("scopeSpans", resource.get("instrumentationLibrarySpans"))):
             for span in map(mapping, listed(mapping(scope).get("spans"))):
-                pairs = map(mapping, listed(span.get("attributes")))
-                values = {
-                    string(pair.get("key")): next(iter(mapping(pair.get("value")).values()), None) for pair in pairs
-                }
+                values: Row = {}
+                for event in map(mapping, listed(span.get("events"))):
+                    if event.get("name") == "gen_ai.client.inference.operation.details":
+                        values |= _attributes(event.get("attributes"))
+                values |= _attributes(span.get("attributes"))
                 trace_id, span_id, parent, name = (
                     string(span.get(key)) for key in ("traceId", "spanId", "parentSpanId", "name")
                 )
                 yield Span(trace_id, span_id, parent, name, _integer(span.get("startTimeUnixNano")), values)
 
 
-def messages(span: Span, *, reply: bool) -> list[Row]:
-    """Read the prompt or the reply as OpenAI messages."""
-    side = "output" if reply else "input"
-    if whole := string(span.attributes.get(f"gen_ai.{side}.messages")):
-        try:
-            return [each for message in listed(json.loads(whole)) for each in _from_parts(mapping(message))]
-        except (ValueError, RecursionError) as error:
-            raise BadRow(f"gen_ai.{side}.messages is not JSON") from error
-    flat = _numbered(span.attributes, f"llm.{side}_messages.") or _numbered(
-        span.attributes, f"gen_ai.{'completion' if reply else 'prompt'}."
-    )
-    return [_from_flat({key.removeprefix("message."): value for key, value in each.items()}, reply) for each in flat]
+def _attributes(pairs: Any, depth: int = 0) -> Row:
+    return {string(pair.get("key")): _value(mapping(pair.get("value")), depth) for pair in map(mapping, listed(pairs))}
 
 
-def _from_flat(flat: Row, reply: bool) -> Row:
-    parts = "".join(string(part.get("message_content.text")) for part in _numbered(flat, "contents."))
-    calls = [{key.rpartition(".")[2]: value for key, value in call.items()} for call in _numbered(flat, "tool_calls.")]
-    role = {"tool-call": "assistant", "tool-response": "user", "model": "assistant"}.get(string(flat.get("role")))
-    return {
-        **{key: value for key, value in flat.items() if not key.startswith(("contents.", "tool_calls."))},
-        "role": "assistant" if reply else role or flat.get("role"),
-        "content": flat.get("content") or parts,
-        "tool_calls": calls,
-    }
-
-
-def _from_parts(message: Row) -> Iterator[Row]:
-    parts = list(map(mapping, listed(message.get("parts"))))
-    for part in parts:
-        if part.get("type") == "tool_call_response":
-            yield {"role": "tool", "tool_call_id": part.get("id"), "content": part.get("response", part.get("result"))}
-    text = "".join(string(part.get("content")) for part in parts if part.get("type") == "text")
-    if (calls := [part for part in parts if part.get("type") == "tool_call"]) or text:
-        yield {"role": message.get("role"), "content": text, "tool_calls": calls}
-
-
-def _numbered(attributes: Row, prefix: str) -> list[Row]:
-    """Gather the groups PREFIX0.*, PREFIX1.* and so on."""
-    groups: dict[int, Row] = {}
-    for key, value in attributes.items():
-        number, _, rest = key.removeprefix(prefix).partition(".")
-        if key.startswith(prefix) and number.isdecimal() and len(number) < 9:
-            groups.setdefault(int(number), {})[rest] = value
-    return [groups[number] for number in sorted(groups)]
+def _value(typed: Row, depth: int) -> Any:
+    """Take a value out of OTLP's wrapper, which names its type. What is nested too deeply stays wrapped."""
+    kind, value = next(iter(typed.items()), ("", None))
+    if kind == "arrayValue" and depth < MAX_DEPTH:
+        return [_value(mapping(item), depth + 1) for item in listed(mapping(value).get("values"))]
+    if kind == "kvlistValue" and depth < MAX_DEPTH:
+        return _attributes(mapping(value).get("values"), depth + 1)
+    return int(str(value)) if kind == "intValue" and re.fullmatch(r"-?[0-9]{1,20}", string(value)) else value
 
 
 def _integer(value: Any) -> int:
