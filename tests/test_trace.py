@@ -172,7 +172,8 @@ async def test_the_app_traces_and_opens_a_compaction_from_its_mark(core, made):
         await pilot.press(*"[b]x", "enter")
         await shows(pilot, "left at call 2: compaction")
         await press(pilot, "n")
-        assert "“[b]x”  ✓ in call 1" in screen_text(pilot) and session.timeline.lit == {0}
+        assert "✓ in call 1" in screen_text(pilot) and session.timeline.lit == {0}
+        assert "“[b]x” is in call 1, from turn 3 (result of Read a.py)" in screen_text(pilot)
         await press(pilot, "escape")
         assert pilot.app.screen is session and "✓ in call" not in screen_text(pilot)
         axis = session.timeline.region.bottom - 1
@@ -185,10 +186,10 @@ async def test_the_app_traces_and_opens_a_compaction_from_its_mark(core, made):
         assert session.turns.current.head == "[b]x"
 
 
-@pytest.mark.parametrize("key", ["v", "slash"])
-async def test_the_demo_does_not_count_the_users_logs(core, home, key):
+@pytest.mark.parametrize("keys", [["v"], ["slash", "z"]])
+async def test_the_demo_does_not_count_the_users_logs(core, home, keys):
     (folder := home / ".claude" / "projects" / "p").mkdir(parents=True)
     shutil.copy(SAMPLES / "session.jsonl", folder)
     async with running(core, demo=Demo(pause=0)) as pilot:
-        await press(pilot, key)
+        await press(pilot, *keys)
         assert len(pilot.app.screen_stack) == 2 and "covers" not in screen_text(pilot)

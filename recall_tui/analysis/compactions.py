@@ -20,12 +20,11 @@ from recall_tui.text import one_line
 
 _WRITES = re.compile(r"edit|write|patch|replace|create|insert", re.IGNORECASE)
 _QUOTED_CHARS = 40  # Of a request's opening.
-_KINDS = ("request", "instructions", "file")
 
 
 @dataclass(frozen=True)
 class Dropped:
-    kind: str  # One of _KINDS.
+    kind: str  # "request", "instructions" or "file".
     name: str
     turns: list[int]
     tokens: int
@@ -132,7 +131,7 @@ class _Accountant:
             self._claimed.update((path, seq) for seq in again)
             kind = "instructions" if any(map(_is_instructions, turns)) else "file"
             items.append(self._item(kind, path, turns, _names(summary, path, by_file) if summary else None, again))
-        return sorted(items, key=lambda item: (not item.again, _KINDS.index(item.kind), -item.tokens))
+        return sorted(items, key=lambda item: (not item.again, bool(item.named), -item.tokens))
 
     def _item(self, kind: str, name: str, turns: list[LogTurn], named: bool | None, again: list[int]) -> Dropped:
         tokens = sum(map(self._ledger.size, turns))

@@ -16,19 +16,20 @@ class TraceLine(Static):
     def show(self, trace: Trace | None, call: int) -> None:
         self.display = trace is not None
         if trace:
-            verdict, detail = _answer(trace, call)
-            self.update(spaced(plain(f"“{one_line(trace.text, 20)}”", "bold"), verdict) + Content("\n") + detail)
+            verdict, where = _answer(trace, call)
+            keys = plain("n next · esc end" if trace.stays else "esc end", MUTED)
+            text = plain(f"“{one_line(trace.text, 20)}”", "bold")
+            self.update(Content("\n").join([spaced(verdict, keys), spaced(text, plain(where, MUTED), gap=" ")]))
 
 
-def _answer(trace: Trace, call: int) -> tuple[Content, Content]:
+def _answer(trace: Trace, call: int) -> tuple[Content, str]:
     if not trace.stays:
-        where = f"It is in {trace.unsent[0].name}, but was not sent." if trace.unsent else "No turn has it either."
-        return plain("✗ in no call's window", "$text-error"), plain(where, MUTED)
+        where = f"was never sent, but is in {trace.unsent[0].name}" if trace.unsent else "is in no turn"
+        return plain("✗ in no call's window", "$text-error"), where
     stay = next((stay for stay in reversed(trace.stays) if stay.first <= call), trace.stays[0])
     if stay.first <= call <= stay.last:
         verdict, story = plain(f"✓ in call {call}", "$text-success"), stay.ending
     else:
         verdict = plain(f"✗ not in call {call}", "$text-error")
         story = stay.ending if call > stay.last else f"enters at call {stay.first}"
-    keys = plain("n next · esc end", "$text-accent")
-    return spaced(verdict, story), spaced(keys, plain(f"In {stay.span}, {stay.came}", MUTED))
+    return spaced(verdict, story), f"is in {stay.span}, {stay.came}"
