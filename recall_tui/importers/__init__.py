@@ -35,7 +35,7 @@ from recall_tui.store import Store
 
 __all__ = ["FORMATS", "Format", "ImportReport", "import_log", "is_log"]
 
-READER_VERSION = 1
+READER_VERSION = 2
 """Raise it in a release that changes what any reader emits, and each log is read again once."""
 
 _LIVE_SECONDS = 3_600

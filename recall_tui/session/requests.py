@@ -15,7 +15,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, islice
 
 from recall_tui.records import Draft, Flag, Kind, Manifest, Origin
 from recall_tui.records.manifest import Holds, Run
@@ -34,10 +34,16 @@ class Prompt:
     earlier: Prompt | None = None
     highest: int = 0
     place: int = 0  # Of several turns with the same text, the one that follows is the first after this.
+    length: int = 0
 
     def plus(self, seq: int, place: int = 0) -> Prompt:
         first, earlier = (self.first, self.earlier) if seq == self.last + 1 else (seq, self)
-        return Prompt(first, seq, earlier, max(seq, self.highest), place or self.place)
+        return Prompt(first, seq, earlier, max(seq, self.highest), place or self.place, self.length + 1)
+
+    def since(self, start: Prompt) -> list[int]:
+        """List the turns that were added to `start` to make this."""
+        backwards = (seq for run in self._runs() for seq in range(run.last, run.first - 1, -1))
+        return list(islice(backwards, self.length - start.length))[::-1]
 
     def spans(self) -> list[tuple[int, int]]:
         return [(run.first, run.last) for run in self._runs() if run.last][::-1]
@@ -93,6 +99,9 @@ class Requests:
             self._uses[seq] = self._use_by_id[draft.tool_call_id] = _Use(seq, draft.name)
         elif draft.kind == Kind.TOOL_RESULT and (use := self._uses.get(draft.pair)) and not use.result:
             use.result, use.result_chars = seq, len(draft.content.strip())
+
+    def knows(self, draft: Draft) -> bool:
+        return _key(draft) in self._seqs
 
     def match(self, drafts: Sequence[Draft], after: Prompt | None = None) -> Prompt:
         """Return `after` and then these turns, appending those that the session lacks. Only `drafts` take time."""

@@ -2,6 +2,7 @@
 
 The growth of the prompt from one call to the next is the provider's own count of what was added. It is shared out
 among the turns that entered. Where it cannot be, as after a compaction, a turn is sized by the session's usual ratio.
+Where a manifest lists all that was sent, set-up included, the turns that enter take what the rest leave of the count.
 """
 
 from __future__ import annotations
@@ -10,12 +11,13 @@ import statistics
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from recall_tui.records import LATEST, Call, Kind, LogTurn, Usage
+from recall_tui.records import LATEST, Call, Kind, LogTurn, Manifest, Origin, Usage
 from recall_tui.records.manifest import Holds
 
 Weigh = Callable[[LogTurn], float]
 
 _TELLING_WEIGHTS = (1_500, 300)  # A step that adds this much shows the ratio, as the framing of its messages is small.
+_SET_UP = (Kind.SYSTEM_PROMPT, Kind.TOOL_SCHEMAS)
 _PLAUSIBLE = 2.0  # How far a step may be from its estimate, either way, and still be only what the log shows.
 _FRAMING = 150  # The most tokens that a provider puts around one turn.
 _WHOLE_OUTPUT = 0.7  # Some clients log the output count before the reply ends. One below this share of it is such.
@@ -44,6 +46,7 @@ class _Step:
     after: Usage
     reply: list[LogTurn]  # What the previous call produced.
     others: list[LogTurn]
+    whole: Manifest | None  # Its manifest, if that lacks nothing.
 
 
 def measure(calls: Sequence[Call], turns: Sequence[LogTurn], weigh: Weigh) -> Sizes:
@@ -57,6 +60,8 @@ def measure(calls: Sequence[Call], turns: Sequence[LogTurn], weigh: Weigh) -> Si
         reasoning = [turn for turn in entered if turn.kind == Kind.REASONING]
         if step.before is None:
             sizes.by_seq |= _shared(guess, min(sum(guess.values()), step.after.prompt))
+            if step.whole:
+                _share_what_is_left(sizes, step, step.whole, guess)
             carried = reasoning
             continue
         growth = step.after.prompt - step.before.prompt
@@ -75,20 +80,39 @@ def measure(calls: Sequence[Call], turns: Sequence[LogTurn], weigh: Weigh) -> Si
     return sizes
 
 
+def _share_what_is_left(sizes: Sizes, step: _Step, manifest: Manifest, guess: dict[int, float]) -> None:
+    """Give the turns that entered what the others leave of the count, unless it is too much to be only theirs."""
+    entered = [*step.reply, *step.others]
+    held = (seq for holds, seq in manifest.slots() if holds == Holds.TURNS and seq not in guess)
+    left = step.after.prompt - sum(sizes.of(seq) for seq in held if step.index < sizes.until(seq))
+    if _is_plausible(left, sum(guess.values()), 1) or any(map(_is_opaque, entered)):
+        sizes.by_seq |= _fitted(entered, guess, left)
+
+
 def _steps(calls: Sequence[Call], turns: Sequence[LogTurn]) -> Iterator[_Step]:
     previous: Call | None = None
     seen: set[int] = set()
+    has_tools = any_whole = False
     for index, call in enumerate(calls):
         if call.ours or not (call.usage and call.usage.prompt and call.manifest.runs):
             continue
         change = call.manifest.change_from(previous.manifest if previous else None)
         changed = [slot for slot, times in change.items() if times]
         new = [turns[seq - 1] for holds, seq in changed if holds == Holds.TURNS and seq not in seen]
-        seen.update(turn.seq for turn in new)
+        first_seen = {turn.seq for turn in new}
+        seen |= first_seen
+        has_tools = has_tools or any(turn.kind == Kind.TOOL_SCHEMAS for turn in new)
+        # A log that leaves the tools out may leave out more, and that must stay visible as not logged.
+        is_whole = call.manifest.origin is Origin.CAPTURED or (call.manifest.origin is Origin.LOGGED and has_tools)
         only_grew = previous and len(new) == len(changed) and previous.model == call.model
+        if is_whole and not any_whole:  # Its count sizes the set-up, even if earlier calls had that too.
+            new = [turns[seq - 1] for holds, seq in call.manifest.slots() if holds == Holds.TURNS]
+            new = [turn for turn in new if turn.seq in first_seen or turn.kind in _SET_UP]
+            only_grew, any_whole = False, True
         replier = previous.number if previous else -1
         reply, others = [turn for turn in new if turn.call == replier], [turn for turn in new if turn.call != replier]
-        yield _Step(index, previous.usage if previous and only_grew else None, call.usage, reply, others)
+        before = previous.usage if previous and only_grew else None
+        yield _Step(index, before, call.usage, reply, others, call.manifest if is_whole else None)
         previous = call
 
 

@@ -45,7 +45,7 @@ _SUMMARIES = (
 _OPEN_TAG = re.compile(r"\s*<([a-z][\w -]{0,40})>")
 _SECTION = re.compile(rf"(?<=\n)(?={'|'.join(map(re.escape, _OPENINGS))})")
 _FILE = re.compile(
-    r"^(?:Contents of (?P<claude>[^\n]{1,1000}?\.md)(?: \([^\n]{0,200}\))?:"
+    r"^(?:Contents of (?P<claude>.{1,1000}?)(?: \(.{0,80}(?:instructions|memory).{0,80}\)|(?<=\.md)(?: \(.{0,200}\))?):"
     r"|--- Context from: (?P<gemini>.{1,1000}) ---)$",
     re.MULTILINE,
 )

@@ -7,8 +7,9 @@ import json
 import os
 from pathlib import Path
 
+from recall_tui.importers.claude_code.bookkeeping import BOOKKEEPING
 from recall_tui.importers.claude_code.spending import Spending
-from recall_tui.importers.claude_code.thread import BOOKKEEPING, Thread
+from recall_tui.importers.claude_code.thread import Thread
 from recall_tui.importers.logfile import LogFile
 from recall_tui.records import Skipped, Subagent
 from recall_tui.session.target import LogTarget
@@ -17,6 +18,8 @@ from recall_tui.wire.shapes import Row, mapping, string
 
 NAME = "claude_code"
 LABEL = "Claude Code"
+
+_LAST_ROWS = 50  # Enough to hold a reply, which shows whether the newest client to write here logs its requests.
 
 
 def detect(file: LogFile) -> bool:
@@ -79,7 +82,8 @@ class _Reader:
         else:
             log = target.open(log_id)
         own_id = log_id if log_id == file.path.stem else ""
-        self._main = Thread(log, self._folder, own_id)
+        logs_requests = any("requestRef" in row for row in itertools.islice(file.last_rows(), _LAST_ROWS))
+        self._main = Thread(log, self._folder, own_id, expects_requests=logs_requests)
         self._spending = None if self._is_subagent else Spending(log, own_id)
         self._inline: dict[str, Thread] = {}
         self._agent_of_row: dict[str, str] = {}

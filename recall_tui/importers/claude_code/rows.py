@@ -8,8 +8,9 @@ from pathlib import Path
 
 from recall_tui.checks import MAX_BYTES
 from recall_tui.records import Draft, Kind
-from recall_tui.wire import anthropic
-from recall_tui.wire.shapes import BadRow, Row, mapping, string, strings
+from recall_tui.wire import anthropic, injected
+from recall_tui.wire.content import text_of
+from recall_tui.wire.shapes import BadRow, Row, listed, mapping, string, strings
 
 _FROM_HARNESS = re.compile(
     r"\s*(<(command-(name|message|args)|local-command-\w+|bash-(input|stdout|stderr)|task-notification"
@@ -19,6 +20,11 @@ _WRAPPED_WHOLE = re.compile(r"\s*<(system-reminder|ide_opened_file|ide_selection
 _SAVED_TO = re.compile(r"<persisted-output>.{0,200}?saved to: (?:[^\n]{0,4096}[/\\])?([\w.-]{1,200})\r?\n", re.DOTALL)
 _COMMAND_PART = re.compile(r"<command-(?:name|args)>([^<]*)")
 _ATTACHMENT_TEXT = ("content", "prompt", "snippet", "planContent", "addedLines", "addedBlocks")
+_ATTACHMENT_NAMES = {
+    "skill_listing": injected.SKILLS,
+    "nested_memory": injected.INSTRUCTIONS,
+    "agent_listing_delta": "agents",
+}
 
 
 def is_synthetic(row: Row) -> bool:
@@ -41,6 +47,8 @@ def turns_of(row: Row, at: str) -> list[Draft]:
             return [replace(d, kind=Kind.ATTACHMENT, name="synthetic") if d.kind == Kind.MESSAGE else d for d in local]
         case "assistant":
             return _message(row, at)
+        case "attachment" if listed(row.get("rendered")):
+            return _rendered(row, at)
         case "attachment":
             attachment = mapping(row.get("attachment"))
             text = _attachment_text(attachment)
@@ -48,6 +56,12 @@ def turns_of(row: Row, at: str) -> list[Draft]:
         case "system" if row.get("subtype") == "local_command" and string(row.get("content")):
             return [Draft("user", Kind.INJECTED, row["content"], at=at)]
     return []
+
+
+def rendered_for_system(row: Row) -> list[str]:
+    """List the texts that an attachment adds to a message in the system's role."""
+    parts = listed(row.get("rendered")) if row.get("renderedRole") == "system" else []
+    return [text for part in parts if (text := injected.unwrapped(text_of(mapping(part).get("content"))))]
 
 
 def typed_command(echo: str) -> str:
@@ -86,6 +100,19 @@ def _from_user(row: Row, draft: Draft) -> Draft:
     ):
         return replace(draft, kind=Kind.INJECTED)
     return draft
+
+
+def _rendered(row: Row, at: str) -> list[Draft]:
+    """Decode an attachment as the client worded it for the model."""
+    kind = string(mapping(row.get("attachment")).get("type"))
+    name = _ATTACHMENT_NAMES.get(kind) or kind.removesuffix("_delta") or injected.REMINDER
+    blocks = [Draft("system", Kind.MESSAGE, text, at=at) for text in rendered_for_system(row)]
+    if not blocks:
+        contents = filter(None, (mapping(part).get("content") for part in row["rendered"]))
+        blocks = [block for content in contents for block in anthropic.drafts({"role": "user", "content": content}, at)]
+    return [
+        part for block in blocks for part in (injected.named(block, name) if block.kind == Kind.MESSAGE else [block])
+    ]
 
 
 def _attachment_text(attachment: Row) -> str:

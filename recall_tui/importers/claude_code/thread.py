@@ -6,20 +6,16 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 from pathlib import Path
 
+from recall_tui.importers.claude_code.bookkeeping import is_bookkeeping
 from recall_tui.importers.claude_code.context import Context, Reply
 from recall_tui.importers.claude_code.rows import is_copy, is_synthetic, persisted_output, turns_of, typed_command
-from recall_tui.records import CallDraft, Compaction, Draft, Flag, Kind, Manifest, UnknownRow, Usage
+from recall_tui.importers.claude_code.windows import Windows
+from recall_tui.records import CallDraft, Compaction, Draft, Flag, Kind, UnknownRow, Usage
 from recall_tui.session.mirror import MirrorLog
 from recall_tui.text import one_line
 from recall_tui.titles import title_of
 from recall_tui.wire import anthropic
 from recall_tui.wire.shapes import BadRow, Row, dollars, is_count, mapping, moment, shallow, string, strings
-
-BOOKKEEPING = frozenset(
-    {"progress", "file-history-snapshot", "queue-operation", "last-prompt", "permission-mode", "agent-name", "pr-link"}
-)
-_SYSTEM_BOOKKEEPING = ("turn_duration", "stop_hook_summary", "bridge_status", "local_command")
-_FILE_ORDER_NOTE = "A row names a parent that is not in the log, so file order was used from there back."
 
 
 class _Title(IntEnum):
@@ -55,12 +51,13 @@ class _ToolUse:
 
 
 class Thread:
-    def __init__(self, log: MirrorLog, folder: Path, own_id: str) -> None:
+    def __init__(self, log: MirrorLog, folder: Path, own_id: str, *, expects_requests: bool = False) -> None:
         """Rows with a session id other than `own_id`, where that is known, were copied from another session."""
         self.log = log
         self.open_tasks: dict[str, str] = {}
         """The arguments of each unanswered tool call that has a prompt, and so may have started a subagent."""
         self._folder, self._own_id = folder, own_id
+        self._windows = Windows(log, expects_requests=expects_requests)
         self._rows: dict[str, _Seen] = {}
         self._replies: dict[str, Context] = {}
         self._uses: dict[str, _ToolUse] = {}
@@ -78,8 +75,10 @@ class Thread:
         at = moment(row.get("timestamp")) or self._at
         drafts = turns_of(row, at)
         first, context = self.log.turns + 1, self._parent(row)
+        self._windows.notice(row)
         if row.get("type") == "assistant" and not is_synthetic(row):
             context = self._reply(row, drafts, context, at)
+            first = self.log.turns + 1 - len(drafts)  # The turns before these are its request's.
         elif row.get("isApiErrorMessage"):
             self._turns(drafts, context)  # Shown to the user, but never sent.
         elif row.get("type") in ("user", "assistant") or drafts:
@@ -117,9 +116,7 @@ class Thread:
         message_id = string(message.get("id")) or string(row.get("uuid"))
         made = self._replies.get(message_id)
         if made is None:
-            manifest = Manifest.reconstructed(
-                context.runs(), context.cleared, _FILE_ORDER_NOTE if context.guessed else ""
-            )
+            manifest = self._windows.manifest(string(row.get("requestRef")), context, at)
             copied = is_copy(row, self._own_id)
             call = CallDraft(
                 manifest, message_id, string(message.get("model")), usage, copied, at, dollars(row.get("costUSD"))
@@ -155,7 +152,7 @@ class Thread:
             return self._result(draft)
         if draft.kind == Kind.TOOL_CALL and draft.tool_call_id:
             use = self._uses.setdefault(draft.tool_call_id, _ToolUse())
-            use.seq = self.log.turn(replace(draft, flags=Flag.ECHO) if use.seq else draft)
+            use.seq = self._windows.turns.add(replace(draft, flags=Flag.ECHO) if use.seq else draft)
             use.name, use.reply = draft.name, reply
             if '"prompt":' in draft.content:
                 self.open_tasks[draft.tool_call_id] = draft.content
@@ -164,12 +161,12 @@ class Thread:
             self._name(title_of(draft.content), _Title.PROMPT)
         elif self._title <= _Title.COMMAND and draft.kind == Kind.INJECTED:
             self._name(typed_command(draft.content), _Title.COMMAND)
-        return self.log.turn(draft)
+        return self._windows.turns.add(draft)
 
     def _result(self, draft: Draft) -> int:
         use = self._uses.setdefault(draft.tool_call_id, _ToolUse()) if draft.tool_call_id else _ToolUse()
         flags = draft.flags | (Flag.ECHO if use.result else 0)
-        use.result = self.log.turn(replace(draft, name=use.name, pair=use.seq, flags=flags))
+        use.result = self._windows.turns.add(replace(draft, name=use.name, pair=use.seq, flags=flags))
         self.open_tasks.pop(draft.tool_call_id, None)
         if (whole := persisted_output(draft.content, self._folder)) is not None:
             self.log.output(whole, tool=use.name, turn=use.result)
@@ -185,6 +182,7 @@ class Thread:
             self._compaction(facts, at, micro=False)
             self._compacted_at, self._preserved = self.log.turns, mapping(facts.get("preservedSegment"))
             context = self._latest = Context()
+            self._windows.compacted()
         elif subtype == "microcompact_boundary":
             facts = mapping(row.get("microcompactMetadata"))
             self._compaction(facts, at, micro=True)
@@ -195,7 +193,9 @@ class Thread:
         elif kind in _TITLE_ROWS:
             key, rank = _TITLE_ROWS[kind]
             self._name(string(row.get(key)), rank)
-        elif kind not in BOOKKEEPING and kind != "attachment" and subtype not in _SYSTEM_BOOKKEEPING:
+        elif kind == "fork-context-ref":
+            self._windows.inherit_from(Path(f"{self._folder}.jsonl"))
+        elif not is_bookkeeping(row):
             self.log.record(UnknownRow(kind, shallow(row)), at)
         return context
 

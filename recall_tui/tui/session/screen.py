@@ -57,7 +57,7 @@ class SessionScreen(SessionView):
                 self.spawn("dialog", self.details.view, subject)
 
     def _go_to(self, seq: int) -> None:
-        self.turns.move_to(seq - 1)
+        self.turns.go_to(seq)
         self.turns.focus()
         self._inspect()
 
@@ -80,10 +80,10 @@ class SessionScreen(SessionView):
             call = self.snapshot.calls[max(0, min(self.timeline.cursor + calls, len(self.snapshot.calls) - 1))]
             if self.timeline.on:
                 past = self.snapshot.up_to(call)
-                self.turns.show(past.turns, len(past.turns))
+                self.turns.show_turns(past.turns, len(past.turns))
                 self.panels.show_past(past)
             elif turn := self.snapshot.turn_at(call):
-                self.turns.move_to(turn.seq - 1)
+                self.turns.point_at(turn.seq)
             self._inspect(call)
 
     def action_trace(self) -> None:

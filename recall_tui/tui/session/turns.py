@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from pathlib import PureWindowsPath
+
 from recall_tui.analysis.breakdown import turn_category
 from recall_tui.analysis.inspection import Snapshot
 from recall_tui.analysis.subjects import target
@@ -9,6 +12,7 @@ from recall_tui.records import Flag, Kind, LogTurn
 from recall_tui.text import one_line
 from recall_tui.tui.look import CATEGORY_LOOK, MUTED, count, plain, short, spaced
 from recall_tui.tui.widgets.rows import Cell, TableColumn
+from recall_tui.wire.injected import unwrapped
 
 COLUMNS = (TableColumn(width=4, right=True), TableColumn(width=6), TableColumn(), TableColumn(width=6, right=True))
 
@@ -29,19 +33,38 @@ def turn_cells(turn: LogTurn, snapshot: Snapshot) -> list[Cell]:
         plain(f"⇢ {turn.output_ref}", "bold $text-accent") if turn.output_ref else None,
         plain("↳", "bold $text-accent") if snapshot.subagent_of(turn) else None,
         plain(one_line(turn.name), "bold") if turn.kind in (Kind.TOOL_CALL, Kind.TOOL_SCHEMAS) else None,
+        plain(one_line(_injected_name(turn)), f"bold {MUTED}") if turn.kind == Kind.INJECTED and turn.name else None,
         images(turn),
         plain(
-            one_line(target(turn) if turn.kind == Kind.TOOL_CALL else turn.head, 160),
+            one_line(target(turn) if turn.kind == Kind.TOOL_CALL else _head(turn), 160),
             MUTED if quiet or turn.kind == Kind.TOOL_CALL else "",
         ),
         gap=" ",
     )
+    return _row(turn, summary, turn.tokens)
+
+
+def folded_cells(tools: Sequence[LogTurn]) -> list[Cell]:
+    names = one_line(", ".join(tool.name for tool in tools), 160)
+    summary = spaced(plain(f"▸ {len(tools)} tools", "bold"), plain(names, MUTED), gap=" ")
+    return _row(tools[0], summary, sum(tool.tokens for tool in tools))
+
+
+def _injected_name(turn: LogTurn) -> str:
+    return PureWindowsPath(turn.extra.get("file", "")).name or turn.name  # That parts a path at either slash.
+
+
+def _head(turn: LogTurn) -> str:
+    return unwrapped(turn.head) if turn.kind == Kind.INJECTED else turn.head
+
+
+def _row(turn: LogTurn, summary: Cell, tokens: int) -> list[Cell]:
     return [
         plain(str(turn.seq) if turn.seq < 10_000 else f"…{turn.seq % 1000:03}", MUTED),
         plain(_LABELS.get(turn.label, turn.label), CATEGORY_LOOK[turn_category(turn)][1]),
         summary,
         plain(
-            count(turn.tokens) if turn.tokens < 100_000 else short(turn.tokens),
-            "bold $text-warning" if turn.tokens >= 2_000 else MUTED,
+            count(tokens) if tokens < 100_000 else short(tokens),
+            "bold $text-warning" if tokens >= 2_000 else MUTED,
         ),
     ]

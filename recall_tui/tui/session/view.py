@@ -16,7 +16,7 @@ from recall_tui.session.core import Core
 from recall_tui.tui.imports import Imports
 from recall_tui.tui.look import incomplete, plain
 from recall_tui.tui.navigation import OpenSession, Start
-from recall_tui.tui.session import chart, turns
+from recall_tui.tui.session import chart
 from recall_tui.tui.session.context import SessionContext
 from recall_tui.tui.session.details import DetailPane
 from recall_tui.tui.session.panels import Listed, Panels
@@ -24,6 +24,7 @@ from recall_tui.tui.session.panes.pane import Pane
 from recall_tui.tui.session.playback import Playback
 from recall_tui.tui.session.shell.messages import CommandTyped
 from recall_tui.tui.session.shell.shell import Shell
+from recall_tui.tui.session.turn_list import TurnList
 from recall_tui.tui.widgets.rows import Rows
 from recall_tui.tui.widgets.screen import MainScreen, pane
 from recall_tui.tui.widgets.tabs import TabbedPane
@@ -40,9 +41,7 @@ class SessionView(MainScreen):
         self.recorded = True
         self.moment: Moment | None = None
         self._first_turn, self._chat = request.turn, request.chat
-        self.turns: Rows[LogTurn] = Rows(
-            turns.COLUMNS, lambda turn: turns.turn_cells(turn, self.snapshot), empty="Reading…", id="turns"
-        )
+        self.turns = TurnList(lambda: self.snapshot)
         self.details = DetailPane(self.context)
         self.window = WindowPane(id="window")
         self.panels = Panels(self.context)
@@ -84,11 +83,12 @@ class SessionView(MainScreen):
         if self.timeline.on:
             return
         self.panels.show_snapshot(snapshot, listed)
-        following = self.turns.cursor >= len(old.turns) - 1
-        cursor = self._first_turn - 1 if self._first_turn else len(snapshot.turns) if following else None
-        self._first_turn = 0
+        cursor = self._first_turn or (len(snapshot.turns) if self.turns.at_end else None)
         self.turns.empty = "No turns yet." if snapshot.session.imported else "No turns yet. Press i and ask the agent."
-        self.turns.show(snapshot.turns, cursor)
+        self.turns.show_turns(snapshot.turns, cursor)
+        if self._first_turn:
+            self.turns.go_to(self._first_turn)
+        self._first_turn = 0
         replaced = snapshot.session.epoch != old.session.epoch
         if replaced or (cursor is not None and (snapshot.session.pos != old.session.pos or not self.moment)):
             self._inspect()
@@ -96,7 +96,7 @@ class SessionView(MainScreen):
 
     def _inspect(self, call: Call | None = None) -> None:
         turn = self.turns.current
-        at_the_end = not self.snapshot.session.imported and self.turns.cursor == len(self.snapshot.turns) - 1
+        at_the_end = not self.snapshot.session.imported and self.turns.at_end
         if call is None and turn and not at_the_end:  # At the end, what matters is the window of the next call.
             call = self.snapshot.call_at(turn)
         self.timeline.point_at(call.number - 1 if call else len(self.snapshot.calls))
@@ -169,7 +169,7 @@ class SessionView(MainScreen):
     def _end_playback(self) -> None:
         if self.timeline.on:
             self.timeline.end()
-            self.turns.show(self.snapshot.turns)
+            self.turns.show_turns(self.snapshot.turns)
             self.store_changed()
 
 
