@@ -29,6 +29,7 @@ from recall_tui.importers import (
 from recall_tui.importers.following import Reading, Readings
 from recall_tui.importers.logfile import LogFile, file_version
 from recall_tui.records import Session
+from recall_tui.session.joining import join_unnamed
 from recall_tui.session.mirror import Diverged, Mirror
 from recall_tui.session.target import LogTarget, source_name
 from recall_tui.store import Store
@@ -128,7 +129,7 @@ def import_log(
             if on_progress:
                 on_progress(min(before + done, total), total)
 
-        job = _Import(store, format, threshold, count_tokens, readings)
+        job = _Import(store, format, threshold, count_tokens, readings, asked)
         for file in files if asked else ():
             store.sources.readmit(source_name(file))
         probe.on_progress = progress
@@ -171,6 +172,7 @@ class _Import:
     threshold: int
     count_tokens: bool
     readings: Readings | None
+    asked: bool
 
     def file(self, file: LogFile, parent: str, opened_at: tuple[int, int] | None = None) -> ImportReport:
         """Import one file. `opened_at` is the version that it had before `file` read any of it."""
@@ -194,6 +196,8 @@ class _Import:
             if self.readings is not None and reading.key:
                 self.readings[file.path] = reading
             threads, skipped = reading.target.threads, reading.file.skipped
+            for session in _report(store, source, threads, skipped).sessions:
+                join_unnamed(store, session, self.threshold, asked=self.asked)
             if threads:
                 found = {"reader": READER_VERSION, "threads": threads, "skipped": skipped}
                 store.sources.save_report(source, *version, found)
@@ -218,7 +222,7 @@ class _Import:
     def _read(self, file: LogFile, parent: str, *, rebuild: bool) -> Reading:
         mirror = Mirror(self.store, self.threshold, rebuild=rebuild, count_tokens=self.count_tokens)
         mirror.modified_at = file.modified_at
-        target, key = LogTarget(mirror, self.format.NAME, file.path), self._key(file, parent)
+        target, key = LogTarget(mirror, self.format.NAME, file.path, asked=self.asked), self._key(file, parent)
         with mirror.running():
             self.format.read(file, target)
             if not (target.threads or target.dismissed):

@@ -14,6 +14,7 @@ from recall_tui.redaction import Redactor
 from recall_tui.session.core import Core
 from recall_tui.session.counting import counted
 from recall_tui.session.removal import with_subagents
+from recall_tui.session.request_bodies import RequestBody
 from recall_tui.store import transfer
 from recall_tui.store.content import Content, start_of
 from recall_tui.store.transfer import BundleRow
@@ -52,6 +53,8 @@ def _redacted(rows: Iterable[BundleRow], redactor: Redactor) -> Iterator[BundleR
     changed: dict[str, Content] = {}
     new_ids: dict[str, str] = {}  # The old hash would let a guess at a masked password be checked.
     for row in rows:
+        if row["type"] == "records" and row["kind"] == RequestBody.KIND:  # Compressed, so it cannot be masked.
+            continue
         if row["type"] == "blob":
             text = row["text"] if "text" in row else decode(transfer.blob_data(row))
             if (masked := redactor.text(text)) != text:

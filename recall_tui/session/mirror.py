@@ -10,13 +10,15 @@ import json
 import zlib
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
 from recall_tui.records import CallDraft, Draft, Record, Session, Usage
 from recall_tui.session.counting import counted
+from recall_tui.session.joining import join_log
 from recall_tui.session.recorder import Prepared, Recorder, prepare
+from recall_tui.session.steps import Dated, Entry, SavedFile
 from recall_tui.store import Store
 from recall_tui.store.content import Content
 from recall_tui.text import decode, to_bytes
@@ -31,17 +33,10 @@ class Diverged(Exception):
     """What was emitted does not begin with what is stored. Emit it again with `rebuild`."""
 
 
-@dataclass(frozen=True, slots=True)
-class _SavedFile:
-    data: bytes
-    tool: str
-    turn: int
-
-
 @dataclass(slots=True)
 class _Emitted:
     log: MirrorLog
-    item: Draft | CallDraft | _SavedFile | Record
+    item: Draft | CallDraft | SavedFile | Record
     at: str
     pos: int
     digest: int
@@ -93,10 +88,10 @@ class MirrorLog:
 
     def output(self, data: bytes, *, tool: str, turn: int) -> None:
         """Append a file's bytes as an output that belongs to a turn but is not its content."""
-        self._emit(_SavedFile(data, tool, turn), (tool, turn), data)
+        self._emit(SavedFile(data, tool, turn), (tool, turn), data)
 
     def _emit(
-        self, item: Draft | CallDraft | _SavedFile | Record, facts: tuple[Any, ...], data: bytes = b"", at: str = ""
+        self, item: Draft | CallDraft | SavedFile | Record, facts: tuple[Any, ...], data: bytes = b"", at: str = ""
     ) -> None:
         self.pos += 1
         self._digest = zlib.crc32(data, zlib.crc32(ascii(facts).encode(), self._digest))
@@ -118,6 +113,7 @@ class Mirror:
         """When the log's file last changed, which dates a log that has no times of its own."""
         self._threshold, self._rebuild = threshold, rebuild
         self._stored: dict[MirrorLog, Session] = {}  # Each as it was before this import.
+        self._joined: dict[MirrorLog, list[Entry]] = {}  # All entries of the logs whose sessions were captured.
         self._filling: list[_Emitted] = []
         self._size = 0
         self._batch_size = _FIRST_BATCH_SIZE if count_tokens else _BATCH_SIZE
@@ -142,15 +138,23 @@ class Mirror:
         return True
 
     def open(self, session: Session) -> MirrorLog:
-        if self._rebuild:
-            self.store.sessions.clear(session.key, title="", project="", model="", incomplete=True)
         log = MirrorLog(session.id, session.parent, self)
+        with self.store.atomically() if self._rebuild else nullcontext():
+            if self.store.captures.any_in(session.key):
+                self._joined[log] = []
+            elif self._rebuild:
+                self.store.sessions.clear(session.key, title="", project="", model="", incomplete=True)
         session = self.store.sessions.current(session.key)
         self._stored[log] = counted(self.store, session) if self.count_tokens else session
         return log
 
     def take(self, entry: _Emitted, size: int) -> None:
         """Queue an entry that is new, or check one that the store should have."""
+        if entry.log in self._joined:
+            self._joined[entry.log].append(
+                Dated(entry.item, entry.at) if isinstance(entry.item, Record) else entry.item
+            )
+            return
         stored = self._stored[entry.log]
         if entry.pos == stored.pos and entry.digest != stored.digest:
             raise Diverged
@@ -163,15 +167,22 @@ class Mirror:
             self._advance(finishing=False)
 
     def _finish(self) -> None:
-        if any(log.pos < stored.pos for log, stored in self._stored.items()):
+        if any(log.pos < stored.pos for log, stored in self._stored.items() if log not in self._joined):
             raise Diverged
         completed: set[MirrorLog] = set()
         while self._filling or self._preparing:
             completed.update(entry.log for entry in self._preparing if entry.pos == entry.log.pos)
             self._advance(finishing=True)
         for log in self._stored:
-            if log not in completed:
+            if log in self._joined:
+                self._join(log)
+            elif log not in completed:
                 self._write(log, [], complete=True)
+
+    def _join(self, log: MirrorLog) -> None:
+        entries, usages = self._joined[log], iter(log.usage.values())
+        whole = [replace(e, usage=next(usages)) if isinstance(e, CallDraft) and not e.side else e for e in entries]
+        join_log(self.store, self._stored[log].key, whole, log.details, self._threshold)
 
     def _advance(self, *, finishing: bool) -> None:
         """Start preparing the batch that was filling, and meanwhile record the one before it."""
@@ -198,14 +209,14 @@ class Mirror:
                 entry.ready = prepare(item, self._threshold)
             elif isinstance(item, Draft):
                 entry.ready = Prepared(item, Content.of(item.content, raw=item.raw, count=False), False)
-            elif isinstance(item, _SavedFile):
+            elif isinstance(item, SavedFile):
                 entry.ready = Content.of(decode(item.data), item.data, count=entry.counted)
 
     def _write(self, log: MirrorLog, entries: list[_Emitted], *, complete: bool) -> None:
         recorder = Recorder(self.store, self._stored[log].key)
         with recorder.batch():
             session = self.store.sessions.current(recorder.key)
-            if entries and session.pos != entries[0].pos - 1:
+            if (entries and session.pos != entries[0].pos - 1) or self.store.captures.any_in(session.key):
                 raise Diverged
             if not session.uncounted:  # It may have been looked at since this batch was prepared.
                 self._stored[log] = replace(self._stored[log], uncounted=False)
@@ -216,7 +227,7 @@ class Mirror:
                 match entry.item, entry.ready:
                     case _, Prepared() as prepared:
                         recorder.queue(prepared)
-                    case _SavedFile() as file, Content() as content:
+                    case SavedFile() as file, Content() as content:
                         recorder.add_output(content, tool=file.tool, turn=file.turn)
                     case CallDraft() as call, _ if call.side:
                         recorder.add_call(call)

@@ -21,12 +21,14 @@ from recall_tui.records import LoggedQuery, OfferedRecipes, Output, Session, Sto
 from recall_tui.session.core import Core
 from recall_tui.session.counting import count_those_with_output
 from recall_tui.session.query_results import gather
+from recall_tui.session.request_bodies import request_body
 from recall_tui.store.queries import NO_SESSION
-from recall_tui.text import one_line, to_bytes
+from recall_tui.text import decode, one_line, to_bytes
 from recall_tui.window import sections
 
 _DIGEST = re.compile("[0-9a-f]{20}")
 _OUTPUT_REF = re.compile(r"out-(\d{1,15})-\d+", re.ASCII)
+_REQUEST_REF = re.compile(r"request-(\d{1,15})", re.ASCII)
 _TURN_REF = re.compile(r"turn-(\d{1,15})", re.ASCII)
 
 
@@ -109,6 +111,8 @@ def _in_session(core: Core, session: Session, ref: str, shown: str) -> Target | 
             source.ref = shown
             return Target(session.key, ref, source, lambda: to_bytes(log.text(turn)), at=turn.at)
         output = store.outputs.get(session.key, turn.output_ref, turn.pos)
+    elif (numbered := _REQUEST_REF.fullmatch(ref)) and not store.outputs.get(session.key, ref):
+        return _request(core, session, int(numbered[1]), shown)
     elif ref.startswith(sections.REF_PREFIX):
         history = log.now()
         texts = sections.note_texts(history.notes) | {"title": session.id}
@@ -121,6 +125,17 @@ def _in_session(core: Core, session: Session, ref: str, shown: str) -> Target | 
     else:
         output = store.outputs.get(session.key, ref)
     return output_target(core, session.key, output, shown) if output else None
+
+
+def _request(core: Core, session: Session, number: int, shown: str) -> Target:
+    if (call := core.store.calls.get(session.key, number)) is None:
+        raise RecallError(f"{session.id} has no call {number}. It has {session.calls}.")
+    if (body := request_body(core.store, session.key, call)) is None:
+        raise RecallError(
+            f"The request of call {number} is not stored. `recall-tui record` keeps those that it captures."
+        )
+    source = Source(shown, "request", hashlib.sha256(body).hexdigest(), lambda: decode(body), core.files)
+    return Target(session.key, f"request-{number}", source, lambda: body, at=call.at)
 
 
 def fetch(target: Target, start: int | None, end: int | None, lines: tuple[int, int] | None) -> Output:

@@ -15,9 +15,9 @@ def source_name(path: Path) -> str:
 
 
 class LogTarget:
-    def __init__(self, mirror: Mirror, format: str, path: Path) -> None:
+    def __init__(self, mirror: Mirror, format: str, path: Path, *, asked: bool = True) -> None:
         self._mirror, self._format, self._path = mirror, format, path
-        self._source = source_name(path)
+        self._source, self._asked = source_name(path), asked
         self._opened: dict[str, str] = {}
         self.dismissed: set[str] = set()
         """The ids of the file's sessions that were deleted, and stay so."""
@@ -35,7 +35,9 @@ class LogTarget:
         sources = self._store.sources
         session, uncounted = None, not self._mirror.count_tokens
         if parent not in self.dismissed:
-            session = sources.claim(self._source, thread, self._format, log_id, parent, uncounted=uncounted)
+            session = sources.claim(
+                self._source, thread, self._format, log_id, parent, uncounted=uncounted, asked=self._asked
+            )
         if session is None:
             self.dismissed.add(session_id := self.id_for(log_id, self._path, thread))
             return MirrorLog(session_id, parent)
@@ -54,5 +56,9 @@ class LogTarget:
         """Empty the subagents that an earlier version of the file had and this one does not."""
         for session_id in self._opened.values():
             for child in self._store.sessions.children(session_id):
-                if child.source == self._source and child.thread not in self._opened:
+                if (
+                    child.source == self._source
+                    and child.thread not in self._opened
+                    and not self._store.captures.any_in(child.key)
+                ):
                     self._store.sessions.clear(child.key)

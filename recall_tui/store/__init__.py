@@ -61,6 +61,10 @@ class Store(Tables):
         with self._db.transaction():
             counts.fill(self._db, self, key, turns, files)
 
+    def atomically(self) -> AbstractContextManager[None]:
+        """Keep all that the block writes, or none, and let no other writer in between."""
+        return self._db.transaction()
+
     def frozen(self) -> AbstractContextManager[None]:
         """Let several reads see the store at one instant."""
         return self._db.reading()

@@ -46,6 +46,10 @@ class Records:
     def all(self, session: int, kind: type[R], after: int = 0) -> list[Logged[R]]:
         return self._select("pos", session, kind, "AND pos > ? ORDER BY pos", after, index="records_places")
 
+    def at(self, session: int, kind: type[R], pos: int) -> R | None:
+        found = self._select("pos", session, kind, "AND pos = ?", pos, index="records_places")
+        return found[0].record if found else None
+
     def position(self, session: int, record: Record) -> int | None:
         """Return the place of a record of the same kind and key, if the log has one."""
         sql = "SELECT pos FROM records INDEXED BY records_keys WHERE session = ? AND kind = ? AND key = ?"

@@ -8,6 +8,7 @@ import json
 from typing import Any
 
 from recall_tui.records import Session
+from recall_tui.store.captures import Captures
 from recall_tui.store.database import Connection
 from recall_tui.store.sessions import Sessions
 from recall_tui.system import FileLock
@@ -20,24 +21,37 @@ def file_mark(source: str) -> bytes:
 
 
 class Sources:
-    def __init__(self, db: Connection, sessions: Sessions) -> None:
+    def __init__(self, db: Connection, sessions: Sessions, captures: Captures) -> None:
         self._db = db
         self._sessions = sessions
+        self._captures = captures
 
     def lock(self, source: str) -> FileLock:
         """Return the lock that lets one process at a time import a file."""
         return self._db.lock(f"import-{hashlib.sha256(source.encode()).hexdigest()[:16]}")
 
     def claim(
-        self, source: str, thread: str, format: str, log_id: str, parent: str, *, uncounted: bool = False
+        self,
+        source: str,
+        thread: str,
+        format: str,
+        log_id: str,
+        parent: str,
+        *,
+        uncounted: bool = False,
+        asked: bool = True,
     ) -> Session | None:
         """Find or make the session for one thread of a file. Returns None if the user deleted it."""
         sessions = self._sessions
         with self._db.transaction():
             session_id = self.id_for(log_id, source, thread)
             session = sessions.from_source(source, thread)
+            if session is None and not asked and self._captures.is_dismissed(log_id):
+                self._db.insert("dismissed", (file_mark(source), well_formed(thread)), replace=True)
             if session is None and self.is_dismissed(source, thread):
                 return None
+            if session is None and (session := self._captures.waiting(session_id)):
+                sessions.update(session.key, source=source, thread=thread)
             if session is None:
                 state = {"incomplete": True, "uncounted": uncounted}
                 return sessions.ensure(session_id, format, source=source, thread=thread, parent=parent, **state)
@@ -50,7 +64,7 @@ class Sources:
 
     def id_for(self, log_id: str, source: str, thread: str = "") -> str:
         """Return the id that a thread has or will get: the log's own, plus a hash if another session has that."""
-        log_id, own = well_formed(log_id), self._sessions.from_source(source, thread)
+        log_id, own = well_formed(log_id), self._sessions.from_source(source, thread) or self._captures.waiting(log_id)
         hashes = (hashlib.sha256(ascii((source, thread, n)).encode()).hexdigest()[:6] for n in itertools.count())
         hashed = (f"{log_id}-{suffix}" for suffix in hashes)
         likely = [log_id, next(hashed), next(hashed)]
@@ -70,6 +84,10 @@ class Sources:
     def save_report(self, path: str, size: int, modified_ns: int, report: Any) -> None:
         self._db.insert("sources", (well_formed(path), size, modified_ns, json.dumps(report)), replace=True)
 
+    def forget_report(self, path: str) -> None:
+        """Have a file read again, though it has not changed."""
+        self._db.rows("DELETE FROM sources WHERE path = ?", (well_formed(path),))
+
     def versions(self, reader: int) -> dict[str, tuple[int, int, str]]:
         """Return each file's size and time when this version of the readers read it, and why that failed if it did."""
         problem = "coalesce(json_extract(report, '$.problem'), '')"
@@ -81,6 +99,7 @@ class Sources:
 
     def dismiss(self, session: Session) -> None:
         """Note that a session was deleted, so that its log does not bring it back."""
+        self._captures.dismiss(session)
         if session.source:
             self._db.insert("dismissed", (file_mark(session.source), session.thread), replace=True)
             unused = "NOT EXISTS (SELECT 1 FROM sessions WHERE source = ?1)"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from recall_tui.store.blobs import Blobs
 from recall_tui.store.calls import Calls
+from recall_tui.store.captures import Captures
 from recall_tui.store.database import Connection
 from recall_tui.store.memories import Memories
 from recall_tui.store.outputs import Outputs
@@ -29,4 +30,5 @@ class Tables:
         self.summaries = Summaries(db)
         self.memories = Memories(db)
         self.sessions = Sessions(db, self.search)
-        self.sources = Sources(db, self.sessions)
+        self.captures = Captures(db, self.sessions)
+        self.sources = Sources(db, self.sessions, self.captures)

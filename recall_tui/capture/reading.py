@@ -1,0 +1,62 @@
+"""From an exchange to the model call that it was."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from urllib.parse import unquote, urlsplit
+
+from recall_tui.capture import clients
+from recall_tui.capture.exchange import Exchange
+from recall_tui.errors import RecallError
+from recall_tui.records import CallDraft, Draft, Manifest, Origin
+from recall_tui.text import timestamp
+from recall_tui.wire import PROTOCOLS
+from recall_tui.wire.replies import Reply, read_reply
+from recall_tui.wire.shapes import BadRow, mapping, string
+
+
+@dataclass(frozen=True)
+class Captured:
+    sender: clients.Sender
+    model: str
+    prompt: list[Draft]
+    reply: Reply
+    body: bytes
+    at: str
+    side: str
+    previous: str  # The id of the reply that the provider holds the earlier turns under.
+    setup: int  # How many of the first turns of the prompt the provider does not hold for a later call.
+    note: str
+
+    def call(self, manifest: Manifest | None = None, side: str = "") -> CallDraft:
+        manifest = manifest or Manifest(Origin.CAPTURED, ())
+        return CallDraft(manifest, self.reply.id, self.model, self.reply.usage, at=self.at, side=side)
+
+
+def read_call(exchange: Exchange) -> Captured | None:
+    """Read an exchange, or give None if it was no call of a model, or one that was refused or failed."""
+    path = unquote(urlsplit(exchange.url).path)
+    protocol = clients.protocol_of(path)
+    if exchange.method != "POST" or not protocol or not 200 <= exchange.status < 300:
+        return None
+    at, ended = (timestamp(datetime.fromtimestamp(each, UTC)) for each in (exchange.started, exchange.ended))
+    reply = read_reply(protocol, exchange.response_body, ended)
+    if reply.failed or not (exchange.complete or reply.usage or reply.drafts):
+        return None
+    try:
+        body = mapping(json.loads(exchange.request_body))
+        request = PROTOCOLS[protocol].request(body, at)
+        setup = len(PROTOCOLS[protocol].request(body | {"input": []}).drafts) if "input" in body else 0
+    except (BadRow, ValueError, RecursionError) as error:
+        raise RecallError(f"A request could not be read: {error}.") from error
+    sender = clients.sender_of(exchange.request_headers, body)
+    side = clients.side_purpose(sender, path, exchange.request_headers, body, request.drafts)
+    model = reply.model or request.model or clients.model_in(path)
+    notes = [] if reply.finished else ["the reply was cut short, so its usage may be too low"]
+    if body.get("conversation") or body.get("cachedContent") or body.get("prompt"):
+        notes.append("the provider added stored content, which the request does not hold")
+    previous = string(body.get("previous_response_id"))
+    prompt = list(request.drafts)
+    return Captured(sender, model, prompt, reply, exchange.request_body, at, side, previous, setup, "; ".join(notes))

@@ -1,0 +1,118 @@
+"""One thread of a recording, and the session that it is written to."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+
+from recall_tui import tokens
+from recall_tui.capture.clients import COMPACTION
+from recall_tui.capture.history import History, Outline
+from recall_tui.capture.reading import Captured
+from recall_tui.errors import RecallError
+from recall_tui.records import Call, Compaction, Draft, Kind, Manifest, Origin, Session
+from recall_tui.records.manifest import Holds, Run
+from recall_tui.session.counting import counted
+from recall_tui.session.joining import merge
+from recall_tui.session.request_bodies import Bodies, record_of
+from recall_tui.session.steps import Dated, Step, StepWriter, draft_of
+from recall_tui.store import Store
+
+
+class Thread:
+    def __init__(self, store: Store, session: Session, threshold: int) -> None:
+        self.key, self.format, self.is_subagent = session.key, session.format, bool(session.parent)
+        self.history, self.last_reply = History(), ""
+        self._store, self._threshold = store, threshold
+        self._lease = store.lease(session.key)  # It tells importers to leave the latest calls to us.
+        self._bodies = Bodies()
+        self._writer: StepWriter | None = None
+        self._left_at = (0, 0)
+        self._compacting = False
+        if last := store.calls.get(session.key, session.calls):
+            prompt, reply = self._turns_of(last)
+            self.history.advance(Outline.of(prompt), reply)
+
+    @property
+    def session(self) -> Session | None:
+        """Its session as it is now, or None if that was deleted."""
+        try:
+            return self._store.sessions.current(self.key)
+        except RecallError as error:
+            if type(error) is not RecallError:
+                raise
+            return None
+
+    def add_side(self, captured: Captured, purpose: str) -> None:
+        self._compacting |= purpose == COMPACTION
+        self.history.summaries += [draft.content for draft in captured.reply.drafts if draft.kind == Kind.MESSAGE]
+        if captured.reply.usage and self.session:
+            self._write(Step(captured.call(side=purpose), ()))
+
+    def add(self, captured: Captured, outline: Outline) -> None:
+        prompt, note = captured.prompt, captured.note
+        if captured.previous and self.session:
+            prompt, note = self._with_earlier_turns(captured)
+            outline = Outline.of(prompt)
+        summary = self.history.summary_in(outline)
+        prompt = [replace(each, kind=Kind.SUMMARY) if summary and each.content == summary else each for each in prompt]
+        dropped = self.history.last.said - outline.said
+        summarized = any(draft.kind == Kind.SUMMARY for draft in prompt) and 2 * len(dropped) > len(
+            self.history.last.said
+        )
+        compacted = summarized or (self._compacting and dropped)
+        self._compacting, self.last_reply = False, captured.reply.id
+        self.history.advance(outline, captured.reply.drafts, finished=captured.reply.finished)
+        if self.session:
+            manifest = Manifest(Origin.CAPTURED, (Run(Holds.TURNS, 1, len(prompt)),), note=note)
+            before = [Dated(Compaction(), captured.at)] if compacted else []
+            body = self._bodies.next(captured.body, captured.setup)
+            self._write(Step(captured.call(manifest), prompt, list(captured.reply.drafts), before, body))
+
+    def close(self) -> None:
+        self._lease.release()
+        with suppress(RecallError):  # An importer may have left calls to us that never came.
+            self._store.sources.forget_report(self._store.sessions.current(self.key).source)
+
+    def _write(self, step: Step) -> None:
+        store = self._store
+        tokens.count("load")  # The first count is slow, and other writers must not wait for it.
+        self._lease.acquire()
+        counted(store, store.sessions.current(self.key))
+        with self._starting_afresh_on_failure(), store.atomically():
+            session = store.sessions.current(self.key)
+            if self._left_at != (session.epoch, session.pos):
+                self._writer = None
+            if store.captures.has_twin(self.key, step.call):
+                merge(store, self.key, [step], self._threshold)
+                return
+            self._writer = self._writer or StepWriter(store, self.key, self._threshold)
+            self._writer.write_all([step])
+            self._left_at = session.epoch, store.sessions.current(self.key).pos
+
+    @contextmanager
+    def _starting_afresh_on_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:  # Both would refer to what was never stored.
+            self._writer, self._bodies = None, Bodies()
+            raise
+
+    def _with_earlier_turns(self, captured: Captured) -> tuple[list[Draft], str]:
+        """Put in the turns that the provider holds under a `previous_response_id`."""
+        store = self._store
+        number = next((call.number for call in store.calls.billed(self.key)[::-1] if call.id == captured.previous), 0)
+        if (call := store.calls.get(self.key, number)) is None:
+            return captured.prompt, "it goes on from a response that was not captured, whose turns are missing"
+        prompt, reply = self._turns_of(call)
+        setup = record.setup if (record := record_of(store, self.key, call)) else 0
+        whole = [*captured.prompt[: captured.setup], *prompt[setup:], *reply, *captured.prompt[captured.setup :]]
+        return whole, captured.note or (call.manifest.note if "missing" in call.manifest.note else "")
+
+    def _turns_of(self, call: Call) -> tuple[list[Draft], list[Draft]]:
+        store = self._store
+        runs = [run for run in call.manifest.runs if run.holds == Holds.TURNS]
+        prompt = [turn for run in runs for turn in store.turns.between(self.key, run.first, run.last)]
+        reply = [turn for turn in store.turns.between(self.key, call.turn_seq + 1) if turn.call == call.number]
+        return [draft_of(store, turn) for turn in prompt], [draft_of(store, turn) for turn in reply]

@@ -1,0 +1,65 @@
+"""Putting a reply of OpenAI's Chat Completions or Responses protocol together."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from recall_tui.wire.replies.events import Gathered, extend
+from recall_tui.wire.shapes import Row, count, listed, mapping, string
+
+_STREAMED_FIELDS = {
+    "response.function_call_arguments.delta": "arguments",
+    "response.custom_tool_call_input.delta": "input",
+    "response.output_text.delta": "content",
+}
+
+
+def gather_chat(events: Iterable[Row], found: Gathered) -> None:
+    message: Row = {}
+    calls: dict[int, Row] = {}
+    for event in events:
+        found.notice(event.get("id"), event.get("model"), event.get("usage"))
+        found.failed |= bool(event.get("error"))
+        for choice in map(mapping, listed(event.get("choices"))):
+            if count(choice, "index") == 0:
+                found.finished |= bool(choice.get("finish_reason")) or "message" in choice
+                message |= mapping(choice.get("message"))
+                _apply(message, calls, mapping(choice.get("delta")))
+    if calls:
+        message["tool_calls"] = list(calls.values())
+    found.messages = [message | {"role": "assistant"}] if message else []
+
+
+def _apply(message: Row, calls: dict[int, Row], delta: Row) -> None:
+    for key in ("content", "reasoning_content", "refusal"):
+        extend(message, key, delta.get(key))
+    for piece in map(mapping, listed(delta.get("tool_calls"))):
+        # Some servers number no call, and send each whole.
+        place = len(calls) if "index" not in piece and piece.get("id") else count(piece, "index")
+        call = calls.setdefault(place, {"type": "function", "function": {}})
+        call["id"] = string(piece.get("id")) or call.get("id", "")
+        function = mapping(piece.get("function"))
+        call["function"]["name"] = string(function.get("name")) or call["function"].get("name", "")
+        extend(call["function"], "arguments", function.get("arguments"))
+
+
+def gather_response(events: Iterable[Row], found: Gathered) -> None:
+    items: dict[int, Row] = {}
+    for event in events:
+        kind = string(event.get("type"))
+        if kind == "response.output_item.added":
+            items[count(event, "output_index")] = mapping(event.get("item"))
+        elif kind == "response.output_item.done":
+            place = count(event, "output_index") if "output_index" in event else len(items)
+            items[place] = mapping(event.get("item"))
+        elif kind in _STREAMED_FIELDS:
+            extend(items.get(count(event, "output_index"), {}), _STREAMED_FIELDS[kind], event.get("delta"))
+        elif kind == "error":
+            found.failed = True
+        elif response := mapping(event.get("response") if kind else event):
+            found.notice(response.get("id"), response.get("model"), response.get("usage"))
+            found.failed |= kind == "response.failed" or bool(response.get("error"))
+            found.finished |= kind in ("", "response.completed", "response.incomplete")
+            # Some hosts leave the output out of the last event.
+            items = dict(enumerate(map(mapping, listed(response.get("output"))))) or items
+    found.messages = list(items.values())
