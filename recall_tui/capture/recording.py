@@ -29,6 +29,7 @@ class Recording:
         self._named: dict[str, Thread] = {}
         self._early: list[Captured] = []  # Side requests that came before the thread that they serve.
         self._keys: dict[int, None] = {}
+        self._now = ""  # When the request at hand began.
 
     @property
     def sessions(self) -> list[Session]:
@@ -40,7 +41,7 @@ class Recording:
         """Store an exchange, if it was a call of a model. One that cannot be stored raises, and harms no other."""
         if (captured := read_call(exchange)) is None:
             return
-        outline = Outline.of(captured.prompt)
+        outline, self._now = Outline.of(captured.prompt), captured.at
         thread = (
             self._named_thread(captured, outline) if captured.sender.session else self._continued(captured, outline)
         )
@@ -99,7 +100,7 @@ class Recording:
         stored = [
             s for s in self._store.captures.recent(format, logged=False, limit=_RESUMABLE) if not self._is_open(s)
         ]
-        thread = _likeliest([Thread(self._store, session, self._threshold) for session in stored], outline)
+        thread = _likeliest([Thread(self._store, session, self._threshold, self._now) for session in stored], outline)
         return self._open(self._store.sessions.current(thread.key)) if thread else None
 
     def _new_thread(self, captured: Captured, outline: Outline) -> Thread:
@@ -126,7 +127,7 @@ class Recording:
         if self._is_open(session):
             return next(thread for thread in self._threads if thread.key == session.key)
         self._keys[session.key] = None
-        self._threads.insert(0, Thread(self._store, session, self._threshold))
+        self._threads.insert(0, Thread(self._store, session, self._threshold, self._now))
         if len(self._threads) > _OPEN_THREADS:
             (idle := self._threads.pop()).close()
             self._named = {name: thread for name, thread in self._named.items() if thread is not idle}

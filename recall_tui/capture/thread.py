@@ -21,7 +21,8 @@ from recall_tui.store import Store
 
 
 class Thread:
-    def __init__(self, store: Store, session: Session, threshold: int) -> None:
+    def __init__(self, store: Store, session: Session, threshold: int, since: str) -> None:
+        """`since` is when its first request here began. The session's log may have got further already."""
         self.key, self.format, self.is_subagent = session.key, session.format, bool(session.parent)
         self.history, self.last_reply = History(), ""
         self._store, self._threshold = store, threshold
@@ -30,7 +31,8 @@ class Thread:
         self._writer: StepWriter | None = None
         self._left_at = (0, 0)
         self._compacting = False
-        if last := store.calls.get(session.key, session.calls):
+        earlier = [call for call in store.calls.billed(session.key) if call.at < since and not call.side]
+        if earlier and (last := store.calls.get(session.key, earlier[-1].number)):
             prompt, reply = self._turns_of(last)
             self.history.advance(Outline.of(prompt), reply)
 
@@ -48,7 +50,9 @@ class Thread:
         self._compacting |= purpose == COMPACTION
         self.history.summaries += [draft.content for draft in captured.reply.drafts if draft.kind == Kind.MESSAGE]
         if captured.reply.usage and self.session:
-            self._write(Step(captured.call(side=purpose), ()))
+            asked = {draft.tool_call_id for draft in self.history.reply if draft.tool_call_id}
+            results = [each for each in captured.prompt if each.role == "tool" and each.tool_call_id in asked]
+            self._write(Step(captured.call(side=purpose), (), results=results if purpose == COMPACTION else []))
 
     def add(self, captured: Captured, outline: Outline) -> None:
         prompt, note = captured.prompt, captured.note

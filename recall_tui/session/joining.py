@@ -16,6 +16,7 @@ from recall_tui.session.counting import counted
 from recall_tui.session.recorder import Recorder
 from recall_tui.session.steps import Dated, Entry, Step, StepWriter, steps_of, stored_calls, stored_entries
 from recall_tui.store import Store
+from recall_tui.store.calls import receipt_of
 
 UNNAMED = ("gemini",)
 """The formats whose client does not name its session in a request. Their runs are known by their calls."""
@@ -30,9 +31,7 @@ def join_log(store: Store, key: int, entries: list[Entry], details: Mapping[str,
     with store.atomically():
         merge(store, key, steps_of(entries), threshold, entries)
         session, recorder = store.sessions.current(key), Recorder(store, key)
-        for entry in entries:
-            if isinstance(entry, Dated) and isinstance(entry.record, Subagent):
-                recorder.note(entry.record)
+        _link_subagents(recorder, entries)
         known = {name: value for name, value in details.items() if value and name != "model"}
         known["created_at"] = min(session.created_at, known.get("created_at", session.created_at))
         known["updated_at"] = max(session.updated_at, known.get("updated_at", ""))
@@ -73,7 +72,7 @@ def merge(store: Store, key: int, steps: Sequence[Step], threshold: int, entries
     stored = stored_calls(store, key)
     twins = _twins(steps, stored)
     _complete(Recorder(store, key), twins)
-    replaced = {twin.pos for step, twin in twins.items() if step.captured and not _captured(twin)}
+    replaced = {twin.pos: step for step, twin in twins.items() if step.captured and not _captured(twin)}
     new = list(_lacking(steps, twins))
     newest = max((call.at for call in stored if not call.side), default="")
     if store.lease(key).is_taken():  # A recorder is at work, and will bring the latest calls itself.
@@ -81,30 +80,42 @@ def merge(store: Store, key: int, steps: Sequence[Step], threshold: int, entries
     if not new:
         return
     counted(store, store.sessions.current(key))
-    if replaced or any(step.call.at < newest for step in new if not step.call.side):
+    if replaced or any(step.call.at < newest for step in new):
         own = stored_entries(store, key)
         old = steps_of(own)
-        kept = [step for step, call in zip(old, stored, strict=True) if call.pos not in replaced]
+        kept = []
+        for step, call in zip(old, stored, strict=True):
+            if successor := replaced.get(call.pos):
+                successor.before = step.before or successor.before
+            else:
+                kept.append(step)
         wanted = list(_without_repeated_totals(heapq.merge(kept, new, key=lambda step: step.call.at)))
-        _rewrite(
-            store, key, wanted, max((own, old), (entries, steps), key=lambda each: _shared(each[1], wanted)), threshold
-        )
+        theirs = bool(entries) and _shared(steps, wanted) > _shared(old, wanted)
+        _rewrite(store, key, wanted, *((entries, steps) if theirs else (own, old)), threshold)
+        _link_subagents(Recorder(store, key), own)
     else:
         StepWriter(store, key, threshold).write_all(new)
 
 
 def _rewrite(
-    store: Store, key: int, steps: list[Step], original: tuple[Sequence[Entry], Sequence[Step]], threshold: int
+    store: Store, key: int, steps: list[Step], entries: Sequence[Entry], original: Sequence[Step], threshold: int
 ) -> None:
-    """Write a session anew. As far as it begins like `original`, it keeps even the turns that no call was sent."""
-    entries, shared = original[0], _shared(original[1], steps)
-    while shared < len(original[1]) and shared and original[1][shared - 1].call.side:
-        shared -= 1  # It may stand inside the reply of the call before it.
+    """Write a session anew. As far as it begins like `original`, its `entries` are kept, even turns never sent."""
+    shared = _shared(original, steps)
+    # Entries are copied up to the end of a reply, and another call may stand inside that.
+    while 0 < shared < len(original) and original[shared].end <= max(step.end for step in original[:shared]):
+        shared -= 1
     store.sessions.clear(key)
     writer = StepWriter(store, key, threshold)
     with writer.recorder.batch():
         writer.copy(entries[: max((step.end for step in steps[:shared]), default=0)])
     writer.write_all(steps[shared:])
+
+
+def _link_subagents(recorder: Recorder, entries: Iterable[Entry]) -> None:
+    for entry in entries:
+        if isinstance(entry, Dated) and isinstance(entry.record, Subagent):
+            recorder.note(entry.record)
 
 
 def _shared(first: Sequence[Step], second: Sequence[Step]) -> int:
@@ -167,7 +178,7 @@ def _complete(recorder: Recorder, twins: Mapping[Step, Call]) -> None:
         logged, captured = (twin, step.call) if step.captured else (step.call, twin)
         if logged.usage is None:
             continue
-        usage = logged.usage
+        usage = replace(logged.usage, receipt=receipt_of(logged) or 0) if logged.id else logged.usage
         if _captured(captured) and captured.usage and captured.usage.output >= usage.output:
             usage = replace(captured.usage, receipt=usage.receipt or captured.usage.receipt)
         if step.captured:

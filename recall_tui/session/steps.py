@@ -40,6 +40,7 @@ class Step:
     reply: list[Draft] = field(default_factory=list)
     before: list[Dated] = field(default_factory=list)
     body: RequestBody | None = None
+    results: list[Draft] = field(default_factory=list)  # Those that only this side call was sent, such as a compaction.
     end: int = 0  # How many entries its session has up to the end of its reply.
 
     @property
@@ -56,11 +57,12 @@ def steps_of(entries: Iterable[Entry]) -> list[Step]:
     numbered: list[Step] = []
     turns: list[Draft] = []
     records: list[Dated] = []
+    results: list[Draft] = []
     for end, entry in enumerate(entries, 1):
         match entry:
             case CallDraft():
-                steps.append(Step(entry, turns, before=records, end=end))
-                records = []
+                steps.append(Step(entry, turns, before=records, results=results if entry.side else [], end=end))
+                records, results = [], []
                 if not entry.side:
                     numbered.append(steps[-1])
             case Dated(RequestBody() as body):
@@ -69,7 +71,9 @@ def steps_of(entries: Iterable[Entry]) -> list[Step]:
                 records.append(entry)
             case Draft():
                 turns.append(entry)
-                if entry.call:
+                if entry.kind == Kind.TOOL_RESULT:
+                    results.append(entry)
+                elif entry.call:
                     numbered[entry.call - 1].reply.append(entry)
                     numbered[entry.call - 1].end = end
     return steps
@@ -120,8 +124,10 @@ class StepWriter:
         self._requests = Requests(self._append)
         for turn in store.turns.between(key):
             self._requests.note(draft_of(store, turn), turn.seq)
-        last = store.calls.get(key, store.sessions.current(key).calls)
-        self._follows_log = last is not None and last.manifest.origin is not Origin.CAPTURED
+        session = store.sessions.current(key)
+        last = store.calls.get(key, session.calls)
+        # A log may spell its tool calls otherwise than the request that resumes it, and a subagent may inherit some.
+        self._retelling = last.manifest.origin is not Origin.CAPTURED if last else bool(session.parent)
         self._retold: set[int] = set()
 
     def copy(self, entries: Iterable[Entry]) -> None:
@@ -132,7 +138,7 @@ class StepWriter:
                     self._requests.note(entry, self.recorder.append(prepare(entry, self._threshold)).seq)
                 case CallDraft():
                     self.recorder.add_call(entry)
-                    self._follows_log = entry.manifest.origin is not Origin.CAPTURED
+                    self._retelling = entry.manifest.origin is not Origin.CAPTURED
                 case SavedFile(data, tool, turn):
                     self.recorder.add_output(Content.of(decode(data), data), tool=tool, turn=turn)
                 case Dated(record, at):
@@ -149,11 +155,12 @@ class StepWriter:
         for each in step.before:
             self.recorder.add_record(each.record, each.at)
         if step.call.side:
+            self._requests.match([replace(result, pair=0) for result in step.results])
             self.recorder.add_call(step.call)
             return
         drafts = [replace(each, call=0, pair=0) if each.call or each.pair else each for each in step.prompt()]
         runs = manifest_of(step.call.manifest.origin, self._requests.match(drafts)).runs
-        self._follows_log = False
+        self._retelling = False
         call = self.recorder.add_call(replace(step.call, manifest=replace(step.call.manifest, runs=runs)))
         if step.body:
             self.recorder.add_record(step.body, call.at)
@@ -161,8 +168,7 @@ class StepWriter:
             self._requests.add(replace(draft, call=call.number, pair=0))
 
     def _append(self, draft: Draft) -> int:
-        # A log may spell its tool calls otherwise than the request that resumes it, and they did not happen twice.
-        retold = (draft.kind == Kind.TOOL_CALL and self._follows_log) or draft.pair in self._retold
+        retold = (draft.kind == Kind.TOOL_CALL and self._retelling) or draft.pair in self._retold
         draft = replace(draft, flags=draft.flags | Flag.ECHO) if retold else draft
         seq = self.recorder.append(prepare(draft, self._threshold)).seq
         if retold:

@@ -6,7 +6,7 @@ import json
 import re
 from typing import Any
 
-from recall_tui.records import Call, Manifest, Origin, Usage
+from recall_tui.records import Call, CallDraft, Manifest, Origin, Usage
 from recall_tui.records.calls import receipt
 from recall_tui.records.manifest import Holds, Run
 from recall_tui.store import payments
@@ -34,7 +34,7 @@ class Calls:
             *(session, call.number, call.pos, call.turn_seq, *_outcome(call)),
             *(call.copied, call.at, str(manifest.origin), shared, compact_json(manifest.runs[shared:])),
             json.dumps(facts) if facts else None,
-            *(_billing(call.usage), mark := _receipt(call), True, call.logged_cost, call.side),
+            *(_billing(call.usage), mark := receipt_of(call, call.pos), True, call.logged_cost, call.side),
         )
         self._db.insert("calls", row)
         if mark is not None:
@@ -44,7 +44,7 @@ class Calls:
         """Store what is known of a call only after its reply: its id, model and usage."""
         this, place = "session = ? AND number = ?", (session, call.number)
         before = self._db.rows(f"SELECT receipt FROM calls WHERE {this}", place)
-        values = (*_outcome(call), _billing(call.usage), mark := _receipt(call))
+        values = (*_outcome(call), _billing(call.usage), mark := receipt_of(call, call.pos))
         sql = f"UPDATE calls SET (id, model, {_COUNTS}, billing, receipt) = ({marks(values)}) WHERE {this}"
         self._db.rows(sql, (*values, *place))
         payments.revise(self._db, session)
@@ -90,7 +90,7 @@ def _billing(usage: Usage | None) -> str | None:
     return json.dumps([usage.tier, [[model, *other.counts, other.tier] for model, other in usage.others]])
 
 
-def _receipt(call: Call) -> int | None:
+def receipt_of(call: CallDraft, pos: int = 0) -> int | None:
     if call.usage is None:
         return None
     if call.usage.receipt:
@@ -98,7 +98,7 @@ def _receipt(call: Call) -> int | None:
     if _PROVIDERS_ID.fullmatch(call.id):
         return receipt(call.id)
     # Other ids, such as "step-1", recur in logs that have nothing to do with each other.
-    return receipt(call.id or call.pos, call.model, call.at, call.usage.prompt, call.usage.output)
+    return receipt(call.id or pos, call.model, call.at, call.usage.prompt, call.usage.output)
 
 
 def _manifest(row: tuple[Any, ...], earlier: tuple[Run, ...]) -> Manifest:
