@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run setup test lint check-wheel screenshots bench
+.PHONY: run setup clients test lint check-wheel screenshots bench
 
 run: setup
 	$(BIN)/recall-tui demo
@@ -13,8 +13,14 @@ setup: .venv/installed
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
 	touch $@
 
+clients: .clients/installed
+
+.clients/installed: tests/clients/install
+	tests/clients/install .clients
+	touch $@
+
 test: setup
-	$(BIN)/python -m pytest -q -n auto
+	$(BIN)/python -m pytest -q -rs -n auto
 
 lint: setup
 	$(BIN)/ruff check .

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 class Exchange:
     """A finished request, with no credential in its address or headers.
 
-    Header names are in lower case. Both bodies are free of their content encoding, and otherwise byte for byte.
-    Exchanges are handed over one at a time, in the order in which they ended, on one thread that is not the proxy's.
+    Header names are in lower case. A Recording gets exchanges one at a time, in the order in which they ended, with
+    both bodies free of their content encoding and otherwise byte for byte.
     """
 
     method: str

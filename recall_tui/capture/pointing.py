@@ -1,0 +1,149 @@
+"""Pointing a program at the recorder, with the address that it had as the upstream. No file of the user's changes."""
+
+from __future__ import annotations
+
+import json
+import os
+import tomllib
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from dotenv import dotenv_values
+
+from recall_tui.capture.upstream import LOOPBACK
+from recall_tui.errors import RecallError
+
+_CLAUDE, _OPENAI, _GEMINI = "ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "GOOGLE_GEMINI_BASE_URL"
+_DEFAULTS = {
+    _CLAUDE: "https://api.anthropic.com",
+    _OPENAI: "https://api.openai.com/v1",
+    _GEMINI: "https://generativelanguage.googleapis.com",
+}
+_CHATGPT = "https://chatgpt.com/backend-api/codex"
+
+
+@dataclass
+class Launch:
+    command: list[str]
+    upstream: str | None  # From --upstream, which overrides the program's own address.
+    listen: Callable[[str], Awaitable[str]]  # Gives the loopback address that stands for an upstream.
+    scratch: Path
+    env: dict[str, str] = field(default_factory=lambda: dict(os.environ))
+
+
+async def point(launch: Launch) -> None:
+    """Change the command and its environment so that its requests come to the recorder."""
+    await {"claude": _claude, "codex": _codex, "gemini": _gemini}.get(Path(launch.command[0]).stem, _sdk)(launch)
+    if any(name.lower() in ("http_proxy", "https_proxy", "all_proxy") for name in launch.env):
+        exempt = launch.env.get("no_proxy") or launch.env.get("NO_PROXY")
+        if exempt != "*":
+            launch.env["no_proxy"] = launch.env["NO_PROXY"] = f"{exempt},{LOOPBACK}" if exempt else LOOPBACK
+
+
+async def _sdk(launch: Launch) -> None:
+    for name in _DEFAULTS:
+        await _redirect(launch, name, Path(".env").absolute())
+
+
+async def _gemini(launch: Launch) -> None:
+    folders = [Path.cwd(), *Path.cwd().parents, _gemini_home()]
+    files = (folder / name for folder in folders for name in (".gemini/.env", ".env"))
+    await _redirect(launch, _GEMINI, next((file for file in files if file.is_file()), None))
+
+
+def _gemini_home() -> Path:
+    return Path(os.environ.get("GEMINI_CLI_HOME") or Path.home())
+
+
+async def _redirect(launch: Launch, name: str, env_file: Path | None) -> None:
+    had = launch.upstream or launch.env.get(name)
+    if not had and env_file and (had := dotenv_values(env_file).get(name)):
+        # Whether the program would trust a project's file is unknown, and a wrong guess sends its key elsewhere.
+        own = env_file.parent in (_gemini_home(), _gemini_home() / ".gemini")
+        if not own:
+            raise RecallError(f"{env_file} sets {name}. Export it, or give the model's address with --upstream.")
+    launch.env[name] = await launch.listen(had or _DEFAULTS[name])
+
+
+async def _claude(launch: Launch) -> None:
+    home = Path(launch.env.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+    files = {"user": home / "settings.json", "project": Path(".claude/settings.json")}
+    files["local"] = Path(".claude/settings.local.json")
+    sources = _last(launch.command, "--setting-sources", default=",".join(files)).split(",")
+    own = _last(launch.command, "--settings")
+    given = _parsed(own, json.loads, "--settings") if own.lstrip().startswith("{") else _read(Path(own))
+    layers = [given, *(_read(file) for source, file in reversed(files.items()) if source in sources)]
+    configured = next(filter(None, (layer.get("env", {}).get(_CLAUDE) for layer in layers)), None)
+    had = launch.upstream or configured or launch.env.get(_CLAUDE) or _DEFAULTS[_CLAUDE]
+    launch.env[_CLAUDE] = await launch.listen(had)
+    if had.rstrip("/") == _DEFAULTS[_CLAUDE]:  # Or it would take us for a gateway, and send other requests.
+        launch.env["_CLAUDE_CODE_ASSUME_FIRST_PARTY_BASE_URL"] = "1"
+    if configured:  # Settings beat the environment, and only the last --settings beats them.
+        file = launch.scratch / "settings.json"
+        file.write_text(json.dumps(given | {"env": given.get("env", {}) | {_CLAUDE: launch.env[_CLAUDE]}}))
+        _add_option(launch.command, str(file), "--settings")
+
+
+async def _codex(launch: Launch) -> None:
+    home = Path(launch.env.get("CODEX_HOME") or Path.home() / ".codex")
+    config = _read(home / "config.toml")
+    pairs = (value.partition("=") for _, value in _options(launch.command, "-c", "--config"))
+    overrides = {key.strip(): value.strip().strip("\"'") for key, _, value in pairs}
+    profile = _last(launch.command, "-p", "--profile") or overrides.get("profile") or config.get("profile")
+    layers = [config]
+    if profile:
+        layers = [_read(home / f"{profile}.config.toml"), config.get("profiles", {}).get(profile, {}), config]
+
+    def setting(key: str) -> Any:
+        found = layers
+        for part in key.split("."):
+            found = [layer[part] for layer in found if part in layer]
+        return overrides.get(key) or next(iter(found), None)
+
+    provider = setting("model_provider") or "openai"
+    # The provider stays the user's, since another would change the request.
+    key = "openai_base_url" if provider == "openai" else f"model_providers.{provider}.base_url"
+    had = launch.upstream or setting(key)
+    if not had and provider != "openai":
+        raise RecallError(f"Codex's settings have no {key}. Give the model's address with --upstream.")
+    if not had:
+        has_key = launch.env.get("CODEX_API_KEY") and {"exec", "e"} & set(launch.command)
+        login = {} if has_key else _read(home / "auth.json")
+        mode = login.get("auth_mode") or ("apikey" if has_key or login.get("OPENAI_API_KEY") else "chatgpt")
+        had = _DEFAULTS[_OPENAI] if mode == "apikey" else _CHATGPT
+    _add_option(launch.command, f"{key}={json.dumps(await launch.listen(had))}", "-c", "--config")
+
+
+def _options(command: list[str], *names: str) -> list[tuple[int, str]]:
+    """Find each value of an option, with the position after it."""
+    found = []
+    for at, word in enumerate(command[: command.index("--")] if "--" in command else command):
+        name, equals, value = word.partition("=")
+        if name in names and (equals or at + 1 < len(command)):
+            found.append((at + 1, value) if equals else (at + 2, command[at + 1]))
+    return found
+
+
+def _last(command: list[str], *names: str, default: str = "") -> str:
+    found = _options(command, *names)
+    return found[-1][1] if found else default
+
+
+def _add_option(command: list[str], value: str, *names: str) -> None:
+    """Add an option just after the user's last, so that it wins and belongs to the same subcommand."""
+    at = max((after for after, _ in _options(command, *names)), default=1)
+    command[at:at] = [names[0], value]
+
+
+def _read(file: Path) -> dict[str, Any]:
+    text = file.read_text("utf-8-sig", errors="replace").strip() if file.is_file() else ""
+    return _parsed(text, tomllib.loads if file.suffix == ".toml" else json.loads, str(file)) if text else {}
+
+
+def _parsed(text: str, parse: Callable[[str], Any], source: str) -> dict[str, Any]:
+    try:
+        return dict(parse(text))
+    except (ValueError, TypeError) as error:
+        raise RecallError(f"Cannot read the model's address from {source}: {error}") from None

@@ -1,0 +1,131 @@
+"""The loopback proxy: it passes each request and reply on as they come, and keeps a copy."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import aclosing, asynccontextmanager
+
+import httpx2
+from aiohttp import web
+
+from recall_tui.capture.credentials import safe_headers, safe_url
+from recall_tui.capture.exchange import Exchange
+from recall_tui.capture.upstream import LOOPBACK, Headers, Upstream
+
+_HOP_BY_HOP = {b"host", b"connection", b"keep-alive", b"transfer-encoding", b"te", b"trailer", b"upgrade", b"expect"}
+_LONGEST_HEADER = 1 << 20
+_SILENT = logging.Logger("recorder", logging.CRITICAL + 1)  # The server's complaints quote headers, keys included.
+
+
+@asynccontextmanager
+async def listening(upstream: Upstream, keep: Callable[[Exchange], None], port: int = 0) -> AsyncIterator[str]:
+    """Serve on loopback, and give the address that stands for the upstream's. `keep` gets bodies still encoded."""
+
+    async def handle(request: web.Request) -> web.StreamResponse:
+        if request.headers.get("Upgrade", "").lower() == "websocket":
+            return _error(426, "recall-tui records HTTP, and not WebSocket.")  # On this status Codex turns to HTTP.
+        relay = _Relay(request, upstream)
+        try:
+            return await relay.run()
+        finally:
+            if request.method == "POST":
+                keep(relay.exchange())
+
+    app = web.Application()
+    app.router.add_route("*", "/{path:(?s:.*)}", handle)
+    app.on_response_prepare.append(_drop_default_headers)
+    runner = web.AppRunner(
+        app,
+        access_log=None,
+        logger=_SILENT,
+        auto_decompress=False,
+        handler_cancellation=True,  # When the client hangs up so do we, and the model stops.
+        shutdown_timeout=0.1,
+        max_line_size=_LONGEST_HEADER,
+        max_field_size=_LONGEST_HEADER,
+    )
+    await runner.setup()
+    try:
+        await web.TCPSite(runner, LOOPBACK, port).start()
+        yield f"http://{LOOPBACK}:{runner.addresses[0][1]}{upstream.prefix}"
+    finally:
+        await runner.cleanup()
+        await upstream.close()
+
+
+class _Reply(web.StreamResponse):
+    given: frozenset[str] = frozenset()  # The names of the upstream's headers.
+
+
+class _Relay:
+    def __init__(self, request: web.Request, upstream: Upstream) -> None:
+        self._request, self._upstream = request, upstream
+        # A request line may name a host. Only its path counts.
+        asked = request.raw_path if request.raw_path.startswith("/") else request.rel_url.raw_path_qs
+        self._target = upstream.target(asked)
+        self._started = time.time()
+        self._sent: list[bytes] = []
+        self._received: list[bytes] = []
+        self._answer: httpx2.Response | None = None
+        self._complete = False
+
+    async def run(self) -> web.StreamResponse:
+        request = self._request
+        body = self._body() if request.body_exists else None
+        try:
+            answer = await self._upstream.send(request.method, self._target, _end_to_end(request.raw_headers), body)
+        except httpx2.TransportError as error:
+            cause = str(error) if isinstance(error, httpx2.ConnectError) else type(error).__name__
+            return _error(502, f"recall-tui got no reply from {self._upstream.origin}: {cause}")
+        self._answer = answer
+        headers = [(name.decode(), value.decode(errors="replace")) for name, value in _end_to_end(answer.headers.raw)]
+        reply = _Reply(status=answer.status_code, reason=answer.reason_phrase, headers=headers)
+        reply.given = frozenset(answer.headers)
+        async with aclosing(answer):
+            try:
+                await reply.prepare(request)
+                async for chunk in answer.aiter_raw():
+                    self._received.append(chunk)
+                    await reply.write(chunk)
+                self._complete = True
+            except (httpx2.TransportError, ConnectionError):
+                if request.transport:
+                    request.transport.close()  # With no last chunk, so that the client sees the cut.
+        return reply
+
+    async def _body(self) -> AsyncIterator[bytes]:
+        async for chunk in self._request.content.iter_any():
+            self._sent.append(chunk)
+            yield chunk
+
+    def exchange(self) -> Exchange:
+        headers = safe_headers(self._answer.headers.items() if self._answer else ())
+        received = b"".join(self._received)
+        return Exchange(
+            method=self._request.method,
+            url=safe_url(self._upstream.origin + self._target),
+            request_headers=safe_headers(self._request.headers.items()),
+            request_body=b"".join(self._sent),
+            status=self._answer.status_code if self._answer else 0,
+            response_headers=headers,
+            response_body=received,
+            started=self._started,
+            ended=time.time(),
+            complete=self._complete or headers.get("content-length") == str(len(received)),
+        )
+
+
+def _end_to_end(headers: Iterable[tuple[bytes, bytes]]) -> Headers:
+    return [(name, value) for name, value in headers if name.lower() not in _HOP_BY_HOP]
+
+
+async def _drop_default_headers(_: web.Request, reply: web.StreamResponse) -> None:
+    if isinstance(reply, _Reply):
+        for name in {"server", "date", "content-type"} - reply.given:
+            reply.headers.popall(name, None)
+
+
+def _error(status: int, message: str) -> web.Response:
+    return web.json_response({"type": "error", "error": {"type": "api_error", "message": message}}, status=status)

@@ -1,0 +1,85 @@
+"""Each client is pointed at the recorder, and its own address becomes the upstream. Nothing here connects."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from recall_tui.capture.pointing import Launch, point
+from recall_tui.errors import RecallError
+
+
+@pytest.fixture
+def pointed(home, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in [name for name in os.environ if name.endswith(("_BASE_URL", "_API_KEY"))]:
+        monkeypatch.delenv(name)
+
+    async def listen(address):
+        return f"via:{address}"
+
+    async def run(command, files=(), upstream=None):
+        files = {Path(name).expanduser(): text for name, text in dict(files).items()}
+        for file, text in files.items():
+            file.parent.mkdir(exist_ok=True)
+            file.write_text(text)
+        launch = Launch(command.split(), upstream, listen, tmp_path)
+        await point(launch)
+        assert {file: file.read_text() for file in files} == files
+        return launch
+
+    return run
+
+
+async def test_sdk_programs(pointed, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", "http://gate.test/a")
+    monkeypatch.setenv("HTTPS_PROXY", "http://proxy.test")
+    monkeypatch.setenv("no_proxy", "inside.test")
+    env = (await pointed("python agent.py")).env
+    assert env["ANTHROPIC_BASE_URL"] == "via:http://gate.test/a"
+    assert env["OPENAI_BASE_URL"] == "via:https://api.openai.com/v1"
+    assert env["NO_PROXY"] == "inside.test,127.0.0.1"
+    with pytest.raises(RecallError, match="sets OPENAI_BASE_URL"):
+        await pointed("python agent.py", {".env": "OPENAI_BASE_URL=http://gate.test"})
+    assert (await pointed("python agent.py", upstream="u")).env["OPENAI_BASE_URL"] == "via:u"
+
+
+async def test_gemini(pointed):
+    launch = await pointed("gemini", {"~/.gemini/.env": 'GOOGLE_GEMINI_BASE_URL="http://gate.test"'})
+    assert launch.env["GOOGLE_GEMINI_BASE_URL"] == "via:http://gate.test"
+
+
+async def test_claude(pointed):
+    plain = await pointed("claude -p hi")
+    assert plain.command == ["claude", "-p", "hi"] and plain.env["_CLAUDE_CODE_ASSUME_FIRST_PARTY_BASE_URL"]
+    files = {"~/.claude/settings.json": "user", ".claude/settings.local.json": "local"}
+    files = {name: "\ufeff" + json.dumps({"env": {"ANTHROPIC_BASE_URL": url}}) for name, url in files.items()}
+    launch = await pointed('claude --settings {"model":"m","env":{"A":"1"}} -p hi', files)
+    assert launch.command[3] == "--settings" and launch.command[5:] == ["-p", "hi"]
+    settings = json.loads(Path(launch.command[4]).read_text())
+    assert settings == {"model": "m", "env": {"A": "1", "ANTHROPIC_BASE_URL": "via:local"}}
+    assert (await pointed("claude --setting-sources=user")).env["ANTHROPIC_BASE_URL"] == "via:user"
+
+
+@pytest.mark.parametrize(
+    ("command", "files", "expected"),
+    [
+        (
+            "codex",
+            {"auth.json": '{"tokens": {}}'},
+            'codex -c openai_base_url="via:https://chatgpt.com/backend-api/codex"',
+        ),
+        ("codex", {"auth.json": '{"OPENAI_API_KEY": "k"}'}, 'codex -c openai_base_url="via:https://api.openai.com/v1"'),
+        ("codex exec -c openai_base_url=a go", {}, 'codex exec -c openai_base_url=a -c openai_base_url="via:a" go'),
+        ("codex -p w", {"w.config.toml": 'openai_base_url = "b"'}, 'codex -c openai_base_url="via:b" -p w'),
+        (
+            "codex exec",
+            {"config.toml": 'model_provider = "own"\nmodel_providers.own.base_url = "c"'},
+            'codex -c model_providers.own.base_url="via:c" exec',
+        ),
+    ],
+)
+async def test_codex(pointed, command, files, expected):
+    launch = await pointed(command, {f"~/.codex/{name}": text for name, text in files.items()})
+    assert launch.command == expected.split()
