@@ -28,7 +28,10 @@ _ENDINGS = {
     ":streamgeneratecontent": "gemini",
 }
 _MODEL_IN_PATH = re.compile(r"/models/([^/:]+):")
-_ASKS_FOR_TITLE = re.compile(r"(?=.*\btitles?\b).*\b(conversation|chat|session|thread)\b", re.IGNORECASE | re.DOTALL)
+_ASKS_FOR_TITLE = re.compile(
+    r"(?=.*\b(conversation|chat|session|thread)\b).*\b(generat|writ|creat|giv|suggest|provid|com)\w+ .{0,80}\btitle\b",
+    re.IGNORECASE | re.DOTALL,
+)
 _ASKING_CHARS = 2_000
 # Claude Code asks these with the whole of its window, tools included, so that the cache is used.
 _CLAUDE_ASKS = {"CRITICAL: Respond with TEXT ONLY": COMPACTION, "[SUGGESTION MODE": "suggestion"}

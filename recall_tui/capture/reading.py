@@ -9,12 +9,12 @@ from urllib.parse import unquote, urlsplit
 
 from recall_tui.capture import clients
 from recall_tui.capture.exchange import Exchange
-from recall_tui.errors import RecallError
 from recall_tui.records import CallDraft, Draft, Manifest, Origin
 from recall_tui.text import timestamp
 from recall_tui.wire import PROTOCOLS
 from recall_tui.wire.replies import Reply, read_reply
-from recall_tui.wire.shapes import BadRow, mapping, string
+from recall_tui.wire.setup import Request
+from recall_tui.wire.shapes import BadRow, Row, mapping, string
 
 
 @dataclass(frozen=True)
@@ -45,16 +45,18 @@ def read_call(exchange: Exchange) -> Captured | None:
     reply = read_reply(protocol, exchange.response_body, ended)
     if reply.failed or not (exchange.complete or reply.usage or reply.drafts):
         return None
+    notes = [] if reply.finished else ["the reply was cut short, so its usage may be too low"]
+    body: Row = {}
     try:
         body = mapping(json.loads(exchange.request_body))
         request = PROTOCOLS[protocol].request(body, at)
         setup = len(PROTOCOLS[protocol].request(body | {"input": []}).drafts) if "input" in body else 0
-    except (BadRow, ValueError, RecursionError) as error:
-        raise RecallError(f"A request could not be read: {error}.") from error
+    except (BadRow, ValueError, RecursionError) as error:  # It was paid for all the same.
+        request, setup = Request(string(body.get("model")), []), 0
+        notes.append(f"the request could not be read ({error})")
     sender = clients.sender_of(exchange.request_headers, body)
-    side = clients.side_purpose(sender, path, exchange.request_headers, body, request.drafts)
+    side = clients.side_purpose(sender, path, exchange.request_headers, body, request.drafts) if request.drafts else ""
     model = reply.model or request.model or clients.model_in(path)
-    notes = [] if reply.finished else ["the reply was cut short, so its usage may be too low"]
     if body.get("conversation") or body.get("cachedContent") or body.get("prompt"):
         notes.append("the provider added stored content, which the request does not hold")
     previous = string(body.get("previous_response_id"))

@@ -62,7 +62,7 @@ class Recording:
     def close(self) -> None:
         try:
             while self._early:  # They were paid for, though no thread followed.
-                self._add_early(self._open(self._create(new_session_id("recorded"), self._early[0])))
+                self._add_early(self._open(self._create(self._unused_id(), self._early[0])))
         finally:
             for thread in self._threads:
                 thread.close()
@@ -80,10 +80,8 @@ class Recording:
             name = f"{sender.session}-recorded" if taken and taken.format != sender.format else sender.session
             parent = self._named.get(sender.parent)
             thread = self._named[sender.session] = self._open(self._create(name, captured, sender.parent))
-            if parent and not parent.session:  # What was deleted takes its later subagents with it.
-                self._store.removal().remove([self._store.sessions.current(thread.key)])
-            elif parent:
-                self._link(parent, name, outline)
+            if parent:
+                self._link(parent, thread, outline)
         return self._named[sender.session]
 
     def _continued(self, captured: Captured, outline: Outline) -> Thread | None:
@@ -111,14 +109,19 @@ class Recording:
         others = (thread for thread in self._threads if thread.format == format)
         parent = next((thread for thread in others if thread.history.call_that_started(outline)), None)
         above = parent.session if parent else None
-        session = self._create(new_session_id("recorded"), captured, above.id if above else "")
-        if parent and above:
-            self._link(parent, session.id, outline)
-        return self._open(session)
+        thread = self._open(self._create(self._unused_id(), captured, above.id if above else ""))
+        if parent:
+            self._link(parent, thread, outline)
+        return thread
 
     def _create(self, session_id: str, captured: Captured, parent: str = "") -> Session:
         details = {"project": self._project, "parent": parent, "created_at": captured.at}
         return self._store.sessions.ensure(session_id, captured.sender.format, **details)
+
+    def _unused_id(self) -> str:
+        while self._store.sessions.get(session_id := new_session_id(clients.RECORDED)):
+            pass
+        return session_id
 
     def _is_open(self, session: Session) -> bool:
         return any(thread.key == session.key for thread in self._threads)
@@ -133,9 +136,12 @@ class Recording:
             self._named = {name: thread for name, thread in self._named.items() if thread is not idle}
         return self._threads[0]
 
-    def _link(self, parent: Thread, session_id: str, outline: Outline) -> None:
-        if (call := parent.history.call_that_started(outline)) and call.tool_call_id:
-            Recorder(self._store, parent.key).note(Subagent(call.tool_call_id, session_id))
+    def _link(self, parent: Thread, child: Thread, outline: Outline) -> None:
+        session = self._store.sessions.current(child.key)
+        if not parent.session:  # What was deleted takes its later subagents with it.
+            self._store.removal().remove([session])
+        elif (call := parent.history.call_that_started(outline)) and call.tool_call_id:
+            Recorder(self._store, parent.key).note(Subagent(call.tool_call_id, session.id))
 
 
 def _likeliest(threads: list[Thread], outline: Outline) -> Thread | None:

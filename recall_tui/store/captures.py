@@ -63,7 +63,7 @@ class Captures:
             self._db.rows("DELETE FROM sessions WHERE key = ?", (other.key,))
             self._db.insert("removals", (other.key, 0))  # The next removal erases the rest.
             self._db.rows("UPDATE sessions SET parent = ? WHERE parent = ?", (other.id, kept.id))
-            names = ("id", "source", "thread", "title", "project")
+            names = ("id", "source", "thread", "parent", "title", "project")
             self._sessions.update(kept.key, **{name: getattr(other, name) or getattr(kept, name) for name in names})
 
     def dismiss(self, session: Session) -> None:

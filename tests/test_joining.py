@@ -1,0 +1,151 @@
+"""A run that is both captured and logged. The logs are in each client's shape, with words of our own."""
+
+import json
+from contextlib import closing
+from datetime import UTC, datetime
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from recall_tui.capture.recording import Recording
+from recall_tui.config import load_settings
+from recall_tui.importers import import_log
+from recall_tui.records import Origin
+from recall_tui.session.core import Core
+from recall_tui.session.refs import resolve
+from recall_tui.session.removal import delete_sessions
+from tests.exchanges import MODELS, START, turn
+from tests.test_recording import record, sides, window
+
+ID = "0b5e0000-0000-4000-8000-000000000001"
+CLIENTS = {
+    "claude_code": ("anthropic", {"x-claude-code-session-id": ID}),
+    "codex": ("openai-responses", {"thread-id": ID, "originator": "codex_exec"}),
+    "gemini": ("gemini", {"user-agent": "GeminiCLI/1"}),
+}
+TEXTS = [f"{word} {n}" for n in range(6) for word in ("Question", "Answer")]
+every_client = pytest.mark.parametrize("name", CLIENTS)
+
+
+def when(seconds):
+    return datetime.fromtimestamp(START + seconds, UTC).isoformat()
+
+
+def sent(name, n, later=0):
+    """Call n begins at 10 n seconds, and its prompt has 100 + 10 n tokens."""
+    protocol, headers = CLIENTS[name]
+    return turn(protocol, TEXTS[: 2 * n + 1], TEXTS[2 * n + 1], 10 * n + later, prompt=100 + 10 * n, headers=headers)
+
+
+def claude_code_rows(n, text):
+    message = {"role": "user", "content": text}
+    if n % 2:
+        usage = {"input_tokens": 95 + 5 * n, "output_tokens": 7}
+        message |= {"role": "assistant", "id": f"r{5 * n - 5}", "model": MODELS["anthropic"], "usage": usage}
+    parent = f"u{n - 1}" if n else None
+    return [{"type": message["role"], "uuid": f"u{n}", "parentUuid": parent, "sessionId": ID, "message": message}]
+
+
+def codex_rows(n, text):
+    item = {"type": "message", "role": ("user", "assistant")[n % 2], "content": text}
+    usage = {"input_tokens": 95 + 5 * n, "output_tokens": 7}
+    count = {"type": "token_count", "info": {"last_token_usage": usage, "total_token_usage": usage}}
+    rows = [{"type": "response_item", "payload": item}, {"type": "event_msg", "payload": count}]
+    return [*([] if n else [{"type": "session_meta", "payload": {"id": ID}}]), *rows[: 1 + n % 2]]
+
+
+def gemini_rows(n, text):
+    row = {"id": f"m{n}", "type": "user", "content": text}
+    if n % 2:
+        row |= {"type": "gemini", "model": MODELS["gemini"], "tokens": {"input": 95 + 5 * n, "output": 7}}
+    return [*([] if n else [{"sessionId": ID, "projectHash": "p"}]), row]
+
+
+def write_log(folder, name, calls, *more):
+    """Write the log as it is after this many calls, or before the first."""
+    rows_of = {"claude_code": claude_code_rows, "codex": codex_rows, "gemini": gemini_rows}[name]
+    times = [10 * (n // 2) + (1 if n % 2 else -1) for n in range(len(TEXTS))]
+    rows = [row | {"timestamp": when(times[n])} for n in range(2 * calls or 1) for row in rows_of(n, TEXTS[n])]
+    path = folder / f"{ID}.jsonl"
+    path.write_text("".join(f"{json.dumps(row)}\n" for row in (*rows, *more)))
+    return path
+
+
+def check(core, name, captured, calls):
+    (session,) = core.store.sessions.all()
+    assert (session.id, session.format, session.incomplete) == (ID, name, False)
+    stored = core.store.calls.all(session.key)
+    assert [(call.usage.prompt, call.paid) for call in stored] == [(100 + 10 * n, True) for n in range(calls)]
+    assert {n for n, call in enumerate(stored) if call.manifest.origin is Origin.CAPTURED} == set(captured)
+    for n in captured:
+        assert window(core, session, n + 1) == ["Be brief.", *TEXTS[: 2 * n + 1]]
+        assert resolve(core, f"{ID}/request-{n + 1}").original() == sent(name, n).request_body
+    for n in set(range(calls)) - set(captured):
+        assert window(core, session, n + 1) == TEXTS[: 2 * n + 1]
+
+
+@every_client
+@settings(max_examples=15)
+@given(runs=st.lists(st.booleans(), min_size=3, max_size=3), looks=st.sets(st.integers(0, 17)), follow=st.booleans())
+def test_any_order_of_capturing_importing_and_resuming_gives_one_session(tmp_path_factory, name, runs, looks, follow):
+    """Each of three runs of two calls is recorded or not. The log is read before or after any call is stored."""
+    folder, readings = tmp_path_factory.mktemp("join"), {} if follow else None
+    with Core(load_settings(folder / "store")) as core:
+
+        def look(moment, calls):
+            if moment in looks or moment is None:
+                import_log(
+                    core.store, write_log(folder, name, calls), asked=False, count_tokens=False, readings=readings
+                )
+
+        for run, recorded in enumerate(runs):
+            with closing(Recording(core)) as recording:
+                for n in (2 * run, 2 * run + 1):
+                    look(3 * n, n)
+                    look(3 * n + 1, n + 1)
+                    if recorded:
+                        recording.add(sent(name, n))
+                    look(3 * n + 2, n + 1)
+        look(None, 6)
+        check(core, name, [n for n in range(6) if runs[n // 2]], 6)
+
+
+@every_client
+def test_a_whole_log_can_come_before_the_capture(core, tmp_path, name):
+    import_log(core.store, write_log(tmp_path, name, 3))
+    record(core, *(sent(name, n) for n in range(3)))
+    check(core, name, range(3), 3)
+
+
+@every_client
+@pytest.mark.parametrize("joined", [False, True])
+def test_a_log_brings_a_deleted_capture_back_only_when_asked(core, tmp_path, name, joined):
+    record(core, sent(name, 0))
+    if joined:
+        import_log(core.store, write_log(tmp_path, name, 1))
+    delete_sessions(core, core.store.sessions.all())
+    for calls in (2, 3):
+        assert import_log(core.store, write_log(tmp_path, name, calls), asked=False).sessions == ()
+        assert core.store.sessions.all() == []
+    import_log(core.store, write_log(tmp_path, name, 3))
+    check(core, name, [], 3)
+
+
+@pytest.mark.parametrize("later", [-60, 60])
+def test_another_run_with_the_same_figures_is_not_joined(core, tmp_path, later):
+    record(core, sent("gemini", 0, later))
+    import_log(core.store, write_log(tmp_path, "gemini", 1))
+    assert len(core.store.sessions.all()) == 2
+
+
+@pytest.mark.parametrize("log_first", [False, True])
+def test_a_side_call_is_not_paid_again_through_the_totals_of_a_log(core, tmp_path, log_first):
+    used = {MODELS["anthropic"]: {"inputTokens": 100 + 55, "outputTokens": 7 + 7}}
+    log = write_log(tmp_path, "claude_code", 1, {"type": "cost-state", "startTime": 1, "modelUsage": used})
+    if log_first:
+        assert sides(core, import_log(core.store, log).sessions[0]) == [("background", 55)]
+    title = turn("anthropic", ["Hi"], "Hi", -2, prompt=55, tools=False, headers=CLIENTS["claude_code"][1])
+    record(core, title, sent("claude_code", 0))
+    assert sides(core, import_log(core.store, log).sessions[0]) == [("background", 55)]
+    check(core, "claude_code", [0], 1)
