@@ -22,6 +22,7 @@ class _Carriage:
     dropped: list[list[int]] = field(default_factory=list)
     shortened: dict[tuple[int, Form], int] = field(default_factory=dict)  # The tokens of a turn in another form.
     present: Counter[_Key] = field(default_factory=Counter)
+    items: dict[int, Item] = field(default_factory=dict)
     latest: Manifest | None = None
 
     def add(self, item_at: Callable[[int], Item], manifest: Manifest) -> None:
@@ -29,7 +30,9 @@ class _Carriage:
         for (holds, number), times in manifest.change_from(self.latest).items():
             if times:
                 whole = Form.INLINE if holds == Holds.TURNS else Form.OMITTED
-                key = self._item_key(item_at(number)) if holds == Holds.ITEMS else (number, whole)
+                if holds == Holds.ITEMS:
+                    self.items[number] = item_at(number)
+                key = self._item_key(self.items[number]) if holds == Holds.ITEMS else (number, whole)
                 changed.append(key)
                 self.present[key] += times
         dropped = []
@@ -80,6 +83,16 @@ class Lifetimes:
         for key, tokens in list(self._carriage.shortened.items()):
             if spans := self._spans(key, self.count):
                 yield key[0], tokens, spans
+
+    def item(self, pos: int) -> Item:
+        return self._carriage.items[pos]
+
+    def sections(self, kinds: Sequence[str]) -> Iterator[tuple[Item, list[range]]]:
+        """Yield each version of these sections of our own windows, with the calls that carried it."""
+        items = list(self._carriage.items.values())
+        for key, item in {(item.kind, item.text or ""): item for item in items if item.kind in kinds}.items():
+            if spans := self._spans(key, self.count):
+                yield item, spans
 
     def carried_whole(self, seq: int) -> int:
         return sum(map(len, self.spans(seq)))

@@ -11,6 +11,7 @@ from typer.core import TyperGroup
 from recall_tui import __version__
 from recall_tui.cli import (
     agent,
+    audit,
     evaluate,
     findings,
     importing,
@@ -79,6 +80,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "findings": findings.findings,
     "trace": trace.trace,
     "compactions": trace.compactions,
+    "audit": audit.audit,
     "report": report.report,
     "search": searching.search,
     "export": library.export,

@@ -25,4 +25,5 @@ def findings(ctx: typer.Context, session: SessionName, as_json: AsJson = False) 
     for rank, finding in enumerate(found, 1):
         cost = "cost unknown" if finding.cost is None else f"${finding.cost:,.4f}"
         emit(f"{rank}. {finding.title}\n   {cost}, {finding.tokens:,} tokens, turn {finding.turn}")
-        emit(f"   {finding.detail}\n   Remedy: {finding.remedy}\n")
+        emit("\n".join([f"   {finding.detail}", *(f"     {line}" for line in finding.diff.splitlines())]))
+        emit(f"   Remedy: {finding.remedy}\n")

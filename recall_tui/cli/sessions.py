@@ -70,6 +70,8 @@ def window(
 ) -> None:
     """Print the window at a point of a session."""
     from recall_tui.analysis.inspection import Inspection
+    from recall_tui.window.agreement import disagreement
+    from recall_tui.window.blocks import ORIGINS
 
     core = open_core(ctx)
     inspection = Inspection(core, find_session(core, session))
@@ -80,12 +82,18 @@ def window(
         shown = inspection.at_call(
             snapshot.call(len(snapshot.calls) if call is None else call), recorded=recorded
         ).window
+    warning = disagreement(shown)
     if as_json:
-        emit_json(shown.as_json())
+        emit_json(shown.as_json() | {"warning": warning or None})
         return
     emit(shown.text, end="")
     gap = f", and {shown.not_logged:,} not logged" if shown.not_logged else ""
-    warn(f"{shown.origin}: {shown.size_label} in {len(shown.blocks):,} blocks{gap}. {shown.note}".rstrip())
+    counted = "" if shown.provider_tokens is None else f"The provider counted {shown.provider_tokens:,}."
+    other = "--recorded shows what was." if snapshot.calls and not recorded else ""
+    size = f"{shown.origin}: {shown.size_label} in {len(shown.blocks):,} blocks{gap}."
+    warn(" ".join(filter(None, (size, ORIGINS[shown.origin], other, counted, shown.note))))
+    if warning:
+        warn(f"Warning: {warning}")
 
 
 def describe(core: Core, session: Session) -> dict[str, Any]:

@@ -32,6 +32,7 @@ class OpenSession(Message):
     turn: int = 0
     chat: bool = False
     in_place: bool = False
+    tab: str = ""
 
 
 @dataclass

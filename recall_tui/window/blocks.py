@@ -12,6 +12,13 @@ from recall_tui.records import Form, GivenDescriptor, Item, LogTurn, Origin
 from recall_tui.text import well_formed
 
 BRIEFING = "briefing"
+ORIGINS: dict[str, str] = {
+    BRIEFING: "We built it just now, and it is not what was sent.",
+    Origin.SENT: "We built it and sent it.",
+    Origin.CAPTURED: "It is the request as seen on the wire.",
+    Origin.LOGGED: "It is the request as the client wrote it down.",
+    Origin.RECONSTRUCTED: "It is inferred from the turns of the log.",
+}
 PROVIDER_TOKENS = "provider"
 NOTHING_OMITTED = {"turns": 0, "memories": 0, "outputs": 0}
 
@@ -125,8 +132,8 @@ class Window:
 
     @property
     def not_logged(self) -> int | None:
-        """What the provider counted beyond the blocks of a reconstructed window."""
-        if self.provider_tokens is None or self.origin != Origin.RECONSTRUCTED:
+        """What the provider counted beyond the blocks of another agent's window."""
+        if self.provider_tokens is None or self.origin in (BRIEFING, Origin.SENT):
             return None
         return max(0, self.provider_tokens - self.tokens)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from recall_tui.analysis.findings.cache import cache_breaks
 from recall_tui.analysis.findings.finding import Detected, Finding
 from recall_tui.analysis.findings.ledger import Ledger
+from recall_tui.analysis.findings.prefix import diff_of
 from recall_tui.analysis.findings.results import large_results, repeated_failures, repeated_results
 from recall_tui.analysis.inspection import Snapshot
 from recall_tui.session.core import Core
@@ -16,7 +17,8 @@ DETECTORS = (large_results, repeated_results, repeated_failures, cache_breaks)
 
 def find(core: Core, snapshot: Snapshot) -> list[Finding]:
     """List a session's findings: the dearest first, then those with no price by their tokens."""
-    return [finding.plain() for finding in detect(Ledger(snapshot, core.catalog))]
+    found = detect(Ledger(snapshot, core.catalog))
+    return [each.plain(diff_of(each.change, core.store.turns.text) if each.change else "") for each in found]
 
 
 def detect(ledger: Ledger) -> list[Detected]:

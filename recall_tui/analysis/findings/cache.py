@@ -1,4 +1,4 @@
-"""Calls that paid again for a prompt that had been cached, and the likely reason."""
+"""Calls that paid again for a prompt that had been cached, and why."""
 
 from __future__ import annotations
 
@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from recall_tui.analysis.findings.finding import Case, Detected, worth
 from recall_tui.analysis.findings.ledger import Ledger, Paid
-from recall_tui.records import Call
+from recall_tui.analysis.findings.prefix import Change, Entry, first_change
+from recall_tui.records import Call, Origin
 from recall_tui.wire import anthropic
 
 MISSED_TOKENS = 5_000
@@ -21,6 +22,19 @@ CAUSES = {  # How a title ends, and the remedy.
     "model": ("on a change of model", "Each model has its own cache. Switch early, or give the task to a subagent."),
     "compaction": ("at a microcompaction", "Compact rarely and in large steps: each rewrites what follows the change."),
     "rewind": ("when earlier turns changed", "Rewind or edit near the end: all after the change is paid for again."),
+    "system": (
+        "when the system prompt changed",
+        "Keep it fixed. Put what varies, such as the time, in a later message.",
+    ),
+    "tools": (
+        "when the tools changed",
+        "Connect all servers before the first call, and keep the tools and their order.",
+    ),
+    "instructions": ("when instructions or skills changed", "Edit them between sessions, or say it in a message."),
+    "provider": (
+        "though the prompt only grew",
+        "Keep parameters such as thinking and tool choice fixed. The provider may also have evicted it.",
+    ),
     "prefix": (
         "with no cause in the log",
         "Keep the system prompt, tools and settings fixed in a session. The provider may also have evicted it.",
@@ -33,6 +47,7 @@ class _Break(NamedTuple):
     cost: float | None
     call: Call
     why: str
+    change: Change | None
 
 
 def cache_breaks(ledger: Ledger) -> Iterator[Detected]:
@@ -46,15 +61,18 @@ def cache_breaks(ledger: Ledger) -> Iterator[Detected]:
         cases = tuple(_case(ledger, each) for each in breaks)
         others = [str(each.call.number) for each in breaks if each is not worst]
         also = f" Also at call {', '.join(others[:8])}{', …' if len(others) > 8 else '.'}" if others else ""
+        certain = worst.change and worst.call.manifest.origin is not Origin.RECONSTRUCTED
+        paid = f"Call {worst.call.number} paid again for {worst.tokens:,} tokens."
         yield Detected(
             "cache_break",
             f"Cache broke {f'{len(breaks):,} times' if others else f'at call {worst.call.number}'} {ending}",
-            f"Call {worst.call.number} paid again for {worst.tokens:,} tokens. Likely cause: {worst.why}.{also}",
+            f"{paid} {'Cause' if certain else 'Likely cause'}: {worst.why}.{also}",
             remedy,
             *worth(cases),
             _case(ledger, worst).turn,
             cases,
             cause,
+            worst.change,
         )
 
 
@@ -68,7 +86,9 @@ def _breaks(ledger: Ledger) -> Iterator[tuple[str, _Break]]:
     previous: Call | None = None
     caching, ttl, dropped = False, SHORT_TTL, 0
     for index, call in enumerate(ledger.snapshot.calls):
-        dropped += sum(ledger.size(ledger.snapshot.turns[seq - 1]) for seq in ledger.snapshot.lifetimes.dropped(index))
+        left = (ledger.snapshot.turns[seq - 1] for seq in ledger.snapshot.lifetimes.dropped(index))
+        # A set-up that was edited is still there to be paid for.
+        dropped += sum(ledger.size(turn) for turn in left if not Entry(turn).part)
         if not (usage := call.usage) or not usage.prompt:
             continue
         if (
@@ -79,13 +99,14 @@ def _breaks(ledger: Ledger) -> Iterator[tuple[str, _Break]]:
             and not call.copied
             and not _summarised(ledger, previous, call)
         ):
-            cause, why = _cause(ledger, previous, call, ttl, dropped)
             # What left the prompt could not have been read, and what took its place is new.
             reusable = min(previous.usage.prompt - dropped, usage.prompt)
             missed = reusable - usage.cache_read
             if missed >= max(MISSED_TOKENS, MISSED_SHARE * reusable):
                 prices = ledger.prices[index]
-                yield cause, _Break(missed, missed * (prices.fresh - prices.cached) if prices else None, call, why)
+                cost = missed * (prices.fresh - prices.cached) if prices else None
+                cause, why, change = _cause(ledger, previous, call, ttl, dropped)
+                yield cause, _Break(missed, cost, call, why, change)
         if usage.cache_write:
             ttl = LONG_TTL if usage.cache_write_1h else SHORT_TTL
         caching = bool(usage.cache_read or usage.cache_write)
@@ -98,17 +119,30 @@ def _summarised(ledger: Ledger, previous: Call, call: Call) -> bool:
     return compaction is not None and not compaction.micro
 
 
-def _cause(ledger: Ledger, previous: Call, call: Call, ttl: int, dropped: int) -> tuple[str, str]:
+def _cause(ledger: Ledger, previous: Call, call: Call, ttl: int, dropped: int) -> tuple[str, str, Change | None]:
     if previous.model and call.model and previous.model != call.model:
-        return "model", f"the model changed from {previous.model} to {call.model}"
+        return "model", f"the model changed from {previous.model} to {call.model}", None
     if (idle := _minutes(previous.at, call.at)) > ttl:
         spell = f"{idle:.0f} minutes" if idle < 120 else f"{idle / 60:,.0f} hours"
-        return "idle", f"{spell} had passed since the previous call, and the cache is sure to last only {ttl} minutes"
+        why = f"{spell} had passed since the previous call, and the cache is sure to last only {ttl} minutes"
+        return "idle", why, None
+    change = first_change(ledger.snapshot, previous, call)
+    if change and change.entry.part:
+        return change.entry.part, change.described, change
+    first = f". The first difference: {change.described}" if change else ""
     if ledger.compaction_between(previous, call):
-        return "compaction", "a microcompaction cleared old results, so all after them was written again"
+        return (
+            "compaction",
+            f"a microcompaction cleared old results, so all after them was written again{first}",
+            change,
+        )
     if dropped:
-        return "rewind", f"{dropped:,} tokens of earlier turns were rewound or shortened"
-    return "prefix", "something ahead of the turns changed, such as the system prompt or the tools"
+        return "rewind", f"{dropped:,} tokens of earlier turns were rewound or shortened{first}", change
+    if change:
+        return "rewind", change.described, change
+    if Origin.RECONSTRUCTED not in (previous.manifest.origin, call.manifest.origin):
+        return "provider", "a parameter changed or the provider dropped the entry, since no item differs", None
+    return "prefix", "something ahead of the turns changed, such as the system prompt or the tools", None
 
 
 def _minutes(start: str, end: str) -> float:

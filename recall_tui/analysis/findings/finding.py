@@ -1,9 +1,10 @@
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from recall_tui.analysis.findings.ledger import Paid
+from recall_tui.analysis.findings.prefix import Change
 
 REMEDIES = {
     "large_result": "Ask for less (a line range, a filter, the tail), or offload the result and query it.",
@@ -29,6 +30,7 @@ class Finding:
     tokens: int  # Summed over the calls that were sent them.
     cost: float | None  # Dollars; None where a model has no price.
     turn: int  # The seq to jump to.
+    diff: str = field(default="", kw_only=True)  # Of the first item that differs, at a cache break.
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,9 +39,10 @@ class Detected(Finding):
 
     cases: tuple[Case, ...] = ()
     cause: str = ""  # Of a cache break.
+    change: Change | None = None
 
-    def plain(self) -> Finding:
-        return Finding(self.kind, self.title, self.detail, self.remedy, self.tokens, self.cost, self.turn)
+    def plain(self, diff: str) -> Finding:
+        return Finding(self.kind, self.title, self.detail, self.remedy, self.tokens, self.cost, self.turn, diff=diff)
 
 
 def worth(cases: tuple[Case, ...]) -> tuple[int, float | None]:

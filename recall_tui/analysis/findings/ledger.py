@@ -6,6 +6,7 @@ is its start, and the rest paid the call's price for fresh tokens. So the parts 
 
 from __future__ import annotations
 
+import math
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from datetime import datetime
@@ -48,16 +49,19 @@ class Ledger:
         self._midnights = [index for index in range(1, len(calls)) if self.days[index] != self.days[index - 1]]
         self._spans = [snapshot.lifetimes.spans(turn.seq) for turn in snapshot.turns]
         self.set_up_costs = [0.0] * len(calls)
+        self.set_up_tokens = [0.0] * len(calls)  # What the turns leave of the prompt. With no usage, no limit.
         # For one token of a turn: what it cost at the call that it entered, and running totals over all calls.
         self._entering, self._kept, self._counted, self._unpriced = [0.0] * len(calls), [0.0], [0.0], [0.0]
         reported = any(call.usage for call in calls)
         for index, (call, prices, (old, new)) in enumerate(zip(calls, self.prices, self._loads(), strict=True)):
             counted, kept = 0.0 if own_only and not (call.paid and call.usage) else 1.0, 0.0
+            if counted:
+                self.set_up_tokens[index] = max(call.usage.prompt - old - new, 0) if call.usage else math.inf
             if counted and call.usage:
                 prompt = call.usage.prompt
                 counted = prompt / (old + new) if old + new > prompt else 1.0  # Estimates never exceed the count.
                 if prices:
-                    set_up = max(prompt - old - new, 0)
+                    set_up = self.set_up_tokens[index]
                     fixed, kept, fresh = _blended(prices, call.usage.cache_read, set_up, old * counted, new * counted)
                     self.set_up_costs[index], self._entering[index] = set_up * fixed, fresh * counted
             self._kept.append(self._kept[-1] + kept * counted)

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 
+from recall_tui.analysis.audit import parts
 from recall_tui.analysis.findings import detect
 from recall_tui.analysis.findings.ledger import Ledger, Paid, by_length, local_days
 from recall_tui.analysis.findings.prices import passes_of
 from recall_tui.analysis.inspection import Snapshot
 from recall_tui.analysis.lifetimes import Lifetimes
-from recall_tui.analysis.report.groupings import OF_RESULTS, REST
-from recall_tui.analysis.report.naming import Contents, Names, names_of, tool_of
+from recall_tui.analysis.naming import Contents, Names, names_of, tool_of
+from recall_tui.analysis.report.groupings import OF_RESULTS, REST, SET_UP, SET_UP_PARTS, SET_UP_USES, part_key
 from recall_tui.analysis.subjects import request_of
 from recall_tui.pricing import Catalog, Charges
 from recall_tui.records import Call, Compaction, Item, Kind, Logged, LogTurn, Session
@@ -61,7 +62,27 @@ def summarise(
             tool, names = named(turns[case.turn - 1]) if not finding.cause else ("", Names())
             name = finding.cause or ", ".join(dict.fromkeys(names.file or names.command)) or tool
             shares.add(finding.kind, name, case.turn, case.paid)
-    return Summary(spent, shares.all())
+    return Summary(spent, [*shares.all(), *_set_up(ledger, contents)])
+
+
+def _set_up(ledger: Ledger, contents: Contents) -> Iterator[Share]:
+    """Yield what the audit adds up. A part's uses are counted on the last day that paid for it."""
+
+    @cache
+    def calls_by_day(span: range) -> Counter[str]:
+        calls = ledger.snapshot.calls
+        return Counter(ledger.days[index] for index in span if calls[index].paid and calls[index].usage)
+
+    for name, part in parts.parts_of(ledger, partial(tool_of, contents=contents)).items():
+        key, turn, sums = part_key(name), part.turn or 1, _Shares()
+        sums.add(SET_UP_PARTS, key, turn, part.paid)
+        calls: Counter[str] = Counter()
+        for span, _ in part.stretches():
+            calls.update(calls_by_day(span))
+        days = [share._replace(cases=calls[share.day]) for share in sums.all()]
+        yield from days
+        if days and part.uses:
+            yield Share(SET_UP_USES, key, max(share.day for share in days), turn, part.uses, 0, 0, 0.0)
 
 
 class _Shares:
@@ -97,6 +118,9 @@ def _add_turns(ledger: Ledger, named: Callable[[LogTurn], tuple[str, Names]], sh
         for each in paid:
             in_turns[each.day][0] += each.tokens
             in_turns[each.day][1] += each.unpriced_tokens
+        if (part := parts.named(turn)) and part[0] != parts.REMINDER:
+            shares.add(REST, SET_UP, turn.seq, paid, cases=0)
+            continue
         if turn.kind != Kind.TOOL_RESULT:
             shares.add(REST, _PARTS.get(turn.kind, "messages"), turn.seq, paid)
             continue
@@ -107,7 +131,7 @@ def _add_turns(ledger: Ledger, named: Callable[[LogTurn], tuple[str, Names]], sh
             if not sharers:
                 shares.add(REST, grouping, turn.seq, paid)
     for day, (tokens, unpriced) in in_turns.items():
-        shares.add(REST, "set-up", 1, [Paid(day, -tokens, -unpriced, 0.0)], cases=0)
+        shares.add(REST, SET_UP, 1, [Paid(day, -tokens, -unpriced, 0.0)], cases=0)
 
 
 def _portion(paid: Sequence[Paid], place: int, among: int) -> Iterator[Paid]:
@@ -134,7 +158,7 @@ def _add_calls(catalog: Catalog, ledger: Ledger, aside: list[Call], shares: _Sha
                 shares.add(REST, "side calls", turn, [Paid(day, tokens, tokens * unpriced, costs.total)])
                 continue
             set_up = ledger.set_up_costs[call.number - 1] if usage.prompt else costs.total - costs.output
-            shares.add(REST, "set-up", turn, [Paid(day, usage.prompt, usage.prompt * unpriced, set_up)])
+            shares.add(REST, SET_UP, turn, [Paid(day, usage.prompt, usage.prompt * unpriced, set_up)])
             shares.add(REST, "output", turn, [Paid(day, usage.output, usage.output * unpriced, costs.output)])
     return [
         Spent(*key, dearest.get(key, (0, 1))[1], *map(sum, zip(*rows, strict=True))) for key, rows in by_day.items()

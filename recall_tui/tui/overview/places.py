@@ -41,9 +41,9 @@ class PlacesScreen(MainScreen):
     )
     BINDINGS = [Binding("escape", "app.pop_screen", "Back")]
 
-    def __init__(self, core: Core, subject: Row | SummedFinding, within: Filter) -> None:
+    def __init__(self, core: Core, subject: Row | SummedFinding, within: Filter, tab: str = "") -> None:
         super().__init__(core)
-        self._subject, self._within = subject, within
+        self._subject, self._within, self._tab = subject, within, tab
         self.rows: Rows[Place] = Rows(_COLUMNS, self._cells, empty="Adding up…")
 
     def compose(self) -> ComposeResult:
@@ -86,4 +86,5 @@ class PlacesScreen(MainScreen):
         self.spawn("open", self._open, event.item)
 
     async def _open(self, place: Place) -> None:
-        self.app.post_message(OpenSession(await self.in_thread(self.core.sessions.resolve, place.session), place.turn))
+        session = await self.in_thread(self.core.sessions.resolve, place.session)
+        self.app.post_message(OpenSession(session, place.turn, tab=self._tab))

@@ -13,12 +13,14 @@ from textual.containers import Horizontal
 from textual.widgets import Footer, Static
 
 from recall_tui.analysis.report import Filter, Report, Row, SummedFinding, choices, report
+from recall_tui.analysis.report.groupings import REST, SET_UP
 from recall_tui.errors import RecallError
 from recall_tui.importers.coverage import Coverage, coverage
 from recall_tui.session.core import Core
 from recall_tui.tui.jobs import tell
 from recall_tui.tui.look import MUTED, figure, plain, short, spaced
 from recall_tui.tui.overview import filters, tables, words
+from recall_tui.tui.overview.audit import AuditScreen
 from recall_tui.tui.overview.places import PlacesScreen
 from recall_tui.tui.overview.spend import Spend, Tiles, priced
 from recall_tui.tui.widgets.rows import Cell, Rows
@@ -44,6 +46,7 @@ class OverviewScreen(MainScreen):
         Binding("d", "ask('dates')", "Dates", tooltip="Choose the dates"),
         Binding("p", "ask('project')", "Project", tooltip="Choose one project"),
         Binding("a", "ask('agent')", "Agent", tooltip="Choose one agent"),
+        Binding("s", "audit", "Set-up", tooltip="Audit what every call pays before any work"),
         Binding("m", "measure", "Measure", tooltip="Chart dollars or tokens"),
         Binding("left,right", "point", "Point at a bar", show=False, key_display="← →"),
         Binding("down,up", "turn(0)", show=False),
@@ -152,6 +155,8 @@ class OverviewScreen(MainScreen):
     def _drill(self, event: Rows.Selected) -> None:
         if isinstance(event.item, Row) and event.item.grouping == "more":
             tell(self, "These are too many to list. A filter narrows them, and `recall-tui report` has them all.")
+        elif isinstance(event.item, Row) and event.item.key == (REST, SET_UP):
+            self.action_audit()
         elif self.report:
             self.app.push_screen(PlacesScreen(self.core, event.item, self.report.filter))
 
@@ -174,6 +179,10 @@ class OverviewScreen(MainScreen):
     def action_turn(self, tabs: int) -> None:
         names = list(self.tabs.views)
         self.tabs.switch(names[(names.index(self.tabs.active) + tabs) % len(names)])
+
+    def action_audit(self) -> None:
+        if self.report:
+            self.app.push_screen(AuditScreen(self.core, self.report.filter))
 
     def action_point(self) -> None:
         self.spend.chart.focus()

@@ -182,9 +182,8 @@ class ReplayScreen(MainScreen):
         selected = self._selected_block() if keep_place else None
         self.window.turns = replay.snapshot.turns
         window = recorded if self.view == "recorded" else what_if
-        self.window.show(
-            window, f"Call {call.number} · {self.view}", selected.turn.seq if selected and selected.turn else 0
-        )
+        title = f"Call {call.number} · {self.view}, {window.origin if window is recorded else 'not sent'}"
+        self.window.show(window, title, selected.turn.seq if selected and selected.turn else 0)
         changes = difference(*(Window(tuple(message_blocks(each))) for each in (recorded, what_if)))
         self.difference.show(changes)
         self.difference.border_title = f"Call {call.number} · recorded → what-if: {sum(c.tokens for c in changes):+,}"

@@ -8,6 +8,7 @@ from recall_tui.analysis.boundaries import boundaries
 from recall_tui.analysis.inspection import Moment, Snapshot
 from recall_tui.tui.look import count, figure, money, percent, short
 from recall_tui.tui.widgets.timeline import Bar, TimelineChart
+from recall_tui.window.blocks import BRIEFING
 
 MEASURES = {"tokens": "Context size", "reads": "Cache reads", "writes": "Cache writes", "cost": "Cost"}
 
@@ -34,17 +35,35 @@ def draw(timeline: TimelineChart, snapshot: Snapshot, measure: str) -> None:
 
 
 def figures(snapshot: Snapshot, moment: Moment) -> list[Content | None]:
-    window, call = moment.window, moment.call
-    size = count(window.tokens if window.not_logged is None else window.provider_tokens)
+    call = moment.call
     cost, together, usage = snapshot.totals.cost, snapshot.with_subagents, call.usage if call else None
     return [
-        figure(f"{size} / {window.budget:,}" if window.budget else size, "tokens"),
+        *_sizes(snapshot, moment),
         figure(percent(moment.saved), "saved") if moment.saved else None,
         figure(money(cost), "" if cost is not None else "cost") if snapshot.calls else None,
         figure(f"{call.number}/{len(snapshot.calls)}", "calls") if call else None,
         figure(money(together.cost), "with subagents") if together else None,
         figure(percent(usage.cache_read / usage.prompt), "cached") if usage and usage.prompt else None,
     ]
+
+
+def _sizes(snapshot: Snapshot, moment: Moment) -> list[Content]:
+    """Give the real prompt first. The size of a window that was never sent says so."""
+    window, call = moment.window, moment.call
+    budget = f" / {window.budget:,}" if window.budget else ""
+    if call is None:
+        return [figure(count(window.tokens) + budget, "tokens next" if window.budget else "tokens")]
+    sent = count(snapshot.sizes[call.number - 1])
+    if window.origin == BRIEFING:
+        return [figure(sent, "sent"), figure(count(window.tokens) + budget, "briefing").stylize("$text-warning")]
+    return [figure(sent + budget, "tokens" if call.usage else "o200k tokens")]
+
+
+def window_title(moment: Moment) -> str:
+    window, call = moment.window, moment.call
+    if call:
+        return f"Call {call.number} · {'our briefing, not sent' if window.origin == BRIEFING else window.origin}"
+    return f"After turn {moment.last_turn} · {window.origin}, not sent"
 
 
 def call_account(snapshot: Snapshot, moment: Moment) -> str:

@@ -30,6 +30,7 @@ class Fact:
     ref: str = ""
     turn: int | None = None
     field: str = ""  # Of the working state.
+    paint: Painter = Content
 
 
 class DetailPane(Reader):
@@ -66,5 +67,5 @@ class DetailPane(Reader):
             case Block():
                 return f"{item.label} · {item.reason}", item.text, Content
             case Fact():
-                return item.label, item.text, Content
+                return item.label, item.text, item.paint
         return "Text", "", Content

@@ -8,8 +8,8 @@ ABOUT = (
     "Select a turn to see the window of the call that made it, or first carried it. Enter on a tool result opens "
     "it in the workbench, and on a call marked ↳ opens its subagent.\n\n"
     "The timeline has a bar for each call; C marks a compaction and c a microcompaction. Click one to open it.\n\n"
-    "An imported window is reconstructed from its log. What the provider counted beyond the logged text, such as "
-    'the system prompt and tool schemas, is "not logged". Its blocks are estimates in the provider\'s tokens, and '
+    "A window is sent (by our agent), captured (on the wire), logged (by its client) or reconstructed (from turns). "
+    'What the provider counted beyond it is "not logged". Its blocks are estimates in the provider\'s tokens, and '
     "our briefings are counted in o200k. A block's lifetime is its tokens times the calls that carried it."
 )
 BINDINGS: list[BindingType] = [

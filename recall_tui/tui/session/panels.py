@@ -22,6 +22,7 @@ PANES: list[type[Pane[Any]]] = [
         "facts:StatePane",
         "facts:MemoryPane",
         "facts:LogPane",
+        "audit:AuditPane",
     )
 ]
 Listed = dict[Pane[Any], Sequence[Any] | None]

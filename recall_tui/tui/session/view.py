@@ -42,6 +42,7 @@ class SessionView(MainScreen):
         self.moment: Moment | None = None
         self._first_turn, self._chat = request.turn, request.chat
         self.turns = TurnList(lambda: self.snapshot)
+        self._first_tab = request.tab
         self.details = DetailPane(self.context)
         self.window = WindowPane(id="window")
         self.panels = Panels(self.context)
@@ -65,6 +66,8 @@ class SessionView(MainScreen):
         self.set_interval(1, self._show_figures)  # "live" and the progress of an import change with time alone.
         if demo and session == self.context.start.session and not session.turns:
             self.shell.send(*demo.prompts, pause=demo.pause)
+        if self._first_tab:
+            self.call_after_refresh(self.panels.switch, self._first_tab)
         if self._chat:
             self.show_chat(True)
             self.shell.prompt.focus()
@@ -98,11 +101,16 @@ class SessionView(MainScreen):
         turn = self.turns.current
         at_the_end = not self.snapshot.session.imported and self.turns.at_end
         if call is None and turn and not at_the_end:  # At the end, what matters is the window of the next call.
-            call = self.snapshot.call_at(turn)
+            call = self.snapshot.call_at(turn) or self._call_before(turn)
         self.timeline.point_at(call.number - 1 if call else len(self.snapshot.calls))
         if turn and not self.shell.streamed:
             self.details.describe(turn)
         self.spawn("window", self._show_window, call, turn, self.hold_frame())
+
+    def _call_before(self, turn: LogTurn) -> Call | None:
+        """Stand in for the call of a turn that none carried, as at the end of a log: a record shows a real prompt."""
+        earlier = (call for call in reversed(self.snapshot.calls) if call.turn_seq < turn.seq)
+        return next(earlier, None) if self.snapshot.session.imported else None
 
     async def _show_window(self, call: Call | None, turn: LogTurn | None, frame: ExitStack) -> None:
         if call:
@@ -110,10 +118,9 @@ class SessionView(MainScreen):
         else:
             moment = await self.in_thread(self.inspection.at_turn, turn, recorded=self.recorded)
         self.moment = moment
-        place = f"Call {call.number}" if call else f"After turn {moment.last_turn}"
         lifetimes = self.snapshot.lifetimes if moment.window.origin != "briefing" else None
         self.window.turns = self.snapshot.turns
-        self.window.show(moment.window, f"{place} · {moment.window.origin}", turn.seq if turn else 0, lifetimes)
+        self.window.show(moment.window, chart.window_title(moment), turn.seq if turn else 0, lifetimes)
         self.panels.show_moment(self.snapshot, moment)
         if call is None:
             self.shell.show_window(moment.window)
@@ -144,6 +151,10 @@ class SessionView(MainScreen):
         rows = self.focused
         if isinstance(rows, Rows) and rows is not self.turns and (subject := subject_of(rows, rows.current)):
             self.details.describe(subject)
+
+    def on_pane_filled(self, event: Pane.Filled) -> None:
+        if event.title == self.panels.active:
+            self._tab_switched(TabbedPane.Switched(event.title))
 
     def on_prompt_sent(self) -> None:
         self.show_chat(True)

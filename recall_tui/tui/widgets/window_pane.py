@@ -8,6 +8,7 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.content import Content
 from textual.widget import Widget
+from textual.widgets import Static
 
 from recall_tui.analysis.breakdown import by_category, category
 from recall_tui.analysis.changes import BlockChange
@@ -18,6 +19,8 @@ from recall_tui.text import plural
 from recall_tui.tui.look import CATEGORY_LOOK, MUTED, count, plain, short, spaced
 from recall_tui.tui.widgets.rows import Cell, Rows, TableColumn
 from recall_tui.window import Block, Form, Window
+from recall_tui.window.agreement import disagreement
+from recall_tui.window.blocks import BRIEFING
 
 _FORM_STYLES = {Form.INLINE: MUTED, Form.DESCRIPTOR: "$text-accent"}
 
@@ -69,7 +72,10 @@ def change_cells(change: BlockChange) -> list[Cell]:
 
 
 class WindowPane(Vertical):
-    DEFAULT_CSS = "WindowPane > Rows { height: 1fr; }"
+    DEFAULT_CSS = """
+    WindowPane > Rows { height: 1fr; }
+    WindowPane > Static { display: none; max-height: 3; padding: 0 1; color: $text-warning; background: $warning 12%; }
+    """
 
     def __init__(self, *, id: str | None = None) -> None:
         super().__init__(id=id)
@@ -82,13 +88,17 @@ class WindowPane(Vertical):
         """The session's turns, to name each result after its call."""
 
     def compose(self) -> ComposeResult:
+        yield Static()
         yield Gauge()
         yield self.blocks
 
     def show(self, window: Window, title: str, turn: int = 0, lifetimes: Lifetimes | None = None) -> None:
         """Show a window, with the cursor on the block of `turn`, or else at the end."""
         self.window, self._turn, self._lifetimes = window, turn, lifetimes
-        self.border_title = plain(title)
+        self.border_title = plain(title, "bold $text-warning" if window.origin == BRIEFING else "")
+        warning, notice = disagreement(window), self.query_one(Static)
+        notice.display = bool(warning)
+        notice.update(plain(f"⚠ {warning}"))
         self.query_one(Gauge).show(window)
         facts = [window.note, f"{plural(window.omitted['turns'], 'turn')} left out" if window.omitted["turns"] else ""]
         facts.append("" if window.provider_tokens is None else f"prompt {window.provider_tokens:,}")
@@ -102,7 +112,7 @@ class WindowPane(Vertical):
     def _list(self) -> None:
         blocks, lifetimes = self.window.blocks, self._lifetimes
         never = 10_000
-        as_logged = self.window.origin == "reconstructed"
+        as_logged = self.window.origin not in (BRIEFING, "sent")
         arrow = " ↓" if self._by_cost else ""
         self.blocks.columns = (
             TableColumn("block"),

@@ -4,14 +4,21 @@ from __future__ import annotations
 
 import asyncio
 
+from textual.content import Content
+
 from recall_tui.analysis.findings import Finding, find
 from recall_tui.analysis.inspection import Snapshot
 from recall_tui.tui.look import MUTED, money, plain, short
 from recall_tui.tui.session.details import Fact
 from recall_tui.tui.session.panes.pane import Pane
+from recall_tui.tui.widgets.reader import paint_diff
 from recall_tui.tui.widgets.rows import Cell, TableColumn
 
 _AFTER_SECONDS = 0.3  # Of quiet, so that a session that is streaming in is not analysed at every turn.
+
+
+def _paint(line: str) -> Content:
+    return paint_diff(line) if line.startswith(("+", "-", "@@", " ")) else Content(line)
 
 
 class FindingsPane(Pane[Finding]):
@@ -25,8 +32,8 @@ class FindingsPane(Pane[Finding]):
         return [plain(short(finding.tokens), "bold $text-warning"), plain(cost, MUTED), finding.title]
 
     def subject(self, finding: Finding) -> Fact:
-        text = f"{finding.title}\n\n{finding.detail}\n\nRemedy: {finding.remedy}"
-        return Fact(f"Finding at turn {finding.turn}", text, turn=finding.turn)
+        text = "\n\n".join(filter(None, (finding.title, finding.detail, finding.diff, f"Remedy: {finding.remedy}")))
+        return Fact(f"Finding at turn {finding.turn}", text, turn=finding.turn, paint=_paint)
 
     def show_snapshot(self, snapshot: Snapshot) -> None:
         if (version := (snapshot.session.epoch, snapshot.session.pos)) != self._version:

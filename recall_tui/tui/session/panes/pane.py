@@ -32,6 +32,12 @@ class Pane(Rows[T]):
         title: str
         number: int
 
+    @dataclass
+    class Filled(Message):
+        """Says that a tab has its items, which were too slow to wait for."""
+
+        title: str
+
     def __init__(self, context: SessionContext) -> None:
         super().__init__(self.COLUMNS, self.row, empty=self.EMPTY, id=self.TITLE.lower())
         self.context = context

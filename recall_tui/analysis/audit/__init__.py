@@ -1,0 +1,38 @@
+"""What every call pays before any work. docs/audit.md describes the figures, and `report.set_up` sums the history."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from recall_tui.analysis.audit.parts import Name, Part, count_uses, named, parts_of
+from recall_tui.analysis.audit.results import Audit, AuditItem, dearest_first
+from recall_tui.analysis.findings.ledger import Ledger
+from recall_tui.analysis.inspection import Snapshot
+from recall_tui.analysis.naming import tool_of
+from recall_tui.session.core import Core
+
+__all__ = ["Audit", "AuditItem", "audit"]
+
+
+def audit(core: Core, snapshot: Snapshot) -> Audit:
+    """List a session's set-up and reminders, each with its size in the last call that carried it."""
+    full_name = partial(tool_of, contents=core.store.turns)
+    items, in_last_call = [], 0
+    if not snapshot.calls:  # As through the MCP proxy, which sees the tools and no model.
+        listed = {Name("", *name): turn for turn in snapshot.turns if (name := named(turn))}
+        count_uses(parts := {key: Part() for key in listed}, snapshot.turns, full_name)
+        items = [
+            AuditItem.of(key, turn.tokens, parts[key].uses, 0, (0, 0, 0), turn.seq) for key, turn in listed.items()
+        ]
+        return Audit(snapshot.session.id, sum(item.tokens for item in items), 0, tuple(dearest_first(items)))
+    parts = parts_of(Ledger(snapshot, core.catalog), full_name)
+    stretches = {key: list(part.stretches()) for key, part in parts.items()}
+    end = max((each[-1][0].stop for each in stretches.values() if each), default=0)
+    for key, part in parts.items():
+        if stretches[key]:
+            (last, tokens), calls = stretches[key][-1], sum(len(span) for span, _ in stretches[key])
+            lifetime, unpriced = sum(p.tokens for p in part.paid), sum(p.unpriced_tokens for p in part.paid)
+            paid = (lifetime, unpriced, sum(each.cost for each in part.paid))
+            items.append(AuditItem.of(key, tokens, part.uses, calls, paid, part.turn))
+            in_last_call += tokens if last.stop == end else 0
+    return Audit(snapshot.session.id, in_last_call, len(snapshot.calls), tuple(dearest_first(items)))

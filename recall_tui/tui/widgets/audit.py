@@ -1,0 +1,45 @@
+"""How an item of an audit is written, for one session or for all."""
+
+from __future__ import annotations
+
+from pathlib import PurePath
+
+from textual.content import Content
+
+from recall_tui.analysis.audit import AuditItem
+from recall_tui.analysis.audit.parts import INSTRUCTIONS, NOT_LOGGED, REMINDER, TOOL
+from recall_tui.analysis.audit.results import HOW_TO_RECORD, SERVER
+from recall_tui.text import plural
+from recall_tui.tui.look import MUTED, money, plain, spaced
+
+
+def item_name(item: AuditItem) -> Content:
+    if item.kind == SERVER:
+        return spaced(plain(item.name, "bold $text-secondary"), plain("MCP server", MUTED), gap=" ")
+    if item.server:
+        return plain("  " + (item.name.partition(item.server)[2].lstrip("_.") or item.name))
+    if item.kind == NOT_LOGGED:
+        return plain("not logged: needs record", "$text-warning")
+    name = PurePath(item.name).name if item.kind == INSTRUCTIONS else item.name
+    return spaced(name, plain(item.kind, MUTED) if item.kind in (TOOL, REMINDER, INSTRUCTIONS) else None, gap=" ")
+
+
+def item_uses(item: AuditItem) -> Content:
+    return plain("never", "$text-warning") if item.uses == 0 else plain(f"{item.uses:,}" if item.uses else "", MUTED)
+
+
+def item_account(item: AuditItem) -> str:
+    """Say what removes an item, then what it cost."""
+    if item.kind == NOT_LOGGED:
+        remedy = f"The provider counted this, and the log does not hold it. {HOW_TO_RECORD}"
+    else:
+        remedy = f"To remove it: {item.setting}" if item.setting else "No setting is known to remove it."
+    verb = "Added" if item.kind == REMINDER else "Used"
+    used = "" if item.uses is None else f" {verb} {plural(item.uses, 'time')}." if item.uses else " Never used."
+    cost = (
+        "at an unknown price"
+        if item.cost is None
+        else f"for {'at least ' if item.unpriced_tokens else ''}{money(item.cost)}"
+    )
+    carried = f", sent with {plural(item.calls, 'call')} {cost}" if item.calls else ""
+    return f"{remedy}\n\n{item.name}: about {item.tokens:,} tokens{carried}.{used}"
