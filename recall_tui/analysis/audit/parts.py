@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from recall_tui.analysis.findings.ledger import Ledger, Paid
@@ -56,8 +57,8 @@ class Part:
 
     def stretches(self) -> Iterator[tuple[range, int]]:
         """Yield the runs of calls that carried it, each with its tokens in one of those calls."""
-        edges, tokens = sorted(self.sizes), 0
-        for start, stop in zip(edges, edges[1:], strict=False):
+        tokens = 0
+        for start, stop in pairwise(sorted(self.sizes)):
             if tokens := tokens + self.sizes[start]:
                 yield range(start, stop), tokens
 

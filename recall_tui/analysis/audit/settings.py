@@ -7,7 +7,12 @@ import json
 from recall_tui.analysis.audit.parts import ALL_TOOLS, INSTRUCTIONS, NOT_LOGGED, SKILLS, SYSTEM, TOOL, Name
 from recall_tui.records.log import NATIVE
 
-_CLAUDE_REMINDERS = {"git": {"includeGitInstructions": False}, "memory": {"autoMemoryEnabled": False}}
+_CLAUDE_REMINDERS = {
+    "git": {"includeGitInstructions": False},
+    "attribution": {"includeGitInstructions": False},
+    "memory": {"autoMemoryEnabled": False},
+    "agents": {"permissions": {"deny": ["Agent"]}},
+}
 _CODEX_REMINDERS = {
     "permissions": "include_permissions_instructions = false",
     "environment": "include_environment_context = false",
@@ -72,7 +77,7 @@ def _gemini(part: Name) -> str:
         return _gemini_json({"skills": {"enabled": False}})
     if part.kind == SYSTEM:
         return "GEMINI_SYSTEM_MD=FILE replaces it"
-    if part.kind == INSTRUCTIONS or "context" not in part.name:
+    if part.kind == INSTRUCTIONS or part.name != "environment":
         return ""
     return _gemini_json({"context": {"includeDirectoryTree": False}}) + " (its list of files)"
 

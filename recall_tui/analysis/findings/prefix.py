@@ -93,11 +93,11 @@ def diff_of(change: Change, text_of: Callable[[LogTurn], str]) -> str:
     old, new = lines(change.before), lines(change.after)
     alike = next((i for i, (one, other) in enumerate(zip(old, new, strict=False)) if one != other), len(old))
     start = max(min(alike, len(new)) - 1, 0)
-    compared = (side[start : start + _COMPARED_LINES] for side in (old, new))
-    found = ["@@" if line.startswith("@@") else line for line in islice(difflib.unified_diff(*compared, n=1), 3, None)]
-    names = [
-        f"{mark} {entry.label if entry else 'nothing'}" for mark, entry in zip(("---", "+++"), change, strict=False)
-    ]
+    compared = slice(start, start + _COMPARED_LINES)
+    hunks = islice(difflib.unified_diff(old[compared], new[compared], n=1), 3, None)
+    found = ["@@" if line.startswith("@@") else line for line in hunks]
+    sides = {"---": change.before, "+++": change.after}
+    names = [f"{mark} {entry.label if entry else 'nothing'}" for mark, entry in sides.items()]
     more = [f"… and {plural(len(found) - _SHOWN_LINES, 'more line')}"] if len(found) > _SHOWN_LINES else []
     return "\n".join([*names, *found[:_SHOWN_LINES], *more])
 
