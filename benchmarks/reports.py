@@ -37,6 +37,7 @@ def run() -> dict[str, Any]:
                 run_command(*isolated(home, [*_OURS, command]))
         commands = {label: isolated(whole, [*_OURS, "report", *flags]) for label, flags in _REPORTS.items()}
         commands["by_tool_over_a_tenth"] = isolated(tenth, [*_OURS, "report"])
+        commands["audit"] = isolated(whole, [*_OURS, "audit"])
         if peer := shutil.which("agentsview"):
             run_command(*isolated(whole, [peer, "sync"]))
             commands["agentsview"] = isolated(whole, [peer, "usage", "daily", "--all", "--no-sync", "--offline"])
