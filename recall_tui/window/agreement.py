@@ -7,6 +7,7 @@ from recall_tui.window.blocks import Block, Window
 
 LARGEST_SET_UP = 75_000  # The largest seen in a real log is 53,000.
 _DEAREST_RATIO = 1.7  # Providers count up to 1.6 times o200k.
+_FRAMING = 50
 _CHARS_PER_TOKEN = 4
 _MAY_NOT_COUNT = (Kind.REASONING, Kind.ATTACHMENT)
 
@@ -24,8 +25,10 @@ def disagreement(window: Window) -> str:
         return _too_many(window, over)
     if least > (1.3 if inferred else 1.15) * counted + 750:
         return _too_many(window, least - counted)
-    if (missing := counted - window.tokens) > (LARGEST_SET_UP if inferred else _leeway(window, counted)):
-        limit = "more than a set-up explains" if inferred else f"too many for a {window.origin} window"
+    has_tools = any(turn.kind == Kind.TOOL_SCHEMAS for turn in window.turns)
+    whole = has_tools if window.origin == Origin.LOGGED else not inferred
+    if missing := _missing(window, counted, whole=whole):
+        limit = f"too many for a {window.origin} window" if whole else "more than a set-up explains"
         cause = "Part of the prompt is not shown: the provider may have added it, or the format may have changed."
         return f"The provider counted {missing:,} tokens that are not in this window, {limit}. {cause}"
     return ""
@@ -50,12 +53,19 @@ def _least(block: Block) -> float:
     return block.body_tokens / 2
 
 
-def _leeway(window: Window, counted: int) -> float:
-    """Return how far a whole window may fall short: no growth of the prompt measures what the first call had."""
-    if window.origin == Origin.SENT:
-        return window.tokens + 3_000
-    opening = [
-        b for b in window.blocks if b.turn and b.turn.kind in (Kind.SYSTEM_PROMPT, Kind.TOOL_SCHEMAS, Kind.INJECTED)
-    ]
-    unmeasured = sum(_DEAREST_RATIO * block.body_tokens - block.tokens for block in opening)
-    return 1_500 + 0.05 * counted + max(unmeasured, 0)
+def _most(block: Block) -> float:
+    """Return about the most tokens that any provider counts for a block."""
+    turn = block.turn
+    hidden = turn and (turn.raw or turn.extra.get("images") or turn.kind == Kind.REASONING)
+    return max(_DEAREST_RATIO * block.body_tokens + _FRAMING, block.tokens if hidden else 0)
+
+
+def _missing(window: Window, counted: int, *, whole: bool) -> int:
+    """Return the tokens that a window lacks, or 0 if they are few enough to explain."""
+    short = counted - window.tokens
+    if not whole:
+        return short if short > LARGEST_SET_UP else 0
+    if window.origin == Origin.SENT:  # Its blocks are in o200k.
+        return short if short > window.tokens + 3_000 else 0
+    short = max(short, round(counted - sum(map(_most, window.blocks))))
+    return short if short > 1_500 + 0.05 * counted else 0

@@ -5,7 +5,7 @@ from __future__ import annotations
 import difflib
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
@@ -15,7 +15,6 @@ from recall_tui.records import Call, Form, Kind, LogTurn
 from recall_tui.records.manifest import Holds
 from recall_tui.text import plural
 
-_NOT_CACHED = "x-anthropic-billing-header"  # It can change with each request, and the provider takes it out.
 _SENTENCE_END = re.compile(r"(?<=[.!?] )(?=\S)|(?<=\\n)")
 _COMPARED_LINES = 2_000  # difflib is quadratic.
 _SHOWN_LINES, _SHOWN_WIDTH = 40, 400
@@ -73,8 +72,7 @@ class Change(NamedTuple):
 def first_change(snapshot: Snapshot, previous: Call, call: Call) -> Change | None:
     """Return None if the prompt only grew."""
     old, new = list(_entries(snapshot, previous)), list(_entries(snapshot, call))
-    same = next((i for i, (one, other) in enumerate(zip(old, new, strict=False)) if one != other), len(new))
-    if same >= len(old):
+    if (same := _alike(old, new)) == len(old):
         return None
     before, after = old[same], new[same] if same < len(new) else None
     if before in new[same:]:
@@ -91,15 +89,21 @@ def diff_of(change: Change, text_of: Callable[[LogTurn], str]) -> str:
         return _lines(text_of(entry.turn) if entry.text is None and entry.turn else entry.text or "")
 
     old, new = lines(change.before), lines(change.after)
-    alike = next((i for i, (one, other) in enumerate(zip(old, new, strict=False)) if one != other), len(old))
-    start = max(min(alike, len(new)) - 1, 0)
-    compared = slice(start, start + _COMPARED_LINES)
-    hunks = islice(difflib.unified_diff(old[compared], new[compared], n=1), 3, None)
+    start = max(_alike(old, new) - 1, 0)  # Of what both begin and end with, one line is kept for context.
+    end = max(_alike(old[:start:-1], new[:start:-1]) - 1, 0)
+    old, new = (side[start : len(side) - end][:_COMPARED_LINES] for side in (old, new))
+    hunks = islice(difflib.unified_diff(old, new, n=1), 3, None)
     found = ["@@" if line.startswith("@@") else line for line in hunks]
     sides = {"---": change.before, "+++": change.after}
     names = [f"{mark} {entry.label if entry else 'nothing'}" for mark, entry in sides.items()]
     more = [f"… and {plural(len(found) - _SHOWN_LINES, 'more line')}"] if len(found) > _SHOWN_LINES else []
     return "\n".join([*names, *found[:_SHOWN_LINES], *more])
+
+
+def _alike(old: Sequence[object], new: Sequence[object]) -> int:
+    """Count the members that both start with."""
+    pairs = list(zip(old, new, strict=False))
+    return next((index for index, (one, other) in enumerate(pairs) if one != other), len(pairs))
 
 
 def _lines(text: str) -> list[str]:
@@ -118,9 +122,5 @@ def _entries(snapshot: Snapshot, call: Call) -> Iterator[Entry]:
             yield Entry(turn, "" if turn else item.kind, None if turn and item.form is Form.INLINE else item.text)
         elif holds == Holds.CLEARED:
             yield Entry(snapshot.turns[number - 1], text="")
-        elif not _is_billing_line(turn := snapshot.turns[number - 1]):
-            yield Entry(turn)
-
-
-def _is_billing_line(turn: LogTurn) -> bool:
-    return turn.head.startswith(_NOT_CACHED) and turn.blob is None and "\n" not in turn.head
+        else:
+            yield Entry(snapshot.turns[number - 1])
