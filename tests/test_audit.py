@@ -157,12 +157,12 @@ async def test_a_log_opens_on_its_real_prompt_and_a_briefing_says_that_it_was_no
 
 
 async def test_the_overview_leads_to_a_sessions_audit_warning_and_diff(core):
-    captured(core, set_up(), set_up(), set_up(SYSTEM.replace("Monday", "Friday")), extra=lambda n: -3000 * (n // 3))
+    captured(core, set_up(), set_up(), set_up(SYSTEM.replace("Monday", "Friday")), extra=lambda n: 40000 * (n // 3))
     async with running(core, size=(160, 45)) as pilot:
-        await press(pilot, "o", "enter")
+        await press(pilot, "v", "down", "enter")
         await shows(pilot, "shop MCP server")
         await press(pilot, "enter", "enter")
         await shows(pilot, "To remove it: claude --system-prompt")
-        await shows(pilot, "more than the provider counted")
+        await shows(pilot, "⚠ The provider counted")
         await press(pilot, "2")
         await shows(pilot, "+It is Friday.")

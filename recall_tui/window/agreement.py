@@ -30,7 +30,7 @@ def disagreement(window: Window) -> str:
     if missing := _missing(window, counted, whole=whole):
         limit = f"too many for a {window.origin} window" if whole else "more than a set-up explains"
         cause = "Part of the prompt is not shown: the provider may have added it, or the format may have changed."
-        return f"The provider counted {missing:,} tokens that are not in this window, {limit}. {cause}"
+        return f"The provider counted {missing:,} tokens that are not in this window. That is {limit}. {cause}"
     return ""
 
 

@@ -39,7 +39,7 @@ def figures(snapshot: Snapshot, moment: Moment) -> list[Content | None]:
     cost, together, usage = snapshot.totals.cost, snapshot.with_subagents, call.usage if call else None
     return [
         *_sizes(snapshot, moment),
-        figure(percent(moment.saved), "saved") if moment.saved else None,
+        figure(percent(moment.saved), "saved") if moment.saved and moment.window.origin in (BRIEFING, "sent") else None,
         figure(money(cost), "" if cost is not None else "cost") if snapshot.calls else None,
         figure(f"{call.number}/{len(snapshot.calls)}", "calls") if call else None,
         figure(money(together.cost), "with subagents") if together else None,

@@ -19,7 +19,7 @@ def item_name(item: AuditItem) -> Content:
     if item.server:
         return plain("  " + (item.name.partition(item.server)[2].lstrip("_.") or item.name))
     if item.kind == NOT_LOGGED:
-        return plain("not logged: needs record", "$text-warning")
+        return plain("not logged", "$text-warning")
     name = PurePath(item.name).name if item.kind == INSTRUCTIONS else item.name
     return spaced(name, plain(item.kind, MUTED) if item.kind in (TOOL, REMINDER, INSTRUCTIONS) else None, gap=" ")
 

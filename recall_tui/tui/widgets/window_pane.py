@@ -22,6 +22,7 @@ from recall_tui.window import Block, Form, Window
 from recall_tui.window.agreement import disagreement
 from recall_tui.window.blocks import BRIEFING
 
+_WIDE = 140  # Columns of the terminal. With fewer, a warning gives the fact without its likely cause.
 _FORM_STYLES = {Form.INLINE: MUTED, Form.DESCRIPTOR: "$text-accent"}
 
 
@@ -98,7 +99,7 @@ class WindowPane(Vertical):
         self.border_title = plain(title, "bold $text-warning" if window.origin == BRIEFING else "")
         warning, notice = disagreement(window), self.query_one(Static)
         notice.display = bool(warning)
-        notice.update(plain(f"⚠ {warning}"))
+        notice.update(plain(f"⚠ {warning if self.app.size.width >= _WIDE else warning.partition('. ')[0]}"))
         self.query_one(Gauge).show(window)
         facts = [window.note, f"{plural(window.omitted['turns'], 'turn')} left out" if window.omitted["turns"] else ""]
         facts.append("" if window.provider_tokens is None else f"prompt {window.provider_tokens:,}")
