@@ -43,6 +43,7 @@ async def listening(upstream: Upstream, keep: Callable[[Exchange], None], port: 
         auto_decompress=False,
         handler_cancellation=True,  # When the client hangs up so do we, and the model stops.
         shutdown_timeout=0.1,
+        read_bufsize=1 << 22,  # So that a large request passes in few pieces.
         max_line_size=_LONGEST_HEADER,
         max_field_size=_LONGEST_HEADER,
     )
