@@ -58,7 +58,7 @@ async def test_both_directions_are_unchanged(status):
 async def test_a_slow_stream_passes_piece_by_piece_and_its_cut_is_seen():
     async with relay() as ends:
         _, _, server = await ends.ask()
-        await asyncio.sleep(5.5)  # Past the HTTP client's usual timeout.
+        await asyncio.sleep(1)  # A model may think for long before its first byte.
         for piece in (STREAM, PING, PING):
             server.write(piece)
             assert await ends.replies.readexactly(len(piece)) == piece

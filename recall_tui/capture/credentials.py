@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
-from fnmatch import fnmatchcase
+from fnmatch import translate
 from urllib.parse import urlsplit
 
 # A gateway may take its key under any name, so only what is known to hold none is kept.
@@ -12,12 +13,13 @@ _HEADERS = (
     "anthropic-beta", "anthropic-version", "openai-beta", "openai-model", "x-app", "x-claude-code-*-id",
     "x-codex-turn-metadata", "x-codex-window-id", "x-openai-subagent", "x-stainless-retry-count",
 )  # fmt: skip
+_KEPT = re.compile("|".join(map(translate, _HEADERS)))
 _PARAMETERS = ("alt", "beta", "api-version")
 
 
 def safe_headers(headers: Iterable[tuple[str, str]]) -> dict[str, str]:
     named = {name.lower(): value for name, value in headers}
-    return {name: value for name, value in named.items() if any(fnmatchcase(name, kept) for kept in _HEADERS)}
+    return {name: value for name, value in named.items() if _KEPT.match(name)}
 
 
 def safe_url(url: str) -> str:

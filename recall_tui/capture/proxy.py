@@ -5,17 +5,15 @@ from __future__ import annotations
 import logging
 import time
 from collections.abc import AsyncIterator, Callable, Iterable
-from contextlib import aclosing, asynccontextmanager
+from contextlib import asynccontextmanager
 
-import httpx2
-from aiohttp import web
+from aiohttp import ClientConnectorError, ClientError, ClientResponse, web
 
 from recall_tui.capture.credentials import safe_headers, safe_url
 from recall_tui.capture.exchange import Exchange
-from recall_tui.capture.upstream import LOOPBACK, Headers, Upstream
+from recall_tui.capture.upstream import LONGEST_HEADER, LOOPBACK, Headers, Upstream
 
 _HOP_BY_HOP = {b"host", b"connection", b"keep-alive", b"transfer-encoding", b"te", b"trailer", b"upgrade", b"expect"}
-_LONGEST_HEADER = 1 << 20
 _SILENT = logging.Logger("recorder", logging.CRITICAL + 1)  # The server's complaints quote headers, keys included.
 
 
@@ -44,8 +42,8 @@ async def listening(upstream: Upstream, keep: Callable[[Exchange], None], port: 
         handler_cancellation=True,  # When the client hangs up so do we, and the model stops.
         shutdown_timeout=0.1,
         read_bufsize=1 << 22,  # So that a large request passes in few pieces.
-        max_line_size=_LONGEST_HEADER,
-        max_field_size=_LONGEST_HEADER,
+        max_line_size=LONGEST_HEADER,
+        max_field_size=LONGEST_HEADER,
     )
     await runner.setup()
     try:
@@ -69,7 +67,7 @@ class _Relay:
         self._started = time.time()
         self._sent: list[bytes] = []
         self._received: list[bytes] = []
-        self._answer: httpx2.Response | None = None
+        self._answer: ClientResponse | None = None
         self._complete = False
 
     async def run(self) -> web.StreamResponse:
@@ -77,21 +75,22 @@ class _Relay:
         body = self._body() if request.body_exists else None
         try:
             answer = await self._upstream.send(request.method, self._target, _end_to_end(request.raw_headers), body)
-        except httpx2.TransportError as error:
-            cause = str(error) if isinstance(error, httpx2.ConnectError) else type(error).__name__
+        except ClientError as error:
+            cause = str(error) if isinstance(error, ClientConnectorError) else type(error).__name__
             return _error(502, f"recall-tui got no reply from {self._upstream.origin}: {cause}")
         self._answer = answer
-        headers = [(name.decode(), value.decode(errors="replace")) for name, value in _end_to_end(answer.headers.raw)]
-        reply = _Reply(status=answer.status_code, reason=answer.reason_phrase, headers=headers)
-        reply.given = frozenset(answer.headers)
-        async with aclosing(answer):
+        reply = _Reply(status=answer.status, reason=answer.reason, headers=_end_to_end(answer.raw_headers))
+        reply.given = frozenset(map(str.lower, answer.headers))
+        if request.transport:  # Never wait for a slow reader: on a cut, aiohttp drops what we have not yet taken.
+            request.transport.set_write_buffer_limits(1 << 30)
+        async with answer:
             try:
                 await reply.prepare(request)
-                async for chunk in answer.aiter_raw():
+                async for chunk in answer.content.iter_any():
                     self._received.append(chunk)
                     await reply.write(chunk)
                 self._complete = True
-            except (httpx2.TransportError, ConnectionError):
+            except (ClientError, ConnectionError):
                 if request.transport:
                     request.transport.close()  # With no last chunk, so that the client sees the cut.
         return reply
@@ -109,7 +108,7 @@ class _Relay:
             url=safe_url(self._upstream.origin + self._target),
             request_headers=safe_headers(self._request.headers.items()),
             request_body=b"".join(self._sent),
-            status=self._answer.status_code if self._answer else 0,
+            status=self._answer.status if self._answer else 0,
             response_headers=headers,
             response_body=received,
             started=self._started,
@@ -119,7 +118,9 @@ class _Relay:
 
 
 def _end_to_end(headers: Iterable[tuple[bytes, bytes]]) -> Headers:
-    return [(name, value) for name, value in headers if name.lower() not in _HOP_BY_HOP]
+    return [
+        (name.decode(), value.decode(errors="replace")) for name, value in headers if name.lower() not in _HOP_BY_HOP
+    ]
 
 
 async def _drop_default_headers(_: web.Request, reply: web.StreamResponse) -> None:

@@ -7,52 +7,61 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from urllib.request import getproxies, proxy_bypass
 
-import httpx2
+import aiohttp
+from yarl import URL
 
 from recall_tui.errors import RecallError
 
 LOOPBACK = "127.0.0.1"
-Headers = list[tuple[bytes, bytes]]
+LONGEST_HEADER = 1 << 20
+Headers = list[tuple[str, str]]
 
 
 class Upstream:
     def __init__(self, address: str) -> None:
         self._url = _checked(address)
-        self.origin = f"{self._url.scheme}://{self._url.netloc.decode()}"
-        self.prefix = self._url.raw_path.decode().partition("?")[0].rstrip("/")
+        self.origin = str(self._url.origin())
+        self.prefix = self._url.raw_path.rstrip("/")
         proxies, local = getproxies(), self._url.host in (LOOPBACK, "localhost", "::1")
         self._proxy = None
-        if not (local or proxy_bypass(self._url.host)):
+        if not (local or proxy_bypass(self._url.host or "")):
             self._proxy = proxies.get(self._url.scheme) or proxies.get("all")
-        # A bare transport adds no header, keeps no cookie, follows no redirect and has no timeout.
-        self._transport = httpx2.AsyncHTTPTransport(proxy=self._proxy, limits=httpx2.Limits(max_connections=None))
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),
+            timeout=aiohttp.ClientTimeout(total=None),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
+            auto_decompress=False,
+            max_field_size=LONGEST_HEADER,
+        )
 
     def target(self, asked: str) -> str:
         """Put the upstream's path before a request's own, unless it is there, and the upstream's query after it."""
         path, mark, query = asked.partition("?")
         if not f"{path}/".startswith(f"{self.prefix}/"):
             path = self.prefix + path
-        if own := self._url.query.decode():
+        if own := self._url.raw_query_string:
             mark, query = "?", f"{query}&{own}" if query else own
         return path + mark + query
 
     async def send(
         self, method: str, target: str, headers: Headers, body: AsyncIterator[bytes] | None
-    ) -> httpx2.Response:
-        if self._url.userinfo and not any(name.lower() == b"authorization" for name, _ in headers):
-            login = b64encode(f"{self._url.username}:{self._url.password}".encode())
-            headers = [*headers, (b"Authorization", b"Basic " + login)]
-        exact = {} if self._proxy else {"target": target.encode(errors="surrogateescape")}  # Not normalised.
-        request = httpx2.Request(method, self.origin + target, headers=headers, content=body, extensions=exact)
-        return await self._transport.handle_async_request(request)
+    ) -> aiohttp.ClientResponse:
+        if self._url.user and not any(name.lower() == "authorization" for name, _ in headers):
+            login = b64encode(f"{self._url.user}:{self._url.password or ''}".encode())
+            headers = [*headers, ("Authorization", f"Basic {login.decode()}")]
+        url = URL(self.origin + target, encoded=True)  # So that it is not normalised.
+        return await self._session.request(
+            method, url, headers=headers, data=body, allow_redirects=False, proxy=self._proxy
+        )
 
     async def close(self) -> None:
-        await self._transport.aclose()
+        await self._session.close()
 
 
-def _checked(address: str) -> httpx2.URL:
-    with suppress(httpx2.InvalidURL):
-        url = httpx2.URL(address)
+def _checked(address: str) -> URL:
+    with suppress(ValueError):
+        url = URL(address)
         if url.scheme in ("http", "https") and url.host:
             return url
     # The address is not repeated, since it may hold a key.
