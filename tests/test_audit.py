@@ -153,7 +153,7 @@ async def test_a_log_opens_on_its_real_prompt_and_a_briefing_says_that_it_was_no
     async with running(core, session=session) as pilot:
         assert f"{prompt:,} tokens" in screen_text(pilot) and "· reconstructed" in screen_text(pilot)
         await press(pilot, "b")
-        assert f"{prompt:,} sent" in screen_text(pilot) and "our briefing, not sent" in screen_text(pilot)
+        assert f"{prompt:,} sent" in screen_text(pilot) and "briefing, not sent" in screen_text(pilot)
 
 
 async def test_the_overview_leads_to_a_sessions_audit_warning_and_diff(core):

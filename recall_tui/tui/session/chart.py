@@ -52,7 +52,7 @@ def _sizes(snapshot: Snapshot, moment: Moment) -> list[Content]:
     window, call = moment.window, moment.call
     budget = f" / {window.budget:,}" if window.budget else ""
     if call is None:
-        return [figure(count(window.tokens) + budget, "tokens next" if window.budget else "tokens")]
+        return [figure(count(window.tokens) + budget, "next" if window.budget else "tokens")]
     sent = count(snapshot.sizes[call.number - 1])
     if window.origin == BRIEFING:
         return [figure(sent, "sent"), figure(count(window.tokens) + budget, "briefing").stylize("$text-warning")]
@@ -62,7 +62,7 @@ def _sizes(snapshot: Snapshot, moment: Moment) -> list[Content]:
 def window_title(moment: Moment) -> str:
     window, call = moment.window, moment.call
     if call:
-        return f"Call {call.number} · {'our briefing, not sent' if window.origin == BRIEFING else window.origin}"
+        return f"Call {call.number} · {'briefing, not sent' if window.origin == BRIEFING else window.origin}"
     return f"After turn {moment.last_turn} · {window.origin}, not sent"
 
 
