@@ -85,6 +85,8 @@ def _share_what_is_left(sizes: Sizes, step: _Step, manifest: Manifest, guess: di
     entered = [*step.reply, *step.others]
     held = (seq for holds, seq in manifest.slots() if holds == Holds.TURNS and seq not in guess)
     left = step.after.prompt - sum(sizes.of(seq) for seq in held if step.index < sizes.until(seq))
+    if sizes.ratio < 1 and left > _PLAUSIBLE * sum(guess.values()):  # A ratio learnt from digits does not fit prose.
+        guess = {seq: tokens / sizes.ratio for seq, tokens in guess.items()}
     if _is_plausible(left, sum(guess.values()), 1) or any(map(_is_opaque, entered)):
         sizes.by_seq |= _fitted(entered, guess, left)
 
