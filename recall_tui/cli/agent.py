@@ -8,7 +8,19 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from recall_tui.cli.common import BaseUrl, Budget, McpConfig, Model, Threshold, emit, open_core, warn
+from recall_tui.cli.common import (
+    BaseUrl,
+    Budget,
+    Keep,
+    Level,
+    McpConfig,
+    Model,
+    Strategy,
+    Threshold,
+    emit,
+    open_core,
+    warn,
+)
 
 if TYPE_CHECKING:
     from recall_tui.session.core import Core
@@ -36,6 +48,9 @@ def run(
     base_url: BaseUrl = None,
     budget: Budget = None,
     threshold: Threshold = None,
+    level: Level = None,
+    strategy: Strategy = None,
+    keep: Keep = None,
 ) -> None:
     """Give the built-in agent one prompt, and print its answer."""
     import asyncio

@@ -27,7 +27,18 @@ from recall_tui.cli import (
     sessions,
     trace,
 )
-from recall_tui.cli.common import BaseUrl, Budget, McpConfig, Model, Store, Threshold, remember_flags
+from recall_tui.cli.common import (
+    BaseUrl,
+    Budget,
+    Keep,
+    Level,
+    McpConfig,
+    Model,
+    Store,
+    Strategy,
+    Threshold,
+    remember_flags,
+)
 
 
 class _Commands(TyperGroup):
@@ -52,6 +63,9 @@ def start(
     store: Store = None,
     budget: Budget = None,
     threshold: Threshold = None,
+    level: Level = None,
+    strategy: Strategy = None,
+    keep: Keep = None,
     model: Model = None,
     base_url: BaseUrl = None,
     mcp_config: McpConfig = None,

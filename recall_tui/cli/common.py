@@ -25,6 +25,8 @@ Store = Annotated[Path | None, typer.Option("--store", metavar="DIR", help="The 
 Budget = Annotated[int | None, typer.Option("--budget", metavar="N", help="The most tokens in a window.")]
 Threshold = Annotated[int | None, typer.Option("--threshold", metavar="N", help="Offload results of more tokens.")]
 Level = Annotated[str | None, typer.Option("--level", help="Descriptor level: full, compact or pointer.")]
+Strategy = Annotated[str | None, typer.Option("--strategy", help="recall, offload or mask.")]
+Keep = Annotated[int | None, typer.Option("--keep", metavar="N", help="Recent tokens that ageing must leave whole.")]
 Model = Annotated[str | None, typer.Option("--model", metavar="PROVIDER:NAME", help="The built-in agent's model.")]
 BaseUrl = Annotated[str | None, typer.Option("--base-url", metavar="URL", help="The model's server.")]
 McpConfig = Annotated[str | None, typer.Option("--mcp-config", metavar="FILE", help="Start its mcpServers.")]
@@ -32,7 +34,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 SessionName = Annotated[str, typer.Argument(metavar="SESSION", help="An id, the start of one, or the path of a log.")]
 
 _SECTIONS = {
-    "policy": ("budget", "threshold", "level", "strategy"),
+    "policy": ("budget", "threshold", "level", "strategy", "keep"),
     "agent": ("model", "base_url", "max_steps", "max_cost", "mcp_config"),
 }
 

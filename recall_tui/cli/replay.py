@@ -11,8 +11,10 @@ import typer
 from recall_tui.cli.common import (
     AsJson,
     Budget,
+    Keep,
     Level,
     SessionName,
+    Strategy,
     Threshold,
     emit,
     emit_json,
@@ -35,7 +37,8 @@ def replay(
     budget: Budget = None,
     threshold: Threshold = None,
     level: Level = None,
-    strategy: Annotated[str | None, typer.Option(help="recall, offload or mask.")] = None,
+    strategy: Strategy = None,
+    keep: Keep = None,
     pin: Annotated[list[int] | None, typer.Option(metavar="TURN", help="Keep this turn whole.")] = None,
     drop: Annotated[list[int] | None, typer.Option(metavar="TURN", help="Leave this turn out.")] = None,
     max_peak: Annotated[int | None, typer.Option(metavar="N", help="Fail if a what-if prompt has more tokens.")] = None,
@@ -152,6 +155,8 @@ def fork(
     budget: Budget = None,
     threshold: Threshold = None,
     level: Level = None,
+    strategy: Strategy = None,
+    keep: Keep = None,
     as_json: AsJson = False,
 ) -> None:
     """Copy a session up to a call, and print the new id.

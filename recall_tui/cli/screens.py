@@ -10,7 +10,19 @@ from typing import Annotated
 
 import typer
 
-from recall_tui.cli.common import BaseUrl, Budget, McpConfig, Model, Store, Threshold, open_core, settings
+from recall_tui.cli.common import (
+    BaseUrl,
+    Budget,
+    Keep,
+    Level,
+    McpConfig,
+    Model,
+    Store,
+    Strategy,
+    Threshold,
+    open_core,
+    settings,
+)
 from recall_tui.cli.quick import run_app
 from recall_tui.errors import RecallError
 
@@ -21,6 +33,9 @@ def open_app(
     store: Store = None,
     budget: Budget = None,
     threshold: Threshold = None,
+    level: Level = None,
+    strategy: Strategy = None,
+    keep: Keep = None,
     model: Model = None,
     base_url: BaseUrl = None,
     mcp_config: McpConfig = None,
@@ -40,7 +55,14 @@ def open_app(
     run_app(core, Start(session=session))
 
 
-def demo(ctx: typer.Context, budget: Budget = None, threshold: Threshold = None) -> None:
+def demo(
+    ctx: typer.Context,
+    budget: Budget = None,
+    threshold: Threshold = None,
+    level: Level = None,
+    strategy: Strategy = None,
+    keep: Keep = None,
+) -> None:
     """Watch a scripted model drive the real agent on sample data.
 
     It needs no key and no network, and uses a temporary store.

@@ -9,8 +9,10 @@ import typer
 from recall_tui.cli.common import (
     AsJson,
     Budget,
+    Keep,
     Level,
     SessionName,
+    Strategy,
     Threshold,
     emit,
     emit_json,
@@ -66,6 +68,8 @@ def window(
     budget: Budget = None,
     threshold: Threshold = None,
     level: Level = None,
+    strategy: Strategy = None,
+    keep: Keep = None,
     as_json: AsJson = False,
 ) -> None:
     """Print the window at a point of a session."""

@@ -43,7 +43,7 @@ class Policy(Record):
 
     def settings(self) -> dict[str, Any]:
         """The part that config.toml can set."""
-        return {"strategy": self.strategy, "budget": self.budget, "threshold": self.threshold, "level": self.level}
+        return {name: getattr(self, name) for name in ("strategy", "budget", "threshold", "level", "keep")}
 
     def stored_data(self) -> dict[str, Any]:
         return asdict(self) | {"pins": sorted(self.pins), "drops": sorted(self.drops)}
