@@ -112,7 +112,7 @@ async def test_commands(chat, core):
         await press(pilot, *"/bu", "tab", *"9k", "enter")
         for text in ("/threshold 500", "/pin 1", "/state goal Ship it", "/nope"):
             await enter(pilot, text)
-        policy = core.agent_policy(first.id, "")
+        policy = core.agent_policy(first.id)
         assert (policy.budget, policy.threshold, policy.pins) == (9_000, 500, {1})
         assert "There is no /nope" in screen_text(pilot)
         for text, shown in (

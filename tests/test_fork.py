@@ -43,7 +43,7 @@ def test_a_fork_sees_the_state_of_its_moment_and_a_bad_one_leaves_nothing(core, 
 
 async def test_the_agent_goes_on_without_running_a_recorded_call(core, cli, tmp_path):
     forked = json.loads(cli("fork", SAMPLES / "session.jsonl", "--call", 12, "--budget", 9000, "--json").stdout)
-    writer = AgentRecorder.open(core, forked["id"], core.agent_policy(forked["id"], ""))
+    writer = AgentRecorder.open(core, forked["id"], core.agent_policy(forked["id"]))
     answer = await standard_agent(writer, scripted_model(lambda seen: [f"{len(seen.results)} results"]), tmp_path).run(
         ""
     )

@@ -97,4 +97,4 @@ async def test_adjust_drop_sweep_and_save(core, replay):
         load_settings().policy == recommended.settings()
         and load_settings().offload.threshold_tokens == recommended.threshold
     )
-    assert core.agent_policy("new", "") == recommended
+    assert core.agent_policy("new") == recommended

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, cast
 
@@ -19,8 +18,9 @@ from pydantic_ai.tools import ToolDefinition
 from recall_tui.agent import pydantic_messages
 from recall_tui.agent.keys import without_keys
 from recall_tui.agent.listener import Listener
+from recall_tui.agent.retries import Retries
 from recall_tui.errors import RecallError
-from recall_tui.records import Draft, Usage
+from recall_tui.records import Draft, Kind, Usage
 from recall_tui.text import one_line
 from recall_tui.tools.tool import Tool
 from recall_tui.window import Window
@@ -31,15 +31,6 @@ TOO_LONG = "context_length"
 
 # Local servers, llama.cpp among them, have no error code for it that pydantic-ai knows.
 _TOO_LONG_WORDS = re.compile(r"^HTTP 4\d\d, .*\bcontext (size|length|window)", re.IGNORECASE)
-_ATTEMPTS = 4
-_LONGEST_WAIT = 60
-_PASSING = (
-    failures.ModelRateLimitError,
-    failures.ModelUnavailableError,
-    failures.ModelServerError,
-    failures.ModelConnectionError,
-    failures.ModelEmptyResponseError,
-)
 
 
 @dataclass(frozen=True)
@@ -47,6 +38,7 @@ class ModelReply:
     drafts: tuple[Draft, ...]
     usage: Usage | None
     id: str
+    failure: str = ""  # Why it is no answer. Then it has no drafts, so that none of it is run or sent back.
 
 
 @dataclass(frozen=True)
@@ -56,23 +48,37 @@ class ChatModel:
     scripted: bool = False  # Then it has no provider, so no usage.
     key_variable: str = ""
     settings: dict[str, Any] = field(default_factory=dict)
+    sleep: Callable[[float], Awaitable[None]] = asyncio.sleep
 
     async def reply(self, window: Window, tools: Sequence[Tool], listener: Listener) -> ModelReply:
-        for attempt in itertools.count(1):
+        retries = Retries()
+        while True:
             try:
                 response = await self._request(window, tools, listener)
                 break
             except Exception as error:  # A server that bends its protocol makes an SDK raise almost anything.
-                asked = getattr(error, "retry_after", None)
-                wait = 2 ** (attempt - 1) / 2 if asked is None else asked
-                if not isinstance(error, _PASSING) or attempt == _ATTEMPTS or wait > _LONGEST_WAIT:
+                if (wait := retries.wait_after(error)) is None:
                     raise self._explained(error) from None
-                listener.notice(f"{self.name}: {_cause(error)}. Trying again in {wait:g} s.")
-                await asyncio.sleep(wait)
-        if response.finish_reason in ("length", "content_filter"):
-            listener.notice(f"The reply was cut short by the provider ({response.finish_reason}).")
+                listener.notice(f"{self.name}: {_cause(error)}. Trying again in {wait:g} s{retries.progress}.")
+                await self.sleep(wait)
+        drafts = tuple(pydantic_messages.drafts(response))
+        failure = self._failure(response, drafts)
+        if response.finish_reason == "length" and not failure:
+            listener.notice("The reply was cut short by the provider (length).")
         usage = None if self.scripted else pydantic_messages.usage(response)
-        return ModelReply(tuple(pydantic_messages.drafts(response)), usage, response.provider_response_id or "")
+        return ModelReply(() if failure else drafts, usage, response.provider_response_id or "", failure)
+
+    def _failure(self, response: ai.ModelResponse, drafts: Sequence[Draft]) -> str:
+        """Say why a reply is no answer, if it is a refusal or is empty."""
+        details = response.provider_details or {}
+        if response.finish_reason == "content_filter" or details.get("refusal"):
+            said = details.get("refusal") or details.get("block_reason") or details.get("finish_reason") or "filtered"
+            why = one_line(without_keys(str(said)), 300)
+            return f"{self.name} refused to answer ({why}). Reword the prompt, or try another model."
+        if any(draft.kind != Kind.REASONING for draft in drafts):
+            return ""
+        why = ": it reached its limit of output tokens first" if response.finish_reason == "length" else ""
+        return f"{self.name} gave an empty reply{why}. An empty prompt asks again."
 
     async def _request(self, window: Window, tools: Sequence[Tool], listener: Listener) -> ai.ModelResponse:
         protocol = PROTOCOLS.get(self.model.system)

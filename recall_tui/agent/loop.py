@@ -14,6 +14,7 @@ from recall_tui.agent.runner import Runner, result_draft
 from recall_tui.errors import RecallError
 from recall_tui.records import Call, Draft, Kind, LogTurn, Usage
 from recall_tui.session.agent_recorder import AgentRecorder
+from recall_tui.session.budget import cut_warning
 from recall_tui.session.recorder import Prepared
 from recall_tui.tools.tool import Tool, ToolResult, uninterrupted
 from recall_tui.window import Window
@@ -21,6 +22,9 @@ from recall_tui.window.policy import MIN_BUDGET
 
 LIMIT = "limit"
 """The code of the error for a run that reached one of its limits."""
+
+NO_ANSWER = "no_answer"
+"""The code of the error for a refusal or an empty reply."""
 
 Attachments = Sequence[tuple[str, ToolResult]]
 
@@ -39,6 +43,7 @@ class Agent:
     max_cost: float | None = None
     system_prompt: str = SYSTEM_PROMPT
     shrinks: int = _SHRINKS  # How often it may lower the budget when the model refuses a window as too long.
+    _warned_of_cut: bool = field(default=False, init=False)
 
     async def run(self, prompt: str, attachments: Attachments = ()) -> str:
         """Work until the model answers without a tool call, and return that answer. With no prompt, go on."""
@@ -86,7 +91,8 @@ class Agent:
             if error.code != TOO_LONG or not self.shrinks:
                 raise
             self.shrinks -= 1
-            self.recorder.policy = replace(self.recorder.policy, budget=max(window.tokens * 3 // 4, MIN_BUDGET))
+            smaller = max(window.tokens * 3 // 4, MIN_BUDGET)
+            self.recorder.asked_policy = replace(self.recorder.policy, budget=smaller)
             self.listener.notice(f"The model refused {window.tokens:,} tokens. Trying {self.recorder.policy.budget:,}.")
             try:
                 return await self._ask()
@@ -96,6 +102,11 @@ class Agent:
         turns = await uninterrupted(self.recorder.add_reply, call, map(self.recorder.prepare, reply.drafts))
         for turn in turns:
             self.listener.turn(turn)
+        if not self._warned_of_cut and (warning := cut_warning(window, reply.usage, self.model.name)):
+            self._warned_of_cut = True
+            self.listener.notice(warning)
+        if reply.failure:
+            raise RecallError(reply.failure, code=NO_ANSWER)
         return call, turns
 
     def _record_call(self) -> tuple[Call, Window, list[Tool]]:

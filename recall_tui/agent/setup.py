@@ -22,6 +22,7 @@ def standard_tools(recorder: AgentRecorder, folder: Path, more: Sequence[Tool] =
 
 
 def standard_agent(recorder: AgentRecorder, model: ChatModel, folder: Path, more: Sequence[Tool] = ()) -> Agent:
+    recorder.fit(model.name)
     limits = recorder.core.settings.agent
     return Agent(
         recorder, model, standard_tools(recorder, folder, more), max_steps=limits.max_steps, max_cost=limits.max_cost

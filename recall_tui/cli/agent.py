@@ -74,7 +74,7 @@ async def _run(core: Core, prompt: str, session_id: str | None, allowed: set[All
     if Path(PROJECT_FILE).exists() and not settings.mcp_config:
         warn(f"{PROJECT_FILE} was not used. To start its servers, pass --mcp-config {PROJECT_FILE}.")
     mcp = McpTools(Path.cwd())
-    policy = core.agent_policy(session_id, model.name)
+    policy = core.agent_policy(session_id)
     with closing(AgentRecorder.open(core, session_id, policy, project=str(Path.cwd()))) as recorder:
         warn(f"session {session_id}")
         try:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 from recall_tui import tokens
 from recall_tui.agent.chat import TOO_LONG, ChatModel
 from recall_tui.agent.listener import Listener
-from recall_tui.agent.loop import LIMIT, Agent
+from recall_tui.agent.loop import LIMIT, NO_ANSWER, Agent
 from recall_tui.errors import RecallError
 from recall_tui.evaluation.tasks import Task, make_task
 from recall_tui.records import Draft, Flag, Kind, Record
@@ -141,7 +141,7 @@ class Evaluation:
         try:
             reply = await agent.run(task.question)
         except RecallError as error:
-            if error.code != LIMIT:
+            if error.code not in (LIMIT, NO_ANSWER):
                 raise
             reply = ""
         turns = recorder.log.turns()

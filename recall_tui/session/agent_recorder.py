@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from datetime import datetime
 from typing import Any
@@ -15,6 +15,7 @@ from recall_tui.records import Call, CallDraft, Draft, LogTurn, Manifest, Origin
 from recall_tui.records.log import NATIVE
 from recall_tui.records.manifest import as_runs
 from recall_tui.session.briefing import Briefing, compose
+from recall_tui.session.budget import LoweredBudget, TokenRatio, fitted
 from recall_tui.session.core import Core
 from recall_tui.session.recorder import Prepared, Recorder, prepare
 from recall_tui.store.appender import Appender
@@ -36,7 +37,9 @@ class AgentRecorder(Recorder):
             raise RecallError(f"{session.id} mirrors an imported log, so it cannot be written to. Fork it to go on.")
         super().__init__(core.store, session.key)
         self.core = core
-        self.policy = policy
+        self.asked_policy = policy
+        self._ratio = TokenRatio("")
+        self._model_window: int | None = None
         self.lease = core.store.lease(session.key, holder)
         self.log = core.log(session)
 
@@ -50,6 +53,23 @@ class AgentRecorder(Recorder):
     @property
     def session(self) -> Session:
         return self.log.session
+
+    @property
+    def policy(self) -> Policy:
+        """The policy that was asked for, with a budget that fits the model."""
+        return fitted(self.asked_policy, self._model_window, self._ratio.ratio)
+
+    def fit(self, model: str) -> None:
+        """Keep windows inside `model`'s own from now on, learning from each reply how its provider counts."""
+        self._model_window = self.core.catalog.window(model)
+        self._ratio = self.log.latest(TokenRatio, model) or TokenRatio(model)
+
+    def add_reply(self, call: Call, turns: Iterable[Prepared] = ()) -> list[LogTurn]:
+        with self.batch():
+            if self._model_window and (learnt := self._ratio.after(call, self._model_window)) != self._ratio:
+                self.note(learnt)
+                self._ratio = learnt
+            return super().add_reply(call, turns)
 
     def prepare(self, draft: Draft, original: bytes | None = None) -> Prepared:
         return prepare(draft, self.policy.threshold, original)
@@ -68,6 +88,8 @@ class AgentRecorder(Recorder):
         briefing = self.preview()
         with self.batch():
             self.note(self.policy)
+            if self.policy.budget < self.asked_policy.budget:
+                self.note(LoweredBudget(self.asked_policy.budget, self.policy.budget))
             if briefing.memories.count:
                 self.note(briefing.memories)
             else:

@@ -14,14 +14,13 @@ from recall_tui.errors import RecallError
 from recall_tui.offload import Files
 from recall_tui.pricing import Catalog
 from recall_tui.records import LATEST, OwnPolicy, Session, StoreEvent
+from recall_tui.session.budget import LoweredBudget, fitted
 from recall_tui.session.counting import counted
 from recall_tui.session.log import SessionLog
 from recall_tui.store import Store
 from recall_tui.window import Policy
-from recall_tui.window.policy import MIN_BUDGET
 
 _SWEEP_SECONDS = 60
-_PROMPT_SHARE = 0.75  # Of a model's window. The rest is for its reply, and for a tokenizer that differs from ours.
 
 
 class Core:
@@ -55,20 +54,18 @@ class Core:
         return self.within_window(Policy(**values), model)
 
     def within_window(self, policy: Policy, model: str) -> Policy:
-        window = self.catalog.window(model) if model else None
-        return (
-            replace(policy, budget=min(policy.budget, max(int(window * _PROMPT_SHARE), MIN_BUDGET)))
-            if window
-            else policy
-        )
+        """Fit a what-if or a trial to a model, token for token. A live session uses `AgentRecorder.fit`."""
+        return fitted(policy, self.catalog.window(model), ratio=1)
 
-    def agent_policy(self, session_id: str, model: str) -> Policy:
+    def agent_policy(self, session_id: str) -> Policy:
         """Choose the policy to go on under: its own for a fork or if set in the app, else the user's with its pins."""
         session = self.store.sessions.get(session_id)
         own = self.policy_at(session) if session else Policy()
         chosen = session and (session.forked_from or self.store.records.latest(session.key, OwnPolicy))
-        policy = own if chosen else replace(self.policy(), pins=own.pins, drops=own.drops)
-        return self.within_window(policy, model)
+        if not (session and chosen):
+            return replace(self.policy(), pins=own.pins, drops=own.drops)
+        lowered = self.store.records.latest(session.key, LoweredBudget)
+        return replace(own, budget=lowered.asked) if lowered and lowered.used == own.budget else own
 
     def policy_at(self, session: Session, point: int = LATEST) -> Policy:
         """The policy that a session had at `point`, or else the user's. Flags override either."""

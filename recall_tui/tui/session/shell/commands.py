@@ -73,7 +73,7 @@ def _number(text: str, usage: str) -> int:
 
 def _change_policy(context: SessionContext, **changes: Any) -> None:
     core = context.core
-    policy = replace(core.agent_policy(context.session.id, ""), **changes)
+    policy = replace(core.agent_policy(context.session.id), **changes)
     with closing(AgentRecorder.open(core, context.session.id, policy)) as recorder:
         recorder.note(OwnPolicy())
         recorder.note(policy)
@@ -95,7 +95,7 @@ async def _pin(context: SessionContext, text: str) -> None:
     seq = _number(text.removeprefix("turn-"), "/pin TURN")
     if not 1 <= seq <= context.session.turns:
         raise RecallError(f"There is no turn {seq}.")
-    _change_policy(context, pins=context.core.agent_policy(context.session.id, "").pins ^ {seq})
+    _change_policy(context, pins=context.core.agent_policy(context.session.id).pins ^ {seq})
 
 
 async def _state(context: SessionContext, text: str) -> None:

@@ -93,7 +93,8 @@ class Driver(Listener):
     @asynccontextmanager
     async def _writing(self, model: str) -> AsyncIterator[AgentRecorder]:
         core, session = self._context.core, self._context.session
-        recorder = AgentRecorder(core, session, await asyncio.to_thread(core.agent_policy, session.id, model))
+        recorder = AgentRecorder(core, session, await asyncio.to_thread(core.agent_policy, session.id))
+        recorder.fit(model)
         try:
             await uninterrupted(recorder.lease.require)
             yield recorder
