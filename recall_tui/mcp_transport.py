@@ -11,6 +11,7 @@ from typing import Any, TextIO
 import httpx2
 from mcp import StdioServerParameters, stdio_client
 from mcp.client import Transport
+from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
 from recall_tui.errors import RecallError
@@ -35,6 +36,11 @@ async def url_transport(url: str, headers: Mapping[str, str]) -> AsyncIterator[A
         streamable_http_client(url, http_client=client, max_sse_event_size=None) as streams,
     ):
         yield streams
+
+
+def sse_transport(url: str, headers: Mapping[str, str]) -> Transport:
+    """Speak the HTTP transport that came before Streamable HTTP. Its one stream may be silent for hours."""
+    return sse_client(url, dict(headers), timeout=30, sse_read_timeout=24 * 3600, max_sse_event_size=None)
 
 
 def reason(error: BaseException) -> str:

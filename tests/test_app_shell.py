@@ -9,7 +9,7 @@ from recall_tui import Client
 from recall_tui.config import load_settings
 from tests.conftest import ROOT, SAMPLES
 from tests.driving import press, running, screen_text, settle, shows, until
-from tests.providers import Say
+from tests.providers import Fail, Say
 
 
 @pytest.fixture
@@ -53,6 +53,19 @@ async def test_without_a_model_it_says_how_to_set_one_and_keeps_the_prompt(chat)
         await enter(pilot, "/model")
         await press(pilot, "down", "enter", "enter")
         assert load_settings().agent.model.startswith("openai:gpt")
+
+
+async def test_an_empty_reply_and_an_overload_are_shown_and_escape_ends_the_wait(chat, provider):
+    provider.script = [Say(), Fail(529, "300")]
+    async with chat() as pilot:
+        await enter(pilot, "hello")
+        await shows(pilot, "gave an empty reply")
+        await idle(pilot)
+        await enter(pilot, "")
+        await shows(pilot, "300 s")
+        await press(pilot, "escape")
+        await idle(pilot)
+    assert len(provider.requests) == 2
 
 
 async def test_a_conversation_with_a_permission(chat, provider, tmp_path):

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from recall_tui.agent.chat import TOO_LONG, ChatModel
 from recall_tui.agent.keys import without_keys
 from recall_tui.agent.listener import Listener
+from recall_tui.agent.mcp_tools import McpTools
 from recall_tui.agent.preamble import SYSTEM_PROMPT, fitting_preamble
 from recall_tui.agent.runner import Runner, result_draft
 from recall_tui.errors import RecallError
@@ -43,6 +44,7 @@ class Agent:
     max_cost: float | None = None
     system_prompt: str = SYSTEM_PROMPT
     shrinks: int = _SHRINKS  # How often it may lower the budget when the model refuses a window as too long.
+    servers: McpTools | None = None
     _warned_of_cut: bool = field(default=False, init=False)
 
     async def run(self, prompt: str, attachments: Attachments = ()) -> str:
@@ -51,7 +53,7 @@ class Agent:
             raise RecallError(
                 f"A cost limit needs the price of {self.model.name}. Set it under [models] in config.toml."
             )
-        runner = Runner(self.recorder, self.tools, self.listener, self.granted)
+        runner = Runner(self.recorder, self._all_tools(), self.listener, self.granted)
         try:
             await runner.recover()
             for turn in await uninterrupted(add_prompt, self.recorder, prompt, attachments):
@@ -67,6 +69,9 @@ class Agent:
             raise RecallError("There is nothing to go on with. Give a prompt.")
         spent, repeats, previous = 0.0, 0, None
         for _ in range(self.max_steps):
+            if self.servers:
+                await self.servers.refresh(self.listener.notice)
+                runner.tools = self._all_tools()
             call, turns = await self._ask()
             calls = [turn for turn in turns if turn.kind == Kind.TOOL_CALL]
             if not calls:
@@ -109,8 +114,12 @@ class Agent:
             raise RecallError(reply.failure, code=NO_ANSWER)
         return call, turns
 
+    def _all_tools(self) -> list[Tool]:
+        return self.tools + (self.servers.tools if self.servers else [])
+
     def _record_call(self) -> tuple[Call, Window, list[Tool]]:
-        preamble, tools = fitting_preamble(self.recorder, self.system_prompt, self.tools)
+        system_prompt = self.system_prompt + (self.servers.instructions if self.servers else "")
+        preamble, tools = fitting_preamble(self.recorder, system_prompt, self._all_tools())
         self.recorder.note(preamble)
         window = self.recorder.window()
         return self.recorder.begin_call(window, self.model.name), window, tools

@@ -3,30 +3,31 @@
 from __future__ import annotations
 
 import asyncio
+import hashlib
 import json
-import os
 import re
-from collections.abc import Callable, Mapping
-from contextlib import AsyncExitStack
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from recall_tui.agent.models import PROVIDERS
+from recall_tui.agent.keys import without_keys
 from recall_tui.config import AgentSettings, config_dir
 from recall_tui.errors import RecallError
-from recall_tui.text import compact_json, decode, one_line
+from recall_tui.offload.structured import is_repeated
+from recall_tui.text import compact_json, decode, one_line, well_formed
 from recall_tui.tools.tool import Arguments, Tool, ToolContext, ToolResult
 
 if TYPE_CHECKING:
-    from mcp import Client, types
+    from mcp import types
+
+    from recall_tui.agent.mcp_connection import Connection
 
 PROJECT_FILE = ".mcp.json"
 """In the workspace. It may have come with a cloned repository, so it is never used without the user's consent."""
 
 Servers = dict[str, dict[str, Any]]
 
-_START_SECONDS = 60
-_CALL_SECONDS = 600
+_MOST_INSTRUCTIONS = 8_000  # Characters for each server, since every call carries them.
 
 
 def own_servers(settings: AgentSettings) -> Servers:
@@ -47,83 +48,109 @@ def read_servers(path: Path) -> Servers:
 
 
 class McpTools:
-    """Holds the connections, each in a task of its own, because the SDK must be entered and left in one task."""
+    """What the servers offer a model: their tools and their instructions."""
 
     def __init__(self, folder: Path) -> None:
-        self.tools: list[Tool] = []
         self._folder = folder
-        self._tasks: list[asyncio.Task[None]] = []
+        self._connections: list[Connection] = []
+
+    @property
+    def tools(self) -> list[Tool]:
+        adapted = [_adapted(server, tool) for server in self._connections for tool in server.tools if _for_models(tool)]
+        return list({tool.name: tool for tool in adapted}.values())  # A server may list a tool twice.
+
+    @property
+    def instructions(self) -> str:
+        """What follows the system prompt."""
+        return "".join(map(_instructions, self._connections))
 
     async def start(self, servers: Servers, notice: Callable[[str], None]) -> None:
         """Connect to the servers. One that fails is reported, and the agent goes on without it."""
-        ready: dict[str, asyncio.Future[list[Tool]]] = {name: asyncio.Future() for name in servers}
-        self._tasks += [asyncio.create_task(self._hold(name, servers[name], ready[name])) for name in servers]
-        for name, tools in ready.items():
+
+        async def connect(name: str) -> None:
+            from recall_tui.agent.mcp_connection import Connection
+            from recall_tui.mcp_transport import reason
+
+            self._connections.append(server := Connection(name, servers[name], self._folder))
             try:
-                self.tools += await asyncio.wait_for(tools, _START_SECONDS)
-            except (RecallError, TimeoutError) as error:
-                notice(f"The MCP server {name} did not start: {str(error) or 'it gave no answer'}")
+                await server.open()
+                await server.refresh()
+            except Exception as error:
+                why = "it gave no answer" if isinstance(error, TimeoutError) else reason(error)
+                notice(f"The MCP server {name} did not start: {why}")
+                await server.close()
+                self._connections.remove(server)
+
+        await asyncio.gather(*map(connect, servers))
+
+    async def refresh(self, notice: Callable[[str], None]) -> None:
+        """Take up the changes that servers have announced."""
+        for server in self._connections:
+            from recall_tui.mcp_transport import reason
+
+            try:
+                await server.refresh()
+            except Exception as error:
+                notice(f"The MCP server {server.name} did not list its tools again: {reason(error)}")
 
     async def close(self) -> None:
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
-
-    async def _hold(self, name: str, server: Mapping[str, Any], ready: asyncio.Future[list[Tool]]) -> None:
-        from mcp import Client
-
-        from recall_tui.mcp_transport import command_transport, reason, url_transport
-
-        try:
-            async with AsyncExitStack() as stack:
-                if server.get("command"):
-                    words = [_expanded(word) for word in (server["command"], *server.get("args", []))]
-                    environment = {key: _expanded(value) for key, value in server.get("env", {}).items()}
-                    # Its logs would be drawn over the app.
-                    silent = stack.enter_context(Path(os.devnull).open("w"))  # noqa: SIM115
-                    transport = command_transport(words, environment, self._folder, silent)
-                else:
-                    headers = {key: _expanded(value) for key, value in server.get("headers", {}).items()}
-                    transport = url_transport(_expanded(server["url"]), headers)
-                client = await stack.enter_async_context(Client(transport, validate_tool_results=False))
-                listed = (page := await client.list_tools()).tools[:]
-                while page.next_cursor:
-                    listed += (page := await client.list_tools(cursor=page.next_cursor)).tools
-                ready.set_result([_adapted(name, client, tool) for tool in listed])
-                await asyncio.Event().wait()
-        except Exception as error:
-            if not ready.done():
-                ready.set_exception(RecallError(reason(error)))
+        await asyncio.gather(*(server.close() for server in self._connections))
 
 
-def _expanded(text: str) -> str:
-    """Fill in ${VARIABLES} from the environment, refusing a model's key."""
+def tool_name(server: str, tool: str) -> str:
+    """Name a tool as providers allow. Where that loses anything, a hash of the true names keeps it distinct.
 
-    def value(found: re.Match[str]) -> str:
-        if any(found[1] in provider.key_variables for provider in PROVIDERS.values()):
-            raise RecallError(f"{found[1]} is a model's key, which no tool gets. Give it under another name.")
-        if (text := os.environ.get(found[1], found[2])) is None:
-            raise RecallError(f"The variable {found[1]} is not set.")
-        return text
+    It depends on no other tool, so a permission or a recorded call never comes to mean another.
+    """
+    whole = f"{server}__{tool}"
+    if re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{,63}", whole) and whole.partition("__")[0] == server:
+        return whole
+    safe = re.sub(r"[^A-Za-z0-9_-]|^(?=[0-9-])", "_", f"{server[:20]}__{tool}")
+    return f"{safe[:55]}_{hashlib.sha256(ascii((server, tool)).encode()).hexdigest()[:8]}"
 
-    return re.sub(r"\$\{(\w+)(?::-([^}]*))?\}", value, text)
+
+def _instructions(server: Connection) -> str:
+    text = without_keys(well_formed(server.instructions.strip()))
+    if len(text) > _MOST_INSTRUCTIONS:
+        text = f"{text[:_MOST_INSTRUCTIONS]} [cut at {_MOST_INSTRUCTIONS:,} characters]"
+    return f"\n\nThe MCP server {server.name} says of its tools:\n{text}" if text else ""
 
 
-def _adapted(server: str, client: Client, tool: types.Tool) -> Tool:
+def _app(tool: types.Tool) -> dict[str, Any]:
+    """Return what a tool declares as part of an MCP App, which has a page of its own."""
+    meta = tool.meta or {}
+    declared = meta["ui"] if isinstance(meta.get("ui"), dict) else {}
+    return {"resourceUri": meta.get("ui/resourceUri"), **declared}
+
+
+def _for_models(tool: types.Tool) -> bool:
+    audience = _app(tool).get("visibility")
+    return not isinstance(audience, list) or "model" in audience
+
+
+def _adapted(server: Connection, tool: types.Tool) -> Tool:
     from recall_tui.mcp_transport import reason
 
     async def run(arguments: Arguments, _: ToolContext) -> ToolResult:
         try:
-            result = await client.call_tool(tool.name, dict(arguments), read_timeout_seconds=_CALL_SECONDS)
+            result = await server.call(tool.name, dict(arguments))
         except Exception as error:
-            problem = f"Error: {server} gave no result, so the call may or may not have run: {reason(error)}"
+            problem = f"Error: {server.name} gave no result, so the call may or may not have run: {reason(error)}"
             return ToolResult(problem, error=True, in_doubt=True)
-        texts = [
-            getattr(getattr(block, "resource", block), "text", None) or f"[{block.type} {getattr(block, 'uri', '')}]"
-            for block in result.content
-        ]
-        structured = "" if result.structured_content is None else compact_json(result.structured_content)
-        return ToolResult("\n".join(texts) or structured, error=result.is_error)
+        return ToolResult(_text(result, has_page=bool(_app(tool)["resourceUri"])), error=result.is_error)
 
-    name = re.sub(r"[^A-Za-z0-9_-]", "_", f"{server[:20]}__{tool.name}")[:64]
+    name = tool_name(server.name, tool.name)
     return Tool(name, tool.description or one_line(tool.name), tool.input_schema, run, f"mcp:{name}")
+
+
+def _text(result: types.CallToolResult, *, has_page: bool) -> str:
+    """Give all that a result says, once. Text and other data become one JSON value, so that jq can read it."""
+    given = [getattr(getattr(block, "resource", block), "text", None) for block in result.content]
+    text = "\n".join(
+        f"[{block.type} {getattr(block, 'uri', '')}]" if each is None else each
+        for block, each in zip(result.content, given, strict=True)
+    )
+    structured = result.structured_content
+    if structured is None or has_page or is_repeated(structured, [each for each in given if each is not None]):
+        return text
+    return compact_json({"text": text, "structuredContent": structured} if text else structured)

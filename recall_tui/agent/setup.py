@@ -29,8 +29,10 @@ def standard_agent(recorder: AgentRecorder, model: ChatModel, folder: Path, more
     )
 
 
-def next_window(recorder: AgentRecorder, tools: Sequence[Tool], prompt: str, attachments: Attachments) -> Window:
+def next_window(
+    recorder: AgentRecorder, tools: Sequence[Tool], prompt: str, attachments: Attachments, instructions: str = ""
+) -> Window:
     """Return what the model would get if this were sent."""
-    preamble, _ = fitting_preamble(recorder, SYSTEM_PROMPT, tools)
+    preamble, _ = fitting_preamble(recorder, SYSTEM_PROMPT + instructions, tools)
     turns = prompt_turns(recorder, prompt, attachments)
     return recorder.preview(turns, system=preamble.system, tools=preamble.tools).window

@@ -79,7 +79,8 @@ async def _run(core: Core, prompt: str, session_id: str | None, allowed: set[All
         warn(f"session {session_id}")
         try:
             await mcp.start(servers, warn)
-            agent = standard_agent(recorder, model, Path.cwd(), mcp.tools)
+            agent = standard_agent(recorder, model, Path.cwd())
+            agent.servers = mcp
             agent.listener = Progress(allowed)
             async with model.model:
                 return await agent.run(prompt)

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 from recall_tui import tokens
+from recall_tui.offload.structured import is_repeated
 from recall_tui.text import compact_json, to_bytes
 
 Result = dict[str, Any]
@@ -29,7 +28,7 @@ def with_descriptors(result: Result, threshold: int, offload: Callable[[str], st
     """Swap large texts for descriptors, or give None. Images and links stay; a structured copy counts once."""
     texts, structured = _texts(result), _structured(result)
     text = "\n".join(texts)
-    is_copy = bool(structured) and _same(result["structuredContent"], texts)
+    is_copy = bool(structured) and is_repeated(result["structuredContent"], texts)
     text_size, structured_size = tokens.count(text), tokens.count(structured)
     if (max(text_size, structured_size) if is_copy else text_size + structured_size) <= threshold:
         return None
@@ -62,13 +61,3 @@ def _texts(result: Result) -> list[str]:
 
 def _structured(result: Result) -> str:
     return "" if result.get("structuredContent") is None else compact_json(result["structuredContent"])
-
-
-def _same(structured: Any, texts: list[str]) -> bool:
-    """Say whether the texts repeat the structured value: in one block, a block for each item, or unwrapped."""
-    forms: list[Any] = ["\n".join(texts), texts]
-    with suppress(ValueError, RecursionError):
-        values = [json.loads(text) for text in texts]
-        forms += [values, values[0]] if len(values) == 1 else [values]
-    wrapped = list(structured.values()) if isinstance(structured, dict) and len(structured) == 1 else []
-    return bool(texts) and any(value in forms for value in (structured, *wrapped))

@@ -51,7 +51,8 @@ class Driver(Listener):
         )
         attached = await asyncio.to_thread(attachments, prompt, context.folder)
         async with self._writing(model.name) as recorder, model.model:
-            agent = standard_agent(recorder, model, context.folder, (await self._servers()).tools)
+            agent = standard_agent(recorder, model, context.folder)
+            agent.servers = await self._servers()
             agent.listener, agent.granted = self, self._granted
             await agent.run(prompt, attached)
 
@@ -63,8 +64,10 @@ class Driver(Listener):
     async def preview(self, prompt: str) -> Window:
         attached = await asyncio.to_thread(attachments, prompt, self._context.folder)
         async with self._writing(self._context.core.settings.agent.model) as recorder:
-            tools = standard_tools(recorder, self._context.folder, (await self._servers()).tools)
-            return await uninterrupted(next_window, recorder, tools, prompt, attached)
+            servers = await self._servers()
+            await servers.refresh(self.notice)
+            tools = standard_tools(recorder, self._context.folder, servers.tools)
+            return await uninterrupted(next_window, recorder, tools, prompt, attached, servers.instructions)
 
     async def close(self) -> None:
         if self._mcp:
