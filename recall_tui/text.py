@@ -70,3 +70,10 @@ def runs(numbers: Iterable[int]) -> list[tuple[int, int]]:
 def timestamp(moment: datetime | None = None) -> str:
     """RFC 3339 in UTC, of fixed width so that text order is time order. The default is now."""
     return (moment or datetime.now(UTC)).astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
+
+
+def minutes_between(start: str, end: str) -> float:
+    try:
+        return (datetime.fromisoformat(end) - datetime.fromisoformat(start)).total_seconds() / 60
+    except (ValueError, TypeError):  # Not every log has times.
+        return 0

@@ -1,64 +1,125 @@
-"""What each model call needed to have seen: names in its tool calls that it can only have got from a tool result."""
+"""What each model call needed to have seen: the names that it took from tool results, and the text that it edited.
+
+This judges the stubs, so it uses none of their code. They guess which words of a result will matter. Here a name is
+whatever a tool call then used that is not an ordinary word, so hashes and numbers count too.
+"""
 
 from __future__ import annotations
 
 import json
 import re
+import string
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from recall_tui.analysis.inspection import Snapshot
-from recall_tui.records import Kind, LogTurn
+from recall_tui.analysis.quotes import Quote, quotes_in
+from recall_tui.records import Call, Form, Kind, LogTurn
+from recall_tui.records.manifest import Holds
 from recall_tui.session.log import SessionLog
 from recall_tui.window import Block
-from recall_tui.window.stubs import names_in
 
-_SPOKEN = (Kind.MESSAGE, Kind.INJECTED, Kind.SUMMARY, Kind.TOOL_CALL, Kind.TOOL_RESULT)
-_LEAST_LENGTH = 8  # Shorter names are too easy to guess.
+_UNSEEN_KINDS = (Kind.REASONING, Kind.ATTACHMENT)
+_LEAST_LENGTH = 8  # A shorter name is too easy to guess.
+_EDGES = ".-@/"
+_IN_WORDS = string.ascii_letters + string.digits + "_" + _EDGES
+_SPACED = bytes(byte if chr(byte) in _IN_WORDS else ord(" ") for byte in range(256))
 _OUR_REF = re.compile(r"(out-\d+|turn)-\d+")
+_TEXTS_KEPT = 2_000
 
 
 @dataclass(frozen=True)
 class Need:
-    name: str
+    pieces: tuple[str, ...]  # All of them must be in view: one name, or the lines of a quote.
     call: int
-    origin: LogTurn  # The tool result in which it first appeared.
+    origin: LogTurn  # The result in which a name first appeared, or the newest turn that holds a quote.
+    is_quote: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.pieces[0]
+
+    def is_in(self, texts: Sequence[str]) -> bool:
+        return all(any(form in text for text in texts for form in forms) for forms in map(spellings, self.pieces))
 
 
-def needs_by_call(log: SessionLog, snapshot: Snapshot) -> dict[int, list[Need]]:
-    used = {turn.seq: _names(log, turn) for turn in snapshot.turns if turn.kind == Kind.TOOL_CALL}
-    wanted = {
-        name for names in used.values() for name in names if len(name) >= _LEAST_LENGTH and not _OUR_REF.match(name)
-    }
-    holders: defaultdict[str, list[LogTurn]] = defaultdict(list)
-    for turn in snapshot.turns:
-        if turn.kind in _SPOKEN:
-            for name in wanted.intersection(used.get(turn.seq) or _names(log, turn)):
-                holders[name].append(turn)
-    needs: defaultdict[int, dict[str, Need]] = defaultdict(dict)
-    for seq, names in used.items():
-        if number := snapshot.turns[seq - 1].call:
-            call = snapshot.calls[number - 1]
-            for name in names:
-                origin = next((turn for turn in holders[name] if call.could_see(turn.seq)), None)
-                if origin and origin.kind == Kind.TOOL_RESULT:
-                    needs[number][name] = Need(name, number, origin)
-    return {number: list(found.values()) for number, found in needs.items()}
+def spellings(piece: str) -> list[str]:
+    """List how a piece of text can stand in a window: as it is, or inside a JSON string."""
+    return list(dict.fromkeys((piece, json.dumps(piece, ensure_ascii=False)[1:-1])))
+
+
+class Evidence:
+    def __init__(self, log: SessionLog, snapshot: Snapshot) -> None:
+        self._turns = snapshot.turns
+        self._text: Callable[[int], str] = lru_cache(_TEXTS_KEPT)(lambda seq: log.text(snapshot.turns[seq - 1]))
+        self._names: defaultdict[int, set[str]] = defaultdict(set)  # These two are by the number of the call.
+        self._quotes: defaultdict[int, list[Quote]] = defaultdict(list)
+        used: dict[int, set[str]] = {}
+        for turn in snapshot.turns:
+            if turn.kind == Kind.TOOL_CALL:
+                arguments = log.text(turn)
+                used[turn.seq] = set(filter(_is_name, _words("\n".join(unescaped(arguments)))))
+                self._names[turn.call] |= used[turn.seq]
+                self._quotes[turn.call] += quotes_in(arguments)
+        wanted = set().union(*used.values())
+        self._holders: defaultdict[str, list[int]] = defaultdict(list)
+        for turn in snapshot.turns:
+            if turn.kind not in _UNSEEN_KINDS:
+                for name in used[turn.seq] if turn.seq in used else wanted & _words(log.text(turn)):
+                    self._holders[name].append(turn.seq)
+
+    def needs(self, call: Call, recorded: Sequence[Block]) -> list[Need]:
+        """List the needs of a call that its real window met."""
+        origins = ((name, self._first_holder(name, call)) for name in sorted(self._names[call.number]))
+        names = [Need((name,), call.number, turn) for name, turn in origins if turn and turn.kind == Kind.TOOL_RESULT]
+        quotes = self._quotes[call.number]
+        if not (quotes or (names and call.manifest.shortens)):
+            return names
+        newest_first = [(block.turn, self._shown(block)) for block in reversed(recorded) if block.turn]
+        texts = [text for _, text in newest_first]
+        needs = [*names, *filter(None, (_quoted(quote, call, newest_first) for quote in dict.fromkeys(quotes)))]
+        return [need for need in needs if need.is_in(texts)]
+
+    def _shown(self, block: Block) -> str:
+        return self._text(block.turn.seq) if block.turn and block.form is Form.INLINE else block.text
+
+    def _first_holder(self, name: str, call: Call) -> LogTurn | None:
+        holders = self._holders[name]
+        listed = ((first, last) for holds, first, last in call.manifest.runs if holds != Holds.ITEMS)
+        for first, last in [(1, call.turn_seq)] if call.ours else listed:
+            index = bisect_left(holders, first)
+            if index < len(holders) and holders[index] <= last:
+                return self._turns[holders[index] - 1]
+        return None
+
+
+def _quoted(quote: Quote, call: Call, newest_first: Sequence[tuple[LogTurn, str]]) -> Need | None:
+    """Trace a quote to the newest turn that has all of it, or else its first line."""
+    forms = spellings(quote[0])
+    holders = [(turn, text) for turn, text in newest_first if any(form in text for form in forms)]
+    needs = [(Need(quote, call.number, turn, is_quote=True), text) for turn, text in holders]
+    return next((need for need, text in needs if need.is_in([text])), needs[0][0] if needs else None)
 
 
 def unseen(needs: Sequence[Need], blocks: Sequence[Block]) -> list[Need]:
-    if not needs:
-        return []
-    text = "\n".join([block.text for block in blocks])
-    return [need for need in needs if need.name not in text]
+    texts = [block.text for block in reversed(blocks)] if needs else []
+    return [need for need in needs if not need.is_in(texts)]
 
 
-def _names(log: SessionLog, turn: LogTurn) -> list[str]:
-    text = log.text(turn)
-    return names_in("\n".join(unescaped(text)) if turn.kind == Kind.TOOL_CALL else text)
+def _words(text: str) -> set[str]:
+    spaced = text.replace("\\n", " ").replace("\\t", " ")  # As a result in JSON has them.
+    words = set(spaced.encode("ascii", "replace").translate(_SPACED).decode().split())
+    return {word.strip(_EDGES) for word in words if len(word) >= _LEAST_LENGTH}
+
+
+def _is_name(word: str) -> bool:
+    is_prose = all(part.isalpha() and (part.isupper() or part[1:] == part[1:].lower()) for part in word.split("-"))
+    return len(word) >= _LEAST_LENGTH and not is_prose and any(map(str.isalnum, word)) and not _OUR_REF.match(word)
 
 
 def unescaped(arguments: str) -> list[str]:

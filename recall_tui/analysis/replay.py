@@ -3,49 +3,51 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from recall_tui.analysis.changes import same
-from recall_tui.analysis.evidence import Need, needs_by_call, unseen
+from recall_tui.analysis.baseline import Baseline, Given, messages_among
+from recall_tui.analysis.evidence import Need, unseen
 from recall_tui.analysis.inspection import Inspection
-from recall_tui.pricing import Rates
-from recall_tui.records import Call, Kind, Session, Usage
+from recall_tui.analysis.prompt import Prompt
+from recall_tui.analysis.rereads import Rereads
+from recall_tui.records import Call, Session
 from recall_tui.session.core import Core
 from recall_tui.session.recorded import recorded_window
 from recall_tui.window import Block, Policy, Window, build_window
+from recall_tui.wire.caching import PromptCache
 
 CAVEAT = "This measures cost and visibility, not whether the task would have succeeded."
 
-# Whether another agent sent these, and in what form, is not in its log. Every policy is charged for them alike.
-_FIXED_KINDS = frozenset({Kind.REASONING, Kind.ATTACHMENT, Kind.SYSTEM_PROMPT, Kind.TOOL_SCHEMAS})
-# For a model without a price, ratios use the usual shape of cache prices.
-_USUAL_RATES = Rates(*(((-1, rate),) for rate in (1.0, 5.0, 0.1, 1.25, 1.25)))
-_FETCHED_TOKENS = 400
-_FETCH_CALL_TOKENS = 50
+OnProgress = Callable[[int, int], None]
+"""It is told how many calls are done, and of how many."""
 
 
 @dataclass(frozen=True, slots=True)
 class CallOutcome:
-    tokens: int  # The whole prompt, with what was not logged.
-    window: int  # The part that the budget covers.
+    tokens: int  # The whole prompt, with what was not logged, as the provider would count it.
     cached: int
     cost: float
     broke_cache: bool  # It changed something that the previous call had sent.
     missed: Sequence[Need] = ()
-    fetch_cost: float = 0
+    reread: bool = False  # One more call would have come first.
+    fetch_cost: float = 0  # Of that call, and of carrying what earlier ones read.
 
 
 @dataclass(frozen=True)
 class Outcome:
     calls: list[CallOutcome] = field(default_factory=list)
-    needed: int = 0
+    needed: int = 0  # Names.
+    quotes_needed: int = 0
+    peak_window: int = 0  # The part that the budget covers.
     priced: bool = True  # If not, costs are good only for ratios.
 
     def __add__(self, other: Outcome) -> Outcome:
-        return Outcome(self.calls + other.calls, self.needed + other.needed, self.priced and other.priced)
+        needs = self.needed + other.needed, self.quotes_needed + other.quotes_needed
+        peak = max(self.peak_window, other.peak_window)
+        return Outcome(self.calls + other.calls, *needs, peak, self.priced and other.priced)
 
     @property
     def tokens(self) -> int:
@@ -64,39 +66,62 @@ class Outcome:
         return sum(call.fetch_cost for call in self.calls)
 
     @property
-    def missed(self) -> list[Need]:
+    def whole_cost(self) -> float:
+        return self.cost + self.fetch_cost
+
+    @property
+    def rereads(self) -> int:
+        return sum(call.reread for call in self.calls)
+
+    @property
+    def out_of_view(self) -> list[Need]:
         return [need for call in self.calls for need in call.missed]
 
     @property
+    def missed(self) -> list[Need]:
+        return [need for need in self.out_of_view if not need.is_quote]
+
+    @property
+    def missed_quotes(self) -> list[Need]:
+        return [need for need in self.out_of_view if need.is_quote]
+
+    @property
     def evidence(self) -> float:
-        return 1 - len(self.missed) / self.needed if self.needed else 1
+        return ratio(self.needed - len(self.missed), self.needed)
+
+    @property
+    def quotes(self) -> float:
+        return ratio(self.quotes_needed - len(self.missed_quotes), self.quotes_needed)
 
     def as_json(self) -> dict[str, Any]:
         return {
             "prompt_tokens": self.tokens,
             "peak_tokens": self.peak,
-            "peak_window_tokens": max((call.window for call in self.calls), default=0),
+            "peak_window_tokens": self.peak_window,
             "cost": self.cost if self.priced else None,
             "cache_breaks": [number for number, call in enumerate(self.calls, 1) if call.broke_cache],
             "evidence": self.evidence,
             "needed": self.needed,
             "missed": [{"name": need.name, "call": need.call, "ref": need.origin.ref} for need in self.missed],
+            "quotes": self.quotes,
+            "quotes_needed": self.quotes_needed,
+            "missed_quotes": [
+                {"text": "\n".join(need.pieces), "call": need.call, "ref": need.origin.ref}
+                for need in self.missed_quotes
+            ],
+            "rereads": self.rereads,
             "fetch_cost": self.fetch_cost if self.priced else None,
             "tokens_by_call": [call.tokens for call in self.calls],
         }
 
 
 def ratio(part: float, whole: float) -> float:
-    return part / whole if whole else 1
+    return part / whole if whole else 1.0
 
 
 def message_blocks(window: Window) -> list[Block]:
     """The window less system prompt, tool schemas, reasoning and attachments."""
-    return [
-        block
-        for block in window.blocks
-        if (block.turn.kind not in _FIXED_KINDS if block.turn else block.kind not in ("system", "tools", "title"))
-    ]
+    return messages_among(window.blocks)
 
 
 class Replay:
@@ -107,74 +132,68 @@ class Replay:
         inspection = Inspection(core, session)
         self.snapshot = inspection.refresh()
         self.log = inspection.log
-        self._histories = [self.log.before(call) for call in self.snapshot.calls]
 
     def window(self, call: Call, policy: Policy | None) -> Window:
-        return build_window(self._histories[call.number - 1], policy) if policy else recorded_window(self.log, call)
+        return build_window(self.log.before(call), policy) if policy else recorded_window(self.log, call)
 
     @cached_property
     def recorded(self) -> Outcome:
-        return self._outcome(self._windows(None), check=False)
+        sizes = self.snapshot.sizes
+        largest = max(self.snapshot.calls, key=lambda call: sizes[call.number - 1], default=None)
+        calls = list(self._play(self._baseline.messages, check=False))
+        return self._outcome(calls, self.window(largest, None).tokens if largest else 0)
 
-    def run(self, policy: Policy | None, cancel: threading.Event | None = None) -> Outcome:
+    def run(
+        self, policy: Policy | None, cancel: threading.Event | None = None, on_progress: OnProgress | None = None
+    ) -> Outcome:
         """Play every call under a policy. If it is cancelled, the outcome is of the calls until then."""
-        return self._outcome(self._windows(policy, cancel), check=True) if policy else self.recorded
+        if policy is None:
+            return self.recorded
+        calls: list[CallOutcome] = []
+        sizes = [0]
 
-    def _windows(self, policy: Policy | None, cancel: threading.Event | None = None) -> Iterator[Window]:
-        for call in self.snapshot.calls:
+        def messages(call: Call) -> list[Block]:
+            if on_progress:
+                on_progress(call.number, len(self.snapshot.calls))
+            window = self.window(call, policy)
+            sizes.append(window.tokens)
+            return message_blocks(window)
+
+        for call in self._play(messages, check=True):
             if cancel and cancel.is_set():
-                return
-            yield self.window(call, policy)
+                break
+            calls.append(call)
+        return self._outcome(calls, max(sizes))
 
     @cached_property
-    def _baseline(self) -> list[tuple[int, list[Need]]]:
-        """For each call: the tokens that no policy can touch, and the needs that its real window met."""
-        needs, found = needs_by_call(self.log, self.snapshot), []
-        for call, size, window in zip(self.snapshot.calls, self.snapshot.sizes, self._windows(None), strict=True):
-            blocks = message_blocks(window)
-            wanted = needs.get(call.number, [])
-            # An imported window holds each need's origin whole, unless a microcompaction cleared it.
-            doubtful = wanted if call.manifest.shortens else []
-            absent = {need.name for need in unseen(doubtful, blocks)}
-            fixed = max(size - sum(block.body_tokens for block in blocks), 0)
-            found.append((fixed, [need for need in wanted if need.name not in absent]))
-        return found
+    def _baseline(self) -> Baseline:
+        return Baseline(self.log, self.snapshot)
 
-    def _outcome(self, windows: Iterable[Window], *, check: bool) -> Outcome:
-        calls, priced = [], True
-        previous: list[Block] | None = None
-        fetched: set[str] = set()
-        for call, (fixed, needs), window in zip(self.snapshot.calls, self._baseline, windows, strict=False):
-            blocks = message_blocks(window)
-            shared = _shared_prefix(previous or [], blocks)
-            tokens = fixed + sum([block.body_tokens for block in blocks])
-            cached = 0 if previous is None else tokens - sum([block.body_tokens for block in blocks[shared:]])
-            if call.usage and call.usage.cache_read < fixed / 2:  # The real cache was cold, so any would have been.
-                cached = min(cached, call.usage.cache_read)
-            rates = self.core.catalog.rates_of(call)
-            priced = priced and rates is not None
-            rates = rates or _USUAL_RATES
-            missed = unseen(needs, blocks) if check else []
-            refs = {need.origin.ref for need in missed if need.name not in fetched}
-            fetched.update(need.name for need in missed)
-            # One more call, to search each output that holds a missing name.
-            fetch = _prompt(call, tokens + _FETCHED_TOKENS * len(refs), tokens, _FETCH_CALL_TOKENS * len(refs))
-            cost, broke = rates.cost(_prompt(call, tokens, cached)), shared < len(previous or ())
-            calls.append(
-                CallOutcome(tokens, window.tokens, cached, cost, broke, missed, rates.cost(fetch) if refs else 0)
-            )
-            previous = blocks
-        return Outcome(calls, sum(len(needs) for _, needs in self._baseline[: len(calls)]), priced)
+    @cached_property
+    def _given(self) -> list[Given]:
+        return list(self._baseline.given())
 
+    def _outcome(self, calls: list[CallOutcome], peak_window: int) -> Outcome:
+        played = self._given[: len(calls)]
+        needs = [need for given in played for need in given.needs]
+        quotes = sum(need.is_quote for need in needs)
+        return Outcome(calls, len(needs) - quotes, quotes, peak_window, all(given.rates for given in played))
 
-def _shared_prefix(previous: Sequence[Block], blocks: Sequence[Block]) -> int:
-    for index, (old, new) in enumerate(zip(previous, blocks, strict=False)):
-        if old is not new and not same(old, new):
-            return index
-    return min(len(previous), len(blocks))
-
-
-def _prompt(call: Call, tokens: int, cached: int, output: int = 0) -> Usage:
-    """Make the usage of a prompt whose uncached part is written to the cache for as long as the real call asked."""
-    rest = tokens - cached
-    return Usage(0, cached, rest, output, rest if call.usage and call.usage.cache_write_1h else 0)
+    def _play(self, messages: Callable[[Call], list[Block]], *, check: bool) -> Iterator[CallOutcome]:
+        prompt, cache, rereads = Prompt(self._baseline.size), PromptCache(), Rereads(self.log, self._baseline.ratio)
+        fixed_before = 0
+        for given in self._given:
+            state, usage, sent_before = given.cache, given.call.usage, len(prompt.blocks)
+            shared = prompt.become(messages(given.call))
+            tokens = given.fixed + round(given.scale * prompt.tokens)
+            if state.cold:
+                cache.clear()
+            hit = cache.send(state.rules, shared, prompt.marks(), state.clock, state.lifetime)
+            if hit is None:  # Another session may have kept the set-up warm.
+                cached = min(given.fixed, usage.cache_read if usage else 0)
+            else:
+                cached = min(given.fixed, fixed_before) + round(given.scale * prompt.ends[hit])
+            missed = unseen(given.needs, prompt.blocks) if check else []
+            fetching = rereads.charge(given, tokens, missed, prompt.blocks)
+            yield CallOutcome(tokens, cached, given.price(tokens, cached), shared < sent_before, missed, *fetching)
+            fixed_before = given.fixed

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import itertools
 import threading
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from recall_tui.analysis.replay import Outcome, Replay, ratio
+from recall_tui.analysis.replay import OnProgress, Outcome, Replay, ratio
 from recall_tui.window import Policy
 
 WANTED_EVIDENCE = 0.98
+WANTED_QUOTES = 0.9
 
 _THRESHOLDS = (1_600, 3_200, 6_400, 12_800)
 POLICIES = (
@@ -25,28 +27,48 @@ POLICIES = (
 class Trial:
     policy: Policy
     tokens: float  # This and `cost` are shares of what was recorded.
-    cost: float  # With the fetches that the missing evidence would take.
+    cost: float  # With the re-reads that the missing names and quotes would take.
     evidence: float
     peak: int
+    quotes: float = 1
+    rereads: int = 0
+    dollars: float | None = None  # `cost` in dollars,
+    fetch_dollars: float | None = None  # and the part of it that is for re-reads.
+
+    @property
+    def shortfall(self) -> float:
+        return max(WANTED_EVIDENCE - self.evidence, 0) + max(WANTED_QUOTES - self.quotes, 0)
 
     def as_json(self) -> dict[str, Any]:
         figures = {"tokens_ratio": self.tokens, "cost_ratio": self.cost, "evidence": self.evidence}
-        return {"policy": self.policy.settings(), **figures, "peak_tokens": self.peak}
+        rereads = {"rereads": self.rereads, "cost": self.dollars, "fetch_cost": self.fetch_dollars}
+        return {"policy": self.policy.settings(), **figures, "peak_tokens": self.peak, "quotes": self.quotes, **rereads}
 
 
-def sweep(replays: Sequence[Replay], cancel: threading.Event | None = None) -> Iterator[Trial]:
+def sweep(
+    replays: Sequence[Replay],
+    cancel: threading.Event | None = None,
+    *,
+    keep: int = 0,
+    on_progress: OnProgress | None = None,
+) -> Iterator[Trial]:
+    """Try each policy with the user's own `keep`, so that saving one leaves that as it is."""
     recorded = sum((replay.recorded for replay in replays), Outcome())
-    for policy in POLICIES:
-        outcome = sum((replay.run(policy, cancel) for replay in replays), Outcome())
+    done = itertools.count(1)
+
+    def count_call(*_: int) -> None:
+        if on_progress:
+            on_progress(next(done), len(POLICIES) * len(recorded.calls))
+
+    for policy in (replace(each, keep=keep) for each in POLICIES):
+        outcome = sum((replay.run(policy, cancel, count_call) for replay in replays), Outcome())
         if cancel and cancel.is_set():
             return
-        cost = ratio(outcome.cost + outcome.fetch_cost, recorded.cost)
-        yield Trial(policy, ratio(outcome.tokens, recorded.tokens), cost, outcome.evidence, outcome.peak)
+        shares = ratio(outcome.tokens, recorded.tokens), ratio(outcome.whole_cost, recorded.cost)
+        dollars = (outcome.whole_cost, outcome.fetch_cost) if outcome.priced else (None, None)
+        yield Trial(policy, *shares, outcome.evidence, outcome.peak, outcome.quotes, outcome.rereads, *dollars)
 
 
 def recommend(trials: Sequence[Trial]) -> Trial:
-    """The cheapest that keeps enough evidence in view, or else the one that keeps most. Ties go to the gentler."""
-    return min(
-        trials,
-        key=lambda t: (-min(t.evidence, WANTED_EVIDENCE), round(t.cost, 2), -t.policy.threshold, -t.policy.budget),
-    )
+    """Choose the cheapest that keeps enough names and quotes in view, or else the nearest. Ties go to the gentler."""
+    return min(trials, key=lambda t: (t.shortfall, round(t.cost, 2), -t.policy.threshold, -t.policy.budget))

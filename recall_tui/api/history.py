@@ -37,6 +37,9 @@ class ReplaySide:
     evidence: float
     cache_breaks: tuple[int, ...]
     tokens_by_call: tuple[int, ...]
+    quotes: float = 1.0
+    quotes_needed: int = 0
+    rereads: int = 0
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,7 @@ class Replayed:
     what_if: ReplaySide
     tokens_ratio: float
     cost_ratio: float
+    cost_ratio_with_rereads: float = 1.0
 
 
 class HistoryCalls(MemoryCalls):
@@ -96,6 +100,7 @@ class HistoryCalls(MemoryCalls):
         output_threshold: int | None = None,
         level: str | None = None,
         strategy: str | None = None,
+        keep: int | None = None,
         pins: Iterable[int] = (),
         drops: Iterable[int] = (),
     ) -> Replayed:
@@ -108,6 +113,7 @@ class HistoryCalls(MemoryCalls):
             threshold=checks.integer(output_threshold, "output_threshold", own.threshold, signed=True),
             level=level or own.level,
             strategy=strategy or own.strategy,
+            keep=checks.integer(keep, "keep", own.keep),
             pins=frozenset(checks.integer(seq, "A pin") for seq in pins),
             drops=frozenset(checks.integer(seq, "A drop") for seq in drops),
         )
@@ -116,7 +122,7 @@ class HistoryCalls(MemoryCalls):
             raise RecallError(f"{stored.id} has no model calls to replay.")
         before, after = played.recorded, played.run(policy)
         ratios = ratio(after.tokens, before.tokens), ratio(after.cost, before.cost)
-        return Replayed(stored.id, _side(before), _side(after), *ratios)
+        return Replayed(stored.id, _side(before), _side(after), *ratios, ratio(after.whole_cost, before.cost))
 
     def _session(self, name: str) -> Session:
         return self._store.sessions.resolve(checks.text(name, "session"))
@@ -125,4 +131,5 @@ class HistoryCalls(MemoryCalls):
 def _side(outcome: Outcome) -> ReplaySide:
     told = outcome.as_json()
     breaks, by_call = tuple(told["cache_breaks"]), tuple(told["tokens_by_call"])
-    return ReplaySide(outcome.tokens, outcome.peak, told["cost"], told["fetch_cost"], outcome.evidence, breaks, by_call)
+    costs, quotes = (told["cost"], told["fetch_cost"]), (outcome.quotes, outcome.quotes_needed, outcome.rereads)
+    return ReplaySide(outcome.tokens, outcome.peak, *costs, outcome.evidence, breaks, by_call, *quotes)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import sys
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -21,14 +22,17 @@ from recall_tui.cli.common import (
     emit_table,
     find_session,
     open_core,
+    warn,
 )
 from recall_tui.errors import RecallError
+from recall_tui.text import one_line
 
 if TYPE_CHECKING:
-    from recall_tui.analysis.replay import Replay
+    from recall_tui.analysis.replay import OnProgress, Replay
     from recall_tui.session.core import Core
 
 _LISTED_MISSES = 15
+_MANY_CALLS = 1_000
 
 
 def replay(
@@ -62,7 +66,8 @@ def replay(
             )
         if max_peak is None:
             return
-    before, after = played.recorded, played.run(policy)
+    after = played.run(policy, on_progress=_progress(len(played.snapshot.calls)))
+    before = played.recorded
     report = {
         "session": played.snapshot.session.id,
         "policy": policy.settings() | {"pins": sorted(policy.pins), "drops": sorted(policy.drops)},
@@ -72,6 +77,7 @@ def replay(
         "what_if": after.as_json(),
         "tokens_ratio": ratio(after.tokens, before.tokens),
         "cost_ratio": ratio(after.cost, before.cost),
+        "cost_ratio_with_rereads": ratio(after.whole_cost, before.cost),
         "note": CAVEAT,
     }
     if as_json:
@@ -87,6 +93,7 @@ def sweep(
     ctx: typer.Context,
     sessions: Annotated[list[str], typer.Argument(metavar="SESSION...")],
     save: Annotated[bool, typer.Option("--save", help="Make the recommended policy yours.")] = False,
+    keep: Keep = None,
     as_json: AsJson = False,
 ) -> None:
     """Try many policies on some sessions, and recommend one."""
@@ -94,18 +101,50 @@ def sweep(
     from recall_tui.analysis.replay import CAVEAT
 
     core = open_core(ctx)
-    trials = sorted(sweeping.sweep([_replay_of(core, name) for name in sessions]), key=lambda trial: trial.cost)
+    replays = [_replay_of(core, name) for name in sessions]
+    progress = _progress(len(sweeping.POLICIES) * sum(len(each.snapshot.calls) for each in replays))
+    trials = sorted(sweeping.sweep(replays, keep=core.policy().keep, on_progress=progress), key=lambda each: each.cost)
     best = sweeping.recommend(trials)
     if save:
         core.save_policy(best.policy)
     if as_json:
         emit_json({"trials": [trial.as_json() for trial in trials], "recommended": best.as_json(), "note": CAVEAT})
         return
+    headings = ("POLICY", "TOKENS", "COST", "DOLLARS", "NAMES", "QUOTES", "RE-READS", "PEAK", "")
     rows = [
-        (t.policy.summary, t.tokens, t.cost, t.evidence, t.peak, "recommended" if t is best else "") for t in trials
+        (t.policy.summary, t.tokens, t.cost, _dollars(t.dollars), t.evidence, t.quotes, t.rereads, t.peak)
+        for t in trials
     ]
-    emit_table([("POLICY", "TOKENS", "COST", "EVIDENCE", "PEAK", ""), *rows], right=(1, 2, 3, 4))
-    emit(f"\nCosts include estimated fetches. {CAVEAT}")
+    marked = [(*row, "recommended" if trial is best else "") for row, trial in zip(rows, trials, strict=True)]
+    emit_table([headings, *marked], right=range(1, 8))
+    if best.shortfall:
+        wanted = f"{sweeping.WANTED_EVIDENCE:.0%} of names and {sweeping.WANTED_QUOTES:.0%} of quotes"
+        emit(f"\nNo policy keeps {wanted} in view. The recommended one comes nearest.")
+    emit(f"\nCosts include estimated re-reads. {CAVEAT}")
+
+
+def _progress(calls: int) -> OnProgress | None:
+    """Start to show how far a long replay is: in place on a terminal, and otherwise a line for each quarter."""
+    if calls < _MANY_CALLS:
+        return None
+    in_place = sys.stderr.isatty()
+    steps = 100 if in_place else 4
+
+    def show(done: int, total: int) -> None:
+        if done * steps // total == (done - 1) * steps // total:
+            return
+        line = f"Replaying: {done:,} of {total:,} calls"
+        if in_place:
+            print(f"\r\x1b[K{line if done < total else ''}", end="", file=sys.stderr, flush=True)
+        else:
+            warn(line)
+
+    show(0, calls)
+    return show
+
+
+def _dollars(cost: float | None) -> str | None:
+    return None if cost is None else f"${cost:,.2f}"
 
 
 def _replay_of(core: Core, name: str) -> Replay:
@@ -119,27 +158,33 @@ def _replay_of(core: Core, name: str) -> Replay:
 
 def _print_report(report: dict[str, Any]) -> None:
     sides = before, after = report["recorded"], report["what_if"]
-
-    def dollars(cost: float | None) -> str | None:
-        return None if cost is None else f"${cost:,.2f}"
-
+    whole = None if after["cost"] is None else after["cost"] + after["fetch_cost"]
+    quoted = after["quotes_needed"] - len(after["missed_quotes"])
     rows = [
         ("", "RECORDED", "WHAT-IF", "RATIO"),
         ("prompt tokens", *(side["prompt_tokens"] for side in sides), report["tokens_ratio"]),
         ("peak prompt", *(side["peak_tokens"] for side in sides), ""),
-        ("prompt cost, modelled", *(dollars(side["cost"]) for side in sides), report["cost_ratio"]),
+        ("prompt cost, modelled", *(_dollars(side["cost"]) for side in sides), report["cost_ratio"]),
+        ("re-reads would add", "", _dollars(after["fetch_cost"]), ""),
+        ("cost with re-reads", _dollars(before["cost"]), _dollars(whole), report["cost_ratio_with_rereads"]),
+        ("re-reads", "", after["rereads"], ""),
         ("cache breaks", *(len(side["cache_breaks"]) for side in sides), ""),
-        ("names in view", before["needed"], after["needed"] - len(after["missed"]), float(after["evidence"])),
-        ("fetches would add", "", dollars(after["fetch_cost"]), ""),
-        ("paid, with output", dollars(report["paid"]), "", ""),
+        ("names in view", before["needed"], after["needed"] - len(after["missed"]), after["evidence"]),
+        ("quotes in view", before["quotes_needed"], quoted, after["quotes"] if after["quotes_needed"] else ""),
+        ("paid, with output", _dollars(report["paid"]), "", ""),
     ]
     emit_table(rows, right=(1, 2, 3))
-    if missed := after["missed"]:
-        emit("\nOut of view when the agent used them:")
-        emit_table((f"call {miss['call']}", miss["ref"], miss["name"]) for miss in missed[:_LISTED_MISSES])
-        if len(missed) > _LISTED_MISSES:
-            emit(f"and {len(missed) - _LISTED_MISSES} more; --json lists them all.")
+    _print_misses("Names out of view when the agent used them:", after["missed"], "name")
+    _print_misses("Text out of view when the agent edited it:", after["missed_quotes"], "text")
     emit(f"\n{report['note']}")
+
+
+def _print_misses(title: str, missed: list[dict[str, Any]], key: str) -> None:
+    if missed:
+        emit(f"\n{title}")
+        emit_table((f"call {miss['call']}", miss["ref"], one_line(miss[key], 80)) for miss in missed[:_LISTED_MISSES])
+    if len(missed) > _LISTED_MISSES:
+        emit(f"and {len(missed) - _LISTED_MISSES} more; --json lists them all.")
 
 
 def fork(

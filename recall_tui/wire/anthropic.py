@@ -16,7 +16,7 @@ from recall_tui.wire.neutral import CacheRules, Message, Part, ToolSchema
 from recall_tui.wire.setup import Request, messages_of, system_prompt, tool_schemas
 from recall_tui.wire.shapes import BadRow, Row, count, listed, mapping, service_tier, shallow, string
 
-CACHE = CacheRules(minutes=5, long_minutes=60, needs_marks=True)
+CACHE = CacheRules(minutes=5, long_minutes=60, needs_marks=True, at_breakpoints=True, look_back=20)
 
 _REFERRED = re.compile(r'"(?:tool_)?name":"([^"]+)"')
 

@@ -13,7 +13,7 @@ from recall_tui.wire.neutral import CacheRules, Message, ToolSchema
 from recall_tui.wire.setup import Request, messages_of, tool_schemas
 from recall_tui.wire.shapes import BadRow, Row, count, listed, mapping, string
 
-CACHE = CacheRules(minutes=30)  # From GPT-5.6.
+CACHE = CacheRules(minutes=30, at_breakpoints=True)  # From GPT-5.6.
 
 _ROLES = {
     "system": "system",

@@ -13,7 +13,7 @@ from recall_tui.wire.neutral import CacheRules
 from recall_tui.wire.setup import Request, messages_of, qualified, system_prompt, tool_schemas
 from recall_tui.wire.shapes import BadRow, count, mapping, shallow, string
 
-CACHE = CacheRules(minutes=30)  # From GPT-5.6.
+CACHE = CacheRules(minutes=30, at_breakpoints=True)  # From GPT-5.6.
 
 _ROLES = {"user": "user", "assistant": "assistant", "developer": "system", "system": "system"}
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call")

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
-from datetime import datetime
 from typing import NamedTuple
 
 from recall_tui.analysis.findings.finding import Case, Detected, worth
 from recall_tui.analysis.findings.ledger import Ledger, Paid
 from recall_tui.analysis.findings.prefix import Change, Entry, first_change
 from recall_tui.records import Call, Origin
+from recall_tui.text import minutes_between
 from recall_tui.wire import anthropic
 
 MISSED_TOKENS = 5_000
@@ -122,7 +122,7 @@ def _summarised(ledger: Ledger, previous: Call, call: Call) -> bool:
 def _cause(ledger: Ledger, previous: Call, call: Call, ttl: int, dropped: int) -> tuple[str, str, Change | None]:
     if previous.model and call.model and previous.model != call.model:
         return "model", f"the model changed from {previous.model} to {call.model}", None
-    if (idle := _minutes(previous.at, call.at)) > ttl:
+    if (idle := minutes_between(previous.at, call.at)) > ttl:
         spell = f"{idle:.0f} minutes" if idle < 120 else f"{idle / 60:,.0f} hours"
         why = f"{spell} had passed since the previous call, and the cache is sure to last only {ttl} minutes"
         return "idle", why, None
@@ -143,10 +143,3 @@ def _cause(ledger: Ledger, previous: Call, call: Call, ttl: int, dropped: int) -
     if Origin.RECONSTRUCTED not in (previous.manifest.origin, call.manifest.origin):
         return "provider", "a parameter changed or the provider dropped the entry, since no item differs", None
     return "prefix", "something ahead of the turns changed, such as the system prompt or the tools", None
-
-
-def _minutes(start: str, end: str) -> float:
-    try:
-        return (datetime.fromisoformat(end) - datetime.fromisoformat(start)).total_seconds() / 60
-    except (ValueError, TypeError):  # Not every log has times.
-        return 0

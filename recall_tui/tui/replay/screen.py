@@ -35,11 +35,16 @@ from recall_tui.tui.widgets.window_pane import CHANGE_COLUMNS, WindowPane, chang
 from recall_tui.window import Block, Policy, Window
 
 _MOST_CALLS_PREPARED = 500
+_PROGRESS_EVERY = 100
 _VIEWS = ("what-if", "recorded", "difference")
 
 
 def _need_cells(need: Need) -> list[Cell]:
-    return [plain(str(need.call), MUTED), need.name, plain(need.origin.ref, "$text-accent")]
+    return [
+        plain(str(need.call), MUTED),
+        plain("edit ", "$text-warning") + plain(need.name) if need.is_quote else need.name,
+        plain(need.origin.ref, "$text-accent"),
+    ]
 
 
 class ReplayScreen(MainScreen):
@@ -49,8 +54,9 @@ class ReplayScreen(MainScreen):
         "Both sides are priced alike, at the model's cache prices. Tokens that were not logged are charged to both, "
         "outside the budget, and recorded compactions (C) stay where they were. ! marks a call that broke the cached "
         "prefix.\n\n"
-        '"Names seen" are the paths and identifiers that tool calls took from earlier results. "Out of view" lists '
-        "those that the policy would have hidden at that call, with the ref under which they could be fetched.\n\n"
+        '"Names seen" are the paths and identifiers that tool calls took from earlier results, and "quotes seen" the '
+        'edits whose old text is in view. "Out of view" lists those that the policy would have hidden, with the ref '
+        "that has them. A call that lacks one is charged a re-read: one more call to fetch it.\n\n"
         "A capital letter steps a control the other way."
     )
     BINDINGS = [
@@ -82,9 +88,9 @@ class ReplayScreen(MainScreen):
         self.lines = (TimelineChart(), TimelineChart())
         self.summary = Static(plain("Replaying…", MUTED), id="summary")
         self.missed: Rows[Need] = Rows(
-            (TableColumn("call", 4, right=True), TableColumn("name"), TableColumn("fetch", 10)),
+            (TableColumn("call", 4, right=True), TableColumn("name or quote"), TableColumn("fetch", 10)),
             _need_cells,
-            empty="Every name that a tool call used stays in view.",
+            empty="Every name and quote stays in view.",
         )
         self.breaks: Rows[tuple[int, int]] = Rows(
             (TableColumn("call", 4, right=True), TableColumn("tokens sent uncached")),
@@ -131,7 +137,17 @@ class ReplayScreen(MainScreen):
 
     async def _replay(self, policy: Policy | None, cancel: threading.Event) -> None:
         replay = self.replay = self.replay or await self.in_thread(Replay, self.core, self.session)
-        before, after = await self.in_thread(lambda: (replay.recorded, replay.run(policy, cancel)))
+        loop = asyncio.get_running_loop()
+
+        def show_progress(done: int, total: int) -> None:
+            if not cancel.is_set():
+                self.summary.border_title = f"Replaying call {done:,} of {total:,}"
+
+        def on_progress(done: int, total: int) -> None:
+            if done % _PROGRESS_EVERY == 0 and not cancel.is_set():
+                loop.call_soon_threadsafe(show_progress, done, total)
+
+        before, after = await self.in_thread(lambda: (replay.recorded, replay.run(policy, cancel, on_progress)))
         await self._show_call(keep_place=True)
         top, marks = max(before.peak, after.peak), chart.compaction_marks(replay.snapshot)
         sides = ((before, "recorded", "$foreground 35%"), (after, "what-if", "$primary 80%"))
@@ -144,17 +160,18 @@ class ReplayScreen(MainScreen):
         self.summary.update(summary(before, after), layout=False)
         self.summary.border_title = f"All {len(after.calls)} calls"
         self.summary.border_subtitle = f"modelled · really paid, with output: {money(replay.snapshot.totals.cost)}"
-        self.missed.show(after.missed, 0)
+        self.missed.show(after.out_of_view, 0)
         self.breaks.show(
             [(n, call.tokens - call.cached) for n, call in enumerate(after.calls, 1) if call.broke_cache], 0
         )
-        self.lists.badge("Out of view", len(after.missed))
-        cost = figure(f"×{ratio(after.cost, before.cost):.2f}", "cost")
+        self.lists.badge("Out of view", len(after.out_of_view))
+        cost = figure(f"×{ratio(after.whole_cost, before.cost):.2f}", "cost")
         self.query_one(TopBar).show(
             f"Replay: {self.session.title or self.session.id}",
             incomplete([replay.snapshot.session]),
             cost,
-            figure(percent(after.evidence), "evidence"),
+            figure(percent(after.evidence), "names"),
+            figure(percent(after.quotes), "quotes") if after.quotes_needed else plain(""),
         )
         self.outcome = after
         if len(after.calls) <= _MOST_CALLS_PREPARED:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from textual.content import Content
 
 from recall_tui.analysis.replay import Outcome, ratio
+from recall_tui.analysis.sweep import WANTED_EVIDENCE, WANTED_QUOTES
 from recall_tui.tui.look import MUTED, money, percent, plain, short
 
 
@@ -19,18 +20,21 @@ def summary(before: Outcome, after: Outcome) -> Content:
             "bold $text-success" if value < 0.995 else "bold $text-error" if value > 1.005 else MUTED,
         )
 
+    def seen(needed: int, missed: int, wanted: float) -> tuple[str, str, Content]:
+        value = ratio(needed - missed, needed)
+        style = "bold $text-success" if value >= wanted else "bold $text-error"
+        return f"{needed:,}", f"{needed - missed:,}", plain(percent(value).rjust(7) if needed else "", style)
+
     breaks = [str(sum(call.broke_cache for call in outcome.calls)) for outcome in (before, after)]
-    seen = plain(
-        percent(after.evidence).rjust(7), "bold $text-success" if after.evidence >= 0.97 else "bold $text-error"
-    )
-    with_fetches = after.cost + after.fetch_cost
     rows: tuple[tuple[str, str, str, Content], ...] = (
         ("tokens", short(before.tokens), short(after.tokens), share(after.tokens, before.tokens)),
         ("peak", short(before.peak), short(after.peak), share(after.peak, before.peak)),
         ("prompt cost", dollars(before, before.cost), dollars(after, after.cost), share(after.cost, before.cost)),
-        (" + fetches", "", dollars(after, with_fetches), share(with_fetches, before.cost)),
+        (" + re-reads", "", dollars(after, after.whole_cost), share(after.whole_cost, before.cost)),
+        ("re-reads", "", f"{after.rereads:,}", Content()),
         ("cache breaks", breaks[0], breaks[1], Content()),
-        ("names seen", f"{before.needed:,}", f"{after.needed - len(after.missed):,}", seen),
+        ("names seen", *seen(after.needed, len(after.missed), WANTED_EVIDENCE)),
+        ("quotes seen", *seen(after.quotes_needed, len(after.missed_quotes), WANTED_QUOTES)),
     )
     lines = [plain(f"{'':12}{'recorded':>8}{'what-if':>9}", f"bold {MUTED}")]
     lines += [

@@ -13,12 +13,12 @@ from textual.widget import Widget
 from textual.widgets import Footer, Static
 
 from recall_tui.analysis.replay import CAVEAT, Replay
-from recall_tui.analysis.sweep import POLICIES, WANTED_EVIDENCE, Trial, recommend, sweep
+from recall_tui.analysis.sweep import POLICIES, WANTED_EVIDENCE, WANTED_QUOTES, Trial, recommend, sweep
 from recall_tui.records import Session
 from recall_tui.session.core import Core
 from recall_tui.text import plural
 from recall_tui.tui.jobs import tell
-from recall_tui.tui.look import MUTED, figure, incomplete, percent, plain, short
+from recall_tui.tui.look import MUTED, figure, incomplete, money, percent, plain, short
 from recall_tui.tui.navigation import OpenReplay
 from recall_tui.tui.widgets.rows import Cell, Rows, TableColumn
 from recall_tui.tui.widgets.screen import MainScreen, pane
@@ -27,6 +27,11 @@ from recall_tui.window import Policy
 
 _MARKS = {"recall": ("●", "$primary"), "offload": ("■", "$warning"), "mask": ("▲", "$error")}
 _AXIS = 6
+_FIGURES = {"cost": 5, "dollars": 7, "names": 5, "quotes": 6, "re-reads": 8, "tokens": 6, "peak": 5}
+
+
+def _in_view(trial: Trial) -> float:
+    return min(trial.evidence, trial.quotes)
 
 
 class Scatter(Widget):
@@ -41,11 +46,11 @@ class Scatter(Widget):
         width, height = self.size.width - _AXIS - 1, self.size.height - 1
         if not self.trials or width < 10 or height < 2:
             return plain("Replaying…", MUTED)
-        points = [(1.0, 1.0, "○", MUTED), *((t.cost, t.evidence, *_MARKS[t.policy.strategy]) for t in self.trials)]
+        points = [(1.0, 1.0, "○", MUTED), *((t.cost, _in_view(t), *_MARKS[t.policy.strategy]) for t in self.trials)]
         best = recommend(self.trials)
-        points.append((best.cost, best.evidence, "★", "bold $success"))
+        points.append((best.cost, _in_view(best), "★", "bold $success"))
         if self.selected and self.selected is not best:
-            points.append((self.selected.cost, self.selected.evidence, "◆", "bold $accent"))
+            points.append((self.selected.cost, _in_view(self.selected), "◆", "bold $accent"))
         left, right = min(point[0] for point in points) - 0.02, max(point[0] for point in points) + 0.02
         floor = min(0.95, *(point[1] for point in points))
         grid = [[plain(" ")] * width for _ in range(height)]
@@ -59,14 +64,15 @@ class Scatter(Widget):
         lines = [
             plain(f"{labels.get(y, ''):>{_AXIS - 1}} │", MUTED) + Content().join(row) for y, row in enumerate(grid)
         ]
-        axis = " cost, with fetches ".center(width - 12, "─")
+        axis = " cost, with re-reads ".center(width - 12, "─")
         return Content("\n").join([*lines, plain(f"{'':{_AXIS}}└×{left:.2f} {axis} ×{right:.2f}", MUTED)])
 
 
 class SweepScreen(MainScreen):
     ABOUT = (
         "Each mark is a policy: further left is cheaper, and higher keeps more of what the agent went on to use. "
-        f"★ is the cheapest with at least {WANTED_EVIDENCE:.0%} of the evidence in view. {CAVEAT}"
+        f"★ is the cheapest with at least {WANTED_EVIDENCE:.0%} of the names and {WANTED_QUOTES:.0%} of the quotes in "
+        f"view. {CAVEAT}"
     )
     BINDINGS = [
         Binding("escape", "app.pop_screen", "Back"),
@@ -80,18 +86,18 @@ class SweepScreen(MainScreen):
         self._sessions, self._use = sessions, use
         self._cancel = threading.Event()
         self.scatter = Scatter()
-        figures = (TableColumn(name, 8, right=True) for name in ("cost", "evidence", "tokens", "peak"))
+        figures = (TableColumn(name, width, right=True) for name, width in _FIGURES.items())
         settings = (
             TableColumn("strategy", 8),
             TableColumn("budget", 6, right=True),
-            TableColumn("threshold", 9, right=True),
-            TableColumn("level", 8),
+            TableColumn("over", 5, right=True),
+            TableColumn("level", 7),
         )
         self.rows: Rows[Trial] = Rows((TableColumn(width=1), *settings, *figures), self._cells, id="trials")
 
     def compose(self) -> ComposeResult:
         yield TopBar("Sweep")
-        yield pane(self.scatter, "Evidence against cost")
+        yield pane(self.scatter, "Names or quotes in view, whichever is lower, against cost")
         yield pane(self.rows, "Policies")
         yield Static(CAVEAT, classes="caveat")
         yield Footer(compact=True)
@@ -105,7 +111,7 @@ class SweepScreen(MainScreen):
 
     async def _sweep(self) -> None:
         replays = [await self.in_thread(Replay, self.core, session) for session in self._sessions]
-        coming = sweep(replays, self._cancel)
+        coming = sweep(replays, self._cancel, keep=self.core.policy().keep)
         trials: list[Trial] = []
         while trial := await self.in_thread(lambda: next(coming, None)):
             trials = sorted([*trials, trial], key=lambda each: each.cost)
@@ -124,7 +130,10 @@ class SweepScreen(MainScreen):
             short(trial.policy.budget),
             *(("", "") if trial.policy.strategy == "mask" else (short(trial.policy.threshold), trial.policy.level)),
             f"×{trial.cost:.2f}",
-            f"{trial.evidence:.1%}",
+            money(trial.dollars),
+            percent(trial.evidence),
+            percent(trial.quotes),
+            f"{trial.rereads:,}",
             f"×{trial.tokens:.2f}",
             short(trial.peak),
         ]

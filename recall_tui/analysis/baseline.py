@@ -1,0 +1,128 @@
+"""What is true of each recorded call under any policy: its fixed tokens, its needs, and the state of its cache."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from recall_tui.analysis.evidence import Evidence, Need
+from recall_tui.analysis.inspection import Snapshot
+from recall_tui.analysis.prompt import Prompt
+from recall_tui.pricing import Rates
+from recall_tui.records import Call, Form, Kind, Usage
+from recall_tui.records.manifest import Holds, Run
+from recall_tui.session.log import SessionLog
+from recall_tui.session.recorded import blocks_of
+from recall_tui.text import minutes_between
+from recall_tui.window import Block
+from recall_tui.wire.caching import rules_for
+from recall_tui.wire.neutral import CacheRules
+
+_SET_UP = (Kind.SYSTEM_PROMPT, Kind.TOOL_SCHEMAS)
+# Whether another agent sent these, and in what form, is not always in its log. Every policy is charged for them alike.
+_FIXED_KINDS = frozenset({Kind.REASONING, Kind.ATTACHMENT, *_SET_UP})
+# For a model without a price, ratios use the usual shape of cache prices.
+_USUAL_RATES = Rates(*(((-1, rate),) for rate in (1.0, 5.0, 0.1, 1.25, 2.0)))
+_UNPROMISED_MINUTES = 5
+
+
+def messages_among(blocks: Iterable[Block]) -> list[Block]:
+    return [
+        block
+        for block in blocks
+        if (block.turn.kind not in _FIXED_KINDS if block.turn else block.kind not in ("system", "tools", "title"))
+    ]
+
+
+@dataclass(frozen=True, slots=True)
+class CacheState:
+    rules: CacheRules
+    used: bool  # False if the session reports usage and never cached anything.
+    long: bool  # It pays for the longer lifetime.
+    lifetime: float
+    clock: float  # In minutes, less any pause that the real cache outlasted.
+    cold: bool  # Nothing that this session wrote can be read.
+
+
+@dataclass(frozen=True, slots=True)
+class Given:
+    call: Call
+    fixed: int  # The tokens that no policy can touch.
+    scale: float  # Below 1 if the provider counted less than its blocks were estimated at.
+    needs: list[Need]
+    cache: CacheState
+    rates: Rates | None
+
+    def price(self, tokens: int, cached: int, output: int = 0) -> float:
+        """Price a prompt whose uncached part is written to the cache as the real call's was."""
+        rest = tokens - cached
+        written = Usage(0, cached, rest, output, rest if self.cache.long else 0)
+        return (self.rates or _USUAL_RATES).cost(written if self.cache.used else Usage(tokens, 0, 0, output))
+
+
+class Baseline:
+    def __init__(self, log: SessionLog, snapshot: Snapshot) -> None:
+        self._log, self._snapshot = log, snapshot
+        self._sizes = log.sizes()
+        self.ratio = self._sizes.ratio if self._sizes.by_seq else _own_ratio(snapshot.calls)
+        turns = blocks_of(log, Run(Holds.TURNS, 1, len(snapshot.turns)))
+        self._messages = [None if block.turn and block.turn.kind in _FIXED_KINDS else block for block in turns]
+
+    def size(self, block: Block) -> int:
+        """Return a block's size in the provider's tokens."""
+        counted = self._sizes.by_seq.get(block.turn.seq) if block.turn and block.form is Form.INLINE else None
+        return round(block.body_tokens * self.ratio) if counted is None else counted
+
+    def messages(self, call: Call) -> list[Block]:
+        """List the blocks that a call really had, less those that are fixed."""
+        blocks: list[Block] = []
+        for run in call.manifest.runs:
+            if run.holds == Holds.TURNS:
+                blocks += filter(None, self._messages[run.first - 1 : run.last])
+            else:
+                blocks += messages_among(blocks_of(self._log, run))
+        return blocks
+
+    def given(self) -> Iterator[Given]:
+        snapshot = self._snapshot
+        evidence = Evidence(self._log, snapshot)
+        usages = [call.usage for call in snapshot.calls if call.usage]
+        used = not usages or any(usage.cache_read or usage.cache_write for usage in usages)
+        previous: Given | None = None
+        prompt = Prompt(self.size)
+        for call, size in zip(snapshot.calls, snapshot.sizes, strict=True):
+            prompt.become(self.messages(call))
+            fixed, scale = max(size - prompt.tokens, 0), size / prompt.tokens if prompt.tokens > size else 1
+            cache = self._cache_state(call, fixed, previous, used)
+            previous = Given(
+                call, fixed, scale, evidence.needs(call, prompt.blocks), cache, snapshot.catalog.rates_of(call)
+            )
+            yield previous
+
+    def _cache_state(self, call: Call, fixed: int, previous: Given | None, used: bool) -> CacheState:
+        rules, usage = rules_for(call.model), call.usage
+        long = bool(usage.cache_write_1h if usage and usage.cache_write else previous and previous.cache.long)
+        lifetime = (rules.long_minutes if long else rules.minutes) or _UNPROMISED_MINUTES
+        if previous is None:
+            return CacheState(rules, used, long, lifetime, 0, cold=True)
+        before = previous.call
+        idle = max(minutes_between(before.at, call.at), 0)
+        expired = idle > previous.cache.lifetime
+        # A lifetime is only the least that is promised, so what the provider reported comes first.
+        outlasted = usage and before.usage and usage.cache_read > 0.9 * min(usage.prompt, before.usage.prompt)
+        lost = not outlasted and (expired or call.model != before.model or self._set_up_changed(before, call))
+        was_cold = usage and usage.cache_read < fixed / 2
+        clock = previous.cache.clock + (0 if expired else idle)
+        return CacheState(rules, used, long, lifetime, clock, cold=bool(lost or was_cold or not used))
+
+    def _set_up_changed(self, before: Call, call: Call) -> bool:
+        change = call.manifest.change_from(before.manifest)
+        changed = (seq for (holds, seq), times in change.items() if times and holds == Holds.TURNS)
+        return any(self._snapshot.turns[seq - 1].kind in _SET_UP for seq in changed)
+
+
+def _own_ratio(calls: Iterable[Call]) -> float:
+    """Find the provider's tokens for each of ours from the largest window that we sent, where framing matters least."""
+    counts = [(call.manifest.tokens, call.usage.prompt) for call in calls if call.usage and call.manifest.tokens]
+    ours, theirs = max(counts, default=(1, 1))
+    return theirs / ours or 1
