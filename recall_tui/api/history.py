@@ -131,5 +131,5 @@ class HistoryCalls(MemoryCalls):
 def _side(outcome: Outcome) -> ReplaySide:
     told = outcome.as_json()
     breaks, by_call = tuple(told["cache_breaks"]), tuple(told["tokens_by_call"])
-    costs, quotes = (told["cost"], told["fetch_cost"]), (outcome.quotes, outcome.quotes_needed, outcome.rereads)
-    return ReplaySide(outcome.tokens, outcome.peak, *costs, outcome.evidence, breaks, by_call, *quotes)
+    figures = {name: told[name] for name in ("cost", "fetch_cost", "evidence", "quotes", "quotes_needed", "rereads")}
+    return ReplaySide(outcome.tokens, outcome.peak, cache_breaks=breaks, tokens_by_call=by_call, **figures)
