@@ -78,7 +78,7 @@ async def test_a_conversation_with_a_permission(chat, provider, tmp_path):
         await answer(pilot, "Allow write_file?", "y")
         await idle(pilot)
         await shows(pilot, "It is done [/x].")
-        assert "▸ write_file a" in screen_text(pilot) and "/ 64,000 tokens" in screen_text(pilot)
+        assert "▸ write_file a" in screen_text(pilot) and "/ 60,000 tokens" in screen_text(pilot)
         await pilot.click("Fold")
         await shows(pilot, "Created a.")
         pilot.app.screen.shell.prompt.focus()
