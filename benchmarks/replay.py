@@ -1,9 +1,12 @@
-"""The default policy beside three baselines, and how soon the Replay screen redraws on 200 calls."""
+"""The default policy beside three baselines, how soon the Replay screen redraws, and how long 5,000 calls take."""
 
 from __future__ import annotations
 
 import asyncio
+import os
 import statistics
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Sequence
@@ -35,11 +38,34 @@ def run(logs: Sequence[Path] = ()) -> dict[str, Any]:
         result: dict[str, Any] = {"calls": len(recorded.calls), "names_needed": recorded.needed}
         for name, policy in POLICIES.items():
             outcome = sum((replay.run(policy) for replay in replays), Outcome())
-            figures = {"tokens": ratio(outcome.tokens, recorded.tokens), "cost": ratio(outcome.cost, recorded.cost)}
-            result[name] = {key: round(value, 3) for key, value in (figures | {"evidence": outcome.evidence}).items()}
+            figures = {
+                "tokens": ratio(outcome.tokens, recorded.tokens),
+                "cost": ratio(outcome.whole_cost, recorded.cost),
+            }
+            figures |= {"names": outcome.evidence, "quotes": outcome.quotes, "rereads": outcome.rereads}
+            result[name] = {key: round(value, 3) for key, value in figures.items()}
         sessions = [import_log(core.store, write_log(Path(scratch, "long.jsonl"), calls=200)).sessions[0]]
         sessions += [max((replay.snapshot.session for replay in replays), key=lambda s: s.calls)] * bool(logs)
-        return result | {"redraws": [{"calls": s.calls, **asyncio.run(_redraws(core, s))} for s in sessions]}
+        result["redraws"] = [{"calls": s.calls, **asyncio.run(_redraws(core, s))} for s in sessions]
+    return result | {"long_session": long_session()}
+
+
+def long_session(calls: int = 5_000) -> dict[str, Any]:
+    """Time the command on an imported log. The first run also counts its tokens and profiles its large results."""
+    with tempfile.TemporaryDirectory() as scratch:
+        log = write_log(Path(scratch, "long.jsonl"), calls=calls)
+        with Core(load_settings(scratch)) as core:
+            session = import_log(core.store, log, count_tokens=False).sessions[0]
+        command = [sys.executable, "-m", "recall_tui", "--store", scratch, "replay", session.id, "--json"]
+        return {"calls": calls, "first": _seconds(command), "again": _seconds(command)}
+
+
+def _seconds(command: list[str]) -> dict[str, float]:
+    before = os.times()
+    subprocess.run(command, check=True, capture_output=True)
+    after = os.times()
+    cpu = after.children_user + after.children_system - before.children_user - before.children_system
+    return {"cpu_s": round(cpu, 1), "wall_s": round(after.elapsed - before.elapsed, 1)}
 
 
 async def _redraws(core: Core, session: Any) -> dict[str, int]:

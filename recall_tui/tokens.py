@@ -34,6 +34,7 @@ _SPLIT_PATTERN = (
 _PIECE_CHARS = 32_000
 # Places where the tokenizer's own pattern always splits, so cutting there leaves the count exact.
 _SAFE_CUT = re.compile(r"(?<=\S)(?= )|(?<=\n)(?=[^\s/])|(?<=[^\W_])(?=[\n,\"+/.:，。])")
+_END_CHARS = 60
 _DIGIT_GROUP = re.compile("[0-9]{1,3}")
 _loading = threading.Lock()
 
@@ -41,6 +42,15 @@ _loading = threading.Lock()
 def count(text: str) -> int:
     """The number of tokens in `text`. Special tokens such as <|endoftext|> count as ordinary text."""
     return sum(map(_count_piece, _pieces(text)))
+
+
+def count_around(before: str, text: str, size: int, after: str) -> int:
+    """Count `before + text + after`, where `text` is known to have `size` tokens, by counting only its ends."""
+    first, last = _SAFE_CUT.search(text, _END_CHARS), _SAFE_CUT.search(text, max(len(text) - _END_CHARS, 0))
+    if not (first and last and len(text) > 8 * _END_CHARS and first.start() < last.start()):
+        return count(before + text + after)
+    start, end = text[: first.start()], text[last.start() :]
+    return size + count(before + start) - count(start) + count(end + after) - count(end)
 
 
 def head(text: str, limit: int) -> str:

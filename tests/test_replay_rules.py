@@ -1,8 +1,10 @@
 import json
+import random
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from recall_tui import tokens
 from recall_tui.analysis.quotes import quotes_in
 from recall_tui.analysis.replay import Replay
 from recall_tui.analysis.sweep import Trial, recommend
@@ -127,3 +129,10 @@ def test_the_commands_report_quotes_and_a_saved_sweep_keeps_keep(cli, tmp_path):
     best = json.loads(cli("sweep", log, "--save", "--json").stdout)["recommended"]
     assert best["policy"] == load_settings().policy and best["policy"]["keep"] == 4_000
     assert best["quotes"] == 1 and best["cost"] > 0
+
+
+def test_counting_only_the_ends_of_a_text_is_exact():
+    chance, parts = random.Random(1), ["\n", "\n\n", " ", "  ", "/", "word", "It's", "123", ".", '"', "日本", "\t", "}"]
+    for _ in range(300):
+        text = "".join(chance.choices(parts, k=400))
+        assert tokens.count_around("## a\n", text, tokens.count(text), "\n\n") == tokens.count(f"## a\n{text}\n\n")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import sys
 from dataclasses import replace
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 
 _LISTED_MISSES = 15
 _MANY_CALLS = 1_000
+_GC_THRESHOLD = 200_000
 
 
 def replay(
@@ -150,6 +152,7 @@ def _dollars(cost: float | None) -> str | None:
 def _replay_of(core: Core, name: str) -> Replay:
     from recall_tui.analysis.replay import Replay
 
+    gc.set_threshold(_GC_THRESHOLD)  # A replay makes many objects that last, and looking through them is slow.
     played = Replay(core, find_session(core, name))
     if not played.snapshot.calls:
         raise RecallError(f"{name} has no model calls to replay. `recall-tui window` shows its briefing.")

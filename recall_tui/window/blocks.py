@@ -45,9 +45,12 @@ class Block:
 
     @classmethod
     def of(cls, kind: str, form: Form, reason: str, heading: str, text: str, turn: LogTurn | None = None) -> Block:
-        text = well_formed(text)
-        own = turn.tokens if turn and form is Form.INLINE else tokens.count(text)
-        return cls(kind, form, reason, heading, text, tokens.count(render(heading, text)), own, turn)
+        clean = well_formed(text)
+        own = turn.tokens if turn and form is Form.INLINE else tokens.count(clean)
+        rendered = render(heading, clean)
+        is_unchanged = rendered == f"{heading}\n{text}\n\n"
+        size = tokens.count_around(f"{heading}\n", text, own, "\n\n") if is_unchanged else tokens.count(rendered)
+        return cls(kind, form, reason, heading, clean, size, own, turn)
 
     @property
     def text(self) -> str:

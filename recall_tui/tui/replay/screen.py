@@ -159,12 +159,13 @@ class ReplayScreen(MainScreen):
             line.show(bars, top, short(top), name)
         self.summary.update(summary(before, after), layout=False)
         self.summary.border_title = f"All {len(after.calls)} calls"
-        self.summary.border_subtitle = f"modelled · really paid, with output: {money(replay.snapshot.totals.cost)}"
+        self.summary.border_subtitle = f"modelled · paid in all: {money(replay.snapshot.totals.cost)}"
         self.missed.show(after.out_of_view, 0)
         self.breaks.show(
             [(n, call.tokens - call.cached) for n, call in enumerate(after.calls, 1) if call.broke_cache], 0
         )
         self.lists.badge("Out of view", len(after.out_of_view))
+        self.lists.badge("Cache breaks", len(self.breaks.items))
         cost = figure(f"×{ratio(after.whole_cost, before.cost):.2f}", "cost")
         self.query_one(TopBar).show(
             f"Replay: {self.session.title or self.session.id}",

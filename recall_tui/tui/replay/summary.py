@@ -6,6 +6,7 @@ from textual.content import Content
 
 from recall_tui.analysis.replay import Outcome, ratio
 from recall_tui.analysis.sweep import WANTED_EVIDENCE, WANTED_QUOTES
+from recall_tui.text import plural
 from recall_tui.tui.look import MUTED, money, percent, plain, short
 
 
@@ -25,20 +26,22 @@ def summary(before: Outcome, after: Outcome) -> Content:
         style = "bold $text-success" if value >= wanted else "bold $text-error"
         return f"{needed:,}", f"{needed - missed:,}", plain(percent(value).rjust(7) if needed else "", style)
 
-    breaks = [str(sum(call.broke_cache for call in outcome.calls)) for outcome in (before, after)]
     rows: tuple[tuple[str, str, str, Content], ...] = (
         ("tokens", short(before.tokens), short(after.tokens), share(after.tokens, before.tokens)),
         ("peak", short(before.peak), short(after.peak), share(after.peak, before.peak)),
         ("prompt cost", dollars(before, before.cost), dollars(after, after.cost), share(after.cost, before.cost)),
-        (" + re-reads", "", dollars(after, after.whole_cost), share(after.whole_cost, before.cost)),
-        ("re-reads", "", f"{after.rereads:,}", Content()),
-        ("cache breaks", breaks[0], breaks[1], Content()),
+        (
+            f" + {plural(after.rereads, 're-read')}",
+            "",
+            dollars(after, after.whole_cost),
+            share(after.whole_cost, before.cost),
+        ),
         ("names seen", *seen(after.needed, len(after.missed), WANTED_EVIDENCE)),
         ("quotes seen", *seen(after.quotes_needed, len(after.missed_quotes), WANTED_QUOTES)),
     )
     lines = [plain(f"{'':12}{'recorded':>8}{'what-if':>9}", f"bold {MUTED}")]
     lines += [
-        plain(f"{name:12}", MUTED) + plain(f"{old:>8}") + plain(f"{new:>9}", "bold") + end
+        plain(name, MUTED) + plain(old.rjust(20 - len(name))) + plain(f"{new:>9}", "bold") + end
         for name, old, new, end in rows
     ]
     return Content("\n").join(lines)
