@@ -29,8 +29,10 @@ from recall_tui.session import actions, refs, state, working_state
 from recall_tui.session.agent_recorder import AgentRecorder
 from recall_tui.session.recorder import prepare
 from recall_tui.session.search import search_turns
+from recall_tui.session.threads import Threads
 from recall_tui.store.content import Content
 from recall_tui.tools import extract, offering
+from recall_tui.tools.tool import ToolResult
 from recall_tui.window.messages import to_messages
 from recall_tui.wire import ENCODERS
 
@@ -49,6 +51,7 @@ class ResumedAgent:
         """The `Client` that made it."""
         self.agent_id = recorder.session.id
         self._recorder = recorder
+        self._threads = Threads(recorder)
         self._released = False
         self._turn_taking = threading.RLock()
         if self.lease_held:
@@ -62,8 +65,8 @@ class ResumedAgent:
 
     def acquire(self) -> bool:
         """Try once to take the lease."""
-        with self._use() as recorder:
-            if not self.lease_held and recorder.lease.acquire():
+        with self._use():
+            if not self.lease_held and self._recorder.lease.acquire():
                 self._take_over()
             return self.lease_held
 
@@ -105,6 +108,7 @@ class ResumedAgent:
                 if call is None or kind != Kind.TOOL_RESULT:
                     raise RecallError(f"{tool_call_id!r} must be the id of a recorded tool call, on a tool turn.")
             return self._append(
+                recorder,
                 Draft(
                     role,
                     kind,
@@ -114,7 +118,7 @@ class ResumedAgent:
                     pair=call.seq if call else 0,
                     message_id=checks.optional_text(message_id, "message_id", 256),
                     brief=checks.optional_text(brief, "brief", 4096),
-                )
+                ),
             )
 
     def record_tool_call(self, name: str, arguments: Any, tool_call_id: str, *, message_id: str | None = None) -> Turn:
@@ -127,8 +131,8 @@ class ResumedAgent:
             checks.text(tool_call_id, "tool_call_id", 256),
             message_id=checks.optional_text(message_id, "message_id", 256),
         )
-        with self._use():
-            return self._append(draft)
+        with self._use() as recorder:
+            return self._append(recorder, draft)
 
     def recent_turns(self, limit: int | None = None) -> list[Turn]:
         """The newest turns, oldest first."""
@@ -179,11 +183,14 @@ class ResumedAgent:
 
     def call_tool(self, name: str, arguments: Mapping[str, Any] | str) -> str:
         """Run one of `tools()`. The text is for the model, also when it reports an error."""
+        return self._tool_result(name, arguments).text
+
+    def _tool_result(self, name: str, arguments: Mapping[str, Any] | str) -> ToolResult:
         with self._use() as recorder:
             with suppress(RecallError):  # A store that cannot be written can still be read.
                 recorder.keep_recipes()
             outputs = refs.ModelOutputs(recorder.core, recorder.session)
-            return offering.call(outputs, name, arguments, offering.page_limit(recorder.policy)).text
+            return offering.call(outputs, name, arguments, offering.page_limit(recorder.policy))
 
     def update_working_state(self, **fields: Any) -> WorkingState:
         with self._use() as recorder:
@@ -247,14 +254,14 @@ class ResumedAgent:
         with self._turn_taking:
             if self._released:
                 raise RecallError(f"Agent {self.agent_id!r} was released. Resume it again.", code="closed")
-            yield self._recorder
+            with self._threads.use() as recorder:
+                yield recorder
 
     def _take_over(self) -> None:
         actions.take_over(self._recorder)
         self.context = resume_context(self._recorder, self._recorder.brief())
 
-    def _append(self, draft: Draft) -> Turn:
-        recorder = self._recorder
+    def _append(self, recorder: AgentRecorder, draft: Draft) -> Turn:
         prepared = prepare(draft, recorder.policy.threshold, messages_too=True)
         if draft.message_id:
             with recorder.batch():  # Which checks the lease.

@@ -3,51 +3,81 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import replace
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
-from langchain_core.tools import BaseTool, StructuredTool
+from langchain_core.messages import BaseMessage
+from langchain_core.runnables import ensure_config
+from langchain_core.tools import BaseTool, StructuredTool, ToolException
 from langchain_core.utils.function_calling import convert_to_openai_tool
+from langgraph.constants import CONFIG_KEY_CHECKPOINTER
 
 from recall_tui.api.agent import ResumedAgent
-from recall_tui.integrations.langchain_messages import Bridge
+from recall_tui.errors import RecallError
+from recall_tui.integrations.langchain_log import GraphLog, Step, by_id
+from recall_tui.integrations.langchain_messages import window_messages
 from recall_tui.records import Preamble
+from recall_tui.session.agent_recorder import AgentRecorder
 from recall_tui.text import compact_json
 from recall_tui.tools import extract
 from recall_tui.tools.tool import Tool
+from recall_tui.window import Form
 
-__all__ = ["RecallMiddleware", "extraction_tools", "post_model_hook", "pre_model_hook"]
+__all__ = ["RecallMiddleware", "extraction_tools", "in_thread", "post_model_hook", "pre_model_hook"]
 
 Hook = Callable[[Any], dict[str, Any]]
 
+_chosen_thread: ContextVar[str | None] = ContextVar("recall_thread", default=None)
+
+
+@contextmanager
+def in_thread(agent: ResumedAgent, thread_id: object) -> Iterator[ResumedAgent]:
+    """Make calls on an agent act on one thread, outside a graph's run."""
+    _follow_threads(agent)
+    before = _chosen_thread.set(_named(thread_id))
+    try:
+        yield agent
+    finally:
+        _chosen_thread.reset(before)
+
 
 def extraction_tools(agent: ResumedAgent) -> list[BaseTool]:
+    _follow_threads(agent)
+
     def adapt(tool: Tool) -> BaseTool:
         def run(**arguments: Any) -> str:
-            return agent.call_tool(tool.name, arguments)
+            result = agent._tool_result(tool.name, arguments)
+            if result.error:
+                raise ToolException(result.text)
+            return result.text
 
-        return StructuredTool(name=tool.name, description=tool.description, args_schema=tool.parameters, func=run)
+        return StructuredTool(
+            name=tool.name, description=tool.description, args_schema=tool.parameters, func=run, handle_tool_error=True
+        )
 
     return [adapt(tool) for tool in extract.TOOLS]
 
 
 def pre_model_hook(agent: ResumedAgent) -> Hook:
     """Records the graph's new messages, and gives the model the briefing in their place."""
-    bridge = Bridge(agent)
+    _follow_threads(agent)
 
     def brief(state: Any) -> dict[str, Any]:
-        return {"llm_input_messages": bridge.briefing(_messages(state))}
+        return {"llm_input_messages": _briefing(agent, _messages(state))}
 
     return brief
 
 
 def post_model_hook(agent: ResumedAgent) -> Hook:
     """Records a reply at once. Without it, a run's last reply is recorded only when the graph next sees it."""
-    bridge = Bridge(agent)
+    _follow_threads(agent)
 
     def record(state: Any) -> dict[str, Any]:
-        bridge.record(_messages(state))
+        _record_reply(agent, state)
         return {}
 
     return record
@@ -58,7 +88,7 @@ class RecallMiddleware(AgentMiddleware):
 
     def __init__(self, agent: ResumedAgent) -> None:
         self.tools = extraction_tools(agent)
-        self._bridge = Bridge(agent)
+        self._agent = agent
 
     def wrap_model_call(self, request: ModelRequest, handler: Callable[[ModelRequest], ModelResponse]) -> ModelResponse:
         return handler(self._briefed(request))
@@ -69,13 +99,69 @@ class RecallMiddleware(AgentMiddleware):
         return await handler(await asyncio.to_thread(self._briefed, request))
 
     def after_model(self, state: Any, runtime: Any) -> None:
-        self._bridge.record(state["messages"])
+        _record_reply(self._agent, state)
 
     def _briefed(self, request: ModelRequest) -> ModelRequest:
         system = request.system_message.text if request.system_message else ""
-        tools = compact_json([convert_to_openai_tool(tool) for tool in request.tools])
-        messages: Any = self._bridge.briefing(request.messages, Preamble(system, tools))
+        # A dict is already in a provider's terms, and may be one of its built-in tools, which have no schema.
+        tools = compact_json(
+            [tool if isinstance(tool, dict) else convert_to_openai_tool(tool) for tool in request.tools]
+        )
+        messages: Any = _briefing(self._agent, request.messages, Preamble(system, tools))
         return request.override(messages=messages)
+
+
+def _briefing(agent: ResumedAgent, given: Sequence[Any], preamble: Preamble | None = None) -> list[BaseMessage]:
+    originals = by_id(given)
+    with _conversation(agent) as recorder:
+        GraphLog(recorder).follow(originals, _step())
+        if preamble:
+            recorder.note(preamble)
+        else:
+            recorder.withdraw(Preamble)
+        window = recorder.window()
+        if any(block.kind in ("system", "tools") and block.form is not Form.INLINE for block in window.blocks):
+            raise RecallError("The system prompt and the tools do not fit the budget. Raise token_budget.")
+        recorder.begin_call(window)
+    turns_only = replace(window, blocks=tuple(block for block in window.blocks if block.kind != "system"))
+    return list(window_messages(turns_only, originals))
+
+
+def _record_reply(agent: ResumedAgent, state: Any) -> None:
+    with _conversation(agent) as recorder:
+        GraphLog(recorder).add_reply(by_id(_messages(state)), _step())
+
+
+@contextmanager
+def _conversation(agent: ResumedAgent) -> Iterator[AgentRecorder]:
+    with agent._use():
+        if (thread := _current_thread()) is not None:
+            agent._threads.claim(thread)
+    with agent._use() as recorder:
+        yield recorder
+
+
+def _follow_threads(agent: ResumedAgent) -> None:
+    agent._threads.current = _current_thread
+
+
+def _current_thread() -> str | None:
+    """Name the thread of the graph that is running, "" if it has none, or None outside any graph."""
+    config = ensure_config()
+    if named := _named(config["configurable"].get("thread_id")):
+        return named
+    chosen = _chosen_thread.get()
+    return "" if chosen is None and "langgraph_step" in config["metadata"] else chosen
+
+
+def _named(thread_id: object) -> str:
+    return "" if thread_id is None else str(thread_id)  # As checkpointers do, for a UUID or a number.
+
+
+def _step() -> Step:
+    config = ensure_config()
+    checkpointer = config["configurable"].get(CONFIG_KEY_CHECKPOINTER)
+    return Step(config["metadata"].get("langgraph_step", 0), checkpointed=checkpointer is not None)
 
 
 def _messages(state: Any) -> Any:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+from recall_tui.records.log import LogTurn
+from recall_tui.records.manifest import Holds, as_runs
 from recall_tui.records.record import Record
 
 
@@ -77,6 +79,33 @@ class OfferedRecipes(Record):
     @classmethod
     def from_stored(cls, key: str, data: Any) -> Self:
         return cls(key, tuple(data))
+
+
+@dataclass(frozen=True)
+class Thread(Record):
+    """The conversation of a graph that a session holds."""
+
+    KIND = "thread"
+    id: str  # "" for the runs that name none.
+    session: str  # So that a fork, which copies this record, is free for any thread.
+
+
+@dataclass(frozen=True)
+class Removed(Record):
+    """All the turns that the program has taken out of the context. Earlier calls still show them."""
+
+    KIND = "removed"
+    runs: tuple[list[int], ...] = ()  # Each is a first and a last turn.
+    outputs: int = 0  # How many of those turns are outputs.
+
+    @property
+    def turns(self) -> frozenset[int]:
+        return frozenset(seq for first, last in self.runs for seq in range(first, last + 1))
+
+    def including(self, more: Sequence[LogTurn]) -> Removed:
+        runs = as_runs((Holds.TURNS, seq) for seq in sorted(self.turns | {turn.seq for turn in more}))
+        outputs = self.outputs + sum(1 for turn in more if turn.output_ref)
+        return Removed(tuple([run.first, run.last] for run in runs), outputs)
 
 
 @dataclass(frozen=True)

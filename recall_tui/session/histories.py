@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 
-from recall_tui.records import Flag, GivenDescriptor, Kind, LogTurn, OfferedRecipes, Session, StoredOutput
+from recall_tui.records import Flag, GivenDescriptor, Kind, LogTurn, OfferedRecipes, Removed, Session, StoredOutput
 from recall_tui.records.log import PROXIED
 from recall_tui.session.state import briefing_title, notes_at
 from recall_tui.store import Store
@@ -21,8 +22,11 @@ class StoredHistory(History):
     def __init__(self, store: Store, session: Session, contents: Contents, last: int, point: int) -> None:
         self.contents, self.point = contents, point
         self._store, self._session, self._key, self._last = store, session, session.key, last
-        self.size = last - self._outside()
-        self.notes = notes_at(store, session, point)
+        removed = store.records.latest(session.key, Removed, point=point) or Removed()
+        self._removed = removed.turns
+        self.size = last - self._outside() - len(self._removed)
+        notes = notes_at(store, session, point)
+        self.notes = replace(notes, output_count=notes.output_count - removed.outputs)
         # What a preview supposes to follow the log.
         self.supposed_turns: Sequence[LogTurn] = ()
         self.supposed_outputs: Sequence[StoredOutput] = ()
@@ -34,27 +38,33 @@ class StoredHistory(History):
         return sum(bool(turn.flags & Flag.OUTSIDE) for turn in self._store.turns.between(self._key, 1, self._last))
 
     def newest_first(self) -> Iterator[LogTurn]:
-        return itertools.chain(reversed(self.supposed_turns), self._store.turns.newest_first(self._key, self._last))
+        return itertools.chain(reversed(self.supposed_turns), self._stored())
 
     def requests(self) -> Iterator[LogTurn]:
         yield from (turn for turn in reversed(self.supposed_turns) if turn.is_request)
-        yield from self._store.turns.newest_first(self._key, self._last, requests_only=True)
+        yield from self._stored(requests_only=True)
+
+    def _stored(self, *, requests_only: bool = False) -> Iterator[LogTurn]:
+        turns = self._store.turns.newest_first(self._key, self._last, requests_only=requests_only)
+        return (turn for turn in turns if turn.seq not in self._removed)
 
     def turn(self, seq: int) -> LogTurn | None:
         if seq > self._last:
             return next((turn for turn in self.supposed_turns if turn.seq == seq), None)
         turn = self._store.turns.get(self._key, seq)
-        return None if turn is None or turn.flags & Flag.OUTSIDE else turn
+        return None if turn is None or turn.flags & Flag.OUTSIDE or seq in self._removed else turn
 
     def holds(self, seq: int) -> bool:
-        return seq > self._session.forked_at or super().holds(seq)
+        return seq not in self._removed and (seq > self._session.forked_at or super().holds(seq))
 
     def result_of(self, call: LogTurn) -> LogTurn | None:
         result = self._store.turns.result_of(self._key, call.seq)
         return self.turn(result.seq) if result else None
 
     def outputs(self) -> Iterator[StoredOutput]:
-        return itertools.chain(reversed(self.supposed_outputs), self._store.outputs.newest_first(self._key, self.point))
+        yield from reversed(self.supposed_outputs)
+        stored = self._store.outputs.newest_first(self._key, self.point)
+        yield from (output for output in stored if output.turn_seq not in self._removed)
 
     def given_descriptor(self, turn: LogTurn, size: str) -> GivenDescriptor | None:
         if self._session.format == PROXIED:  # It is recorded just after its turn.

@@ -17,11 +17,12 @@ from recall_tui.errors import RecallError
 from recall_tui.offload import Source
 from recall_tui.offload.recipe import SavedRecipe
 from recall_tui.query import Mode, Query
-from recall_tui.records import LoggedQuery, OfferedRecipes, Output, Session, StoredOutput
+from recall_tui.records import LoggedQuery, OfferedRecipes, Output, Removed, Session, StoredOutput
 from recall_tui.session.core import Core
 from recall_tui.session.counting import count_those_with_output
 from recall_tui.session.query_results import gather
 from recall_tui.session.request_bodies import request_body
+from recall_tui.session.state import thread_of
 from recall_tui.store.queries import NO_SESSION
 from recall_tui.text import decode, one_line, to_bytes
 from recall_tui.window import sections
@@ -187,7 +188,23 @@ class ModelOutputs:
         if folder == str(self._core.files.directory) and (digest := _DIGEST.match(name)):
             owners = self._core.store.outputs.with_digest(digest[0])
             for key, found in sorted(owners, key=lambda owner: not self._session or owner[0] != self._session.key):
-                return resolve(self._core, f"{self._core.store.sessions.current(key).id}/{found}")
+                return self._readable(f"{self._core.store.sessions.current(key).id}/{found}")
         if ref.startswith(("/", ".", "~")):
             raise RecallError(f"{one_line(ref, 80)} is not a stored output. Give the ref from its descriptor.")
+        return self._readable(ref)
+
+    def _readable(self, ref: str) -> Target:
+        """Resolve a ref, but keep a graph's model from other threads and from the messages that were removed."""
+        store = self._core.store
+        if self._session is None or (thread := thread_of(store, self._session)) is None:
+            return resolve(self._core, ref, self._session)
+        named, _, name = ref.rpartition("/")
+        owner = store.sessions.get(named) if named else self._session
+        if owner is None or thread_of(store, owner) not in (thread, None):
+            raise RecallError("That ref is not of this conversation. Give the ref from a descriptor in it.")
+        numbered = _TURN_REF.fullmatch(name)
+        output = store.outputs.get(owner.key, name)
+        seq = int(numbered[1]) if numbered else output.turn_seq if output else 0
+        if seq in (store.records.latest(owner.key, Removed) or Removed()).turns:
+            raise RecallError(f"The message of {name} was removed or edited. Use a ref that is in view.")
         return resolve(self._core, ref, self._session)

@@ -4,7 +4,17 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from recall_tui.records import LATEST, Action, Pointer, Preamble, Record, SelectedMemories, Session, WorkingState
+from recall_tui.records import (
+    LATEST,
+    Action,
+    Pointer,
+    Preamble,
+    Record,
+    SelectedMemories,
+    Session,
+    Thread,
+    WorkingState,
+)
 from recall_tui.records.log import NATIVE
 from recall_tui.store import Store
 from recall_tui.window.history import Notes
@@ -31,6 +41,12 @@ def open_actions(store: Store, session: int, point: int = LATEST) -> tuple[Actio
     """Return the actions that have not ended, oldest first."""
     found = (store.records.latest(session, Action, str(seq), point) for seq in tally(store, session, point).open)
     return tuple(filter(None, found))
+
+
+def thread_of(store: Store, session: Session) -> str | None:
+    """Name the conversation that a session holds, if a graph has used it."""
+    claim = store.records.latest(session.key, Thread)
+    return claim.id if claim and claim.session == session.id else None
 
 
 def briefing_title(session: Session) -> str:
