@@ -64,6 +64,7 @@ policies = st.builds(
     threshold=st.sampled_from([-1, 20, 500, 6_400]),
     level=st.sampled_from(["full", "pointer"]),
     strategy=st.sampled_from(["recall", "recall", "offload", "mask"]),
+    working_set=st.booleans(),
     pins=st.frozensets(st.integers(1, 30), max_size=2),
     drops=st.frozensets(st.integers(1, 30), max_size=2),
 )

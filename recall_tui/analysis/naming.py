@@ -2,25 +2,20 @@
 
 from __future__ import annotations
 
-import json
 import ntpath
 import posixpath
 import re
-import shlex
-from contextlib import suppress
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
-from recall_tui.analysis.commands import command_name
-from recall_tui.analysis.subjects import PATH_KEYS
 from recall_tui.records import LogTurn
 from recall_tui.text import decode
+from recall_tui.toolcalls.arguments import PATCHED, parsed, path_in, script_in, scripts_in_code
+from recall_tui.toolcalls.commands import command_name
 
 _SHELL_TOOL = re.compile(r"bash|shell|terminal|powershell|(exec|execute|run)_?(command|cmd)|^exec$|\.exec$", re.I)
 _SEARCH_TOOL = re.compile(r"grep|glob|search|find|list|^ls$", re.I)  # Their path is where to look.
 _SERVER = re.compile(r"mcp__(.+?)__")
 _NAMESPACE = re.compile(rb'"namespace": ?"(mcp__[^"]+)"')
-_PATCHED = re.compile(r"\*\*\* (?:Add|Update|Delete) File: (.+?)(?:\n|\\n)")
-_SCRIPT_COMMAND = re.compile(r"""\b(?:cmd|command)["']?\s*:\s*(["'`])((?:\\.|(?!\1)[^\\])*)\1""", re.S)
 _SCRIPT_SERVER = re.compile(r"\btools\W{1,2}mcp__(.+?)__")
 _READ_FILE = re.compile(r"""(?:cat|head|tail|nl|bat|sed -n \S+)(?: -\w+(?: \+?\d+)?)* (["']?)([^\s"'|;&<>*$]+)\1""")
 _FILTERED = re.compile(r"( *\|[^;&\n]*)?")
@@ -50,41 +45,22 @@ def names_of(tool: str, request: LogTurn, project: str, contents: Contents) -> N
     if server := _SERVER.match(tool):
         return Names(server=(server[1],))
     whole = contents.text(request)
-    arguments = _arguments(whole)
+    arguments = parsed(whole)
     folder = str(arguments.get("workdir") or project)
-    if path := next((arguments[key] for key in PATH_KEYS if isinstance(arguments.get(key), str)), ""):
+    if path := path_in(arguments):
         return Names() if _SEARCH_TOOL.search(request.name) else Names(file=(_absolute(path, folder),))
     shell = bool(_SHELL_TOOL.search(request.name))
-    patched = _PATCHED.findall(whole) if shell or "patch" in request.name else []
+    patched = PATCHED.findall(whole) if shell or "patch" in request.name else []
     files = [_absolute(path, folder) for path in patched]
     if not shell:
         return Names(file=tuple(files))
     in_script = not arguments and request.name == "exec" and "tools" in whole  # Codex's JavaScript.
-    scripts = [_unescaped(found[1]) for found in _SCRIPT_COMMAND.findall(whole)] if in_script else []
-    scripts = scripts if in_script else [_script(arguments) if arguments else whole]
+    scripts = scripts_in_code(whole) if in_script else [script_in(arguments) if arguments else whole]
     commands = [name for script in scripts if (name := command_name(script))]
     read = [_file_read(script) for script in scripts]
     if all(read):
         files += [_absolute(path, folder) for path in read]
     return Names(tuple(_SCRIPT_SERVER.findall(whole)) if in_script else (), tuple(commands), tuple(files))
-
-
-def _arguments(text: str) -> dict[str, Any]:
-    with suppress(ValueError, RecursionError):
-        if isinstance(value := json.loads(text), dict):
-            return value
-    return {}
-
-
-def _script(arguments: dict[str, Any]) -> str:
-    value = arguments.get("command") or arguments.get("cmd") or arguments.get("keystrokes") or ""
-    if not isinstance(value, list):
-        return str(value)
-    return str(value[-1]) if value[1:2] in (["-c"], ["-lc"]) else shlex.join(map(str, value))
-
-
-def _unescaped(literal: str) -> str:
-    return re.sub(r"\\(.)", lambda escape: {"n": "\n", "t": " "}.get(escape[1], escape[1]), literal)
 
 
 def _file_read(script: str) -> str:

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 from recall_tui.records import Kind, LogTurn
 from recall_tui.text import one_line
+from recall_tui.toolcalls.arguments import PATH_KEYS
 
-PATH_KEYS = ("file_path", "filePath", "absolute_path", "notebook_path", "path")
 _KEYS = ("command", "cmd", "pattern", "query", "url", *PATH_KEYS, "description", "ref")
 _LEADING_CD = re.compile(r"^cd \S+ *(&&|;) *")
 _STRING_MEMBER = re.compile(r'"(\w+)"\s*:\s*\[?\s*"((?:[^"\\]|\\.)*)')

@@ -103,6 +103,7 @@ class Client(HistoryCalls):
             budget=checks.integer(token_budget, "token_budget", 8_000),
             threshold=checks.integer(output_threshold, "output_threshold", 2_000, signed=True),
             sticky=True,
+            working_set=False,
         )
         with self._resuming:
             held = self._agents.get(checks.name(agent_id, "agent_id"))

@@ -10,6 +10,7 @@ from recall_tui.offload import describe
 from recall_tui.offload.recipe import SavedRecipe
 from recall_tui.records import Flag, Form, GivenDescriptor, Kind, LogTurn
 from recall_tui.text import one_line, well_formed
+from recall_tui.toolcalls.files import FileUse, file_use
 from recall_tui.window.blocks import Block, excerpt, render
 from recall_tui.window.history import History
 from recall_tui.window.policy import Policy
@@ -21,9 +22,11 @@ _TOKENS_PER_NAME = 20
 _MOST_NAMES = 400
 _LONG_NAME = 10  # Tokens.
 _BUDGET_PER_NAME = 160
-_SHORT = 60  # A stub would save nothing on a turn of this many tokens.
+SHORT = 60  # A stub would save nothing on a turn of this many tokens.
 _FULL_DESCRIPTOR = 800
 _LEAST_DESCRIPTOR = 60
+_FILE_THRESHOLDS = 2  # An agent cannot edit a source file from its descriptor, so a read may be this much larger.
+_NO_FILE = FileUse()
 
 
 class Ageing(Enum):
@@ -63,6 +66,32 @@ class Forms:
             return Block("turn", Form.INLINE, "", "", "", turn.tokens, turn.tokens, turn)
         return self._inline(turn, "pinned by you" if pinned else "a request" if turn.is_request else "fits whole")
 
+    def kept(self, turn: LogTurn) -> Block:
+        """An old turn that holds a file of the working set."""
+        return self._inline(turn, "kept: the agent is working on this file")
+
+    def shows_text(self, turn: LogTurn) -> bool:
+        """Whether `whole` is the turn's own text."""
+        if turn.seq in self._policy.drops:
+            return False
+        return turn.seq in self._policy.pins or not (turn.brief or turn.seq in self._cleared or self._offloaded(turn))
+
+    def weight(self, turn: LogTurn) -> int:
+        """About the size of `whole`, without making it."""
+        if self.shows_text(turn):
+            return turn.tokens
+        return min(turn.tokens, _FULL_DESCRIPTOR) if self._offloaded(turn) else 0
+
+    def files_in(self, turn: LogTurn) -> FileUse:
+        """The files whose text a turn holds, as an edit or as the result of a read."""
+        if turn.kind != Kind.TOOL_CALL and (not turn.pair or turn.flags & Flag.ERROR):
+            return _NO_FILE
+        call = self._history.turn(turn.pair) if turn.pair else turn
+        if call is None:
+            return _NO_FILE
+        use = self._contents.made((call.seq, "files"), lambda: file_use(self._contents.text(call)))
+        return use if use.edits == (call is turn) else _NO_FILE
+
     def aged(self, turn: LogTurn, why: Ageing) -> Block | None:
         """A stub, unless the turn is short anyway. Old reasoning is of no use to a model, and leaves none."""
         policy = self._policy
@@ -70,9 +99,9 @@ class Forms:
             return self.whole(turn)
         if turn.kind == Kind.REASONING:
             return None
-        if turn.brief or (turn.tokens <= _SHORT and not turn.output_ref):
+        if turn.brief or (turn.tokens <= SHORT and not turn.output_ref):
             return self.whole(turn)
-        key = (turn.seq, why, self._most_names(turn, why))
+        key = (turn.seq, why, self._most_names(turn, why), policy.keeps_files)
         return self._contents.made(key, lambda: self._stub(turn, why))
 
     def placeholder(self, turn: LogTurn, reason: str) -> Block:
@@ -88,7 +117,7 @@ class Forms:
             block = self._descriptor(turn, reason, min(room // 20 * 20, _FULL_DESCRIPTOR))
             if block.tokens <= limit:
                 return block
-        if room < _SHORT // 2:
+        if room < SHORT // 2:
             title = f"## turn {turn.seq}"
         return excerpt("turn", reason, title, turn.brief or self._contents.text(turn), turn.ref, limit, turn)
 
@@ -97,6 +126,8 @@ class Forms:
         if (policy.sticky and turn.output_ref) or turn.flags & Flag.BINARY:
             return True
         over = 0 <= policy.threshold < turn.tokens and turn.tokens > _LEAST_DESCRIPTOR
+        if over and policy.keeps_files and turn.tokens <= _FILE_THRESHOLDS * policy.threshold:
+            over = not self.files_in(turn).paths
         return over and policy.strategy != "mask" and turn.kind == Kind.TOOL_RESULT and not turn.flags & Flag.PAGE
 
     def _inline(self, turn: LogTurn, reason: str) -> Block:
@@ -141,7 +172,16 @@ class Forms:
 
     def _stub_parts(self, turn: LogTurn, why: Ageing) -> Stub:
         most = self._most_names(turn, why)
-        return self._contents.made((turn.seq, "stub", most), lambda: stub(turn, self._contents.text(turn), most))
+        cause = self._cause(turn, why) if self._policy.keeps_files else ""
+        return self._contents.made(
+            (turn.seq, "stub", most, cause), lambda: stub(turn, self._contents.text(turn), most, cause)
+        )
+
+    def _cause(self, turn: LogTurn, why: Ageing) -> str:
+        """What a stub tells the model. It stays true whatever follows, since a change would break the cache."""
+        if why is Ageing.BY_BUDGET:
+            return "cut for room"
+        return "old copy of a file, cut" if turn.pair and self.files_in(turn).paths else "cut as old"
 
     def _stub(self, turn: LogTurn, why: Ageing) -> Block:
         parts = self._stub_parts(turn, why)

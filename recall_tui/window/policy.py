@@ -25,7 +25,8 @@ class Policy(Record):
     drops: frozenset[int] = frozenset()
     sticky: bool = False  # A turn that was offloaded when it was recorded stays so, whatever the threshold is now.
     keep: int = 0  # Ageing leaves the latest reply, its results and at least this many tokens before them whole,
-    step: int = 8_000  # and advances this many tokens at a time, because each advance breaks the prompt cache.
+    step: int = 8_000  # and advances in steps of this order, because each advance breaks the prompt cache.
+    working_set: bool = True  # "recall" keeps the files that are being worked on, and ages when that pays.
 
     def __post_init__(self) -> None:
         if self.budget < MIN_BUDGET:
@@ -41,6 +42,10 @@ class Policy(Record):
         offloading = f"threshold {self.threshold:,}, {self.level}" if self.threshold >= 0 else "no offloading"
         return f"{self.strategy}, budget {self.budget:,}" + (f", {offloading}" if self.strategy != "mask" else "")
 
+    @property
+    def keeps_files(self) -> bool:
+        return self.working_set and self.strategy == "recall"
+
     def settings(self) -> dict[str, Any]:
         """The part that config.toml can set."""
         return {name: getattr(self, name) for name in ("strategy", "budget", "threshold", "level", "keep")}
@@ -51,6 +56,7 @@ class Policy(Record):
     @classmethod
     def from_stored(cls, key: str, data: Any) -> Self:
         values: dict[str, Any] = {**data, "pins": frozenset(data["pins"]), "drops": frozenset(data["drops"])}
+        values.setdefault("working_set", False)  # One that was stored without the setting never kept files.
         return cls(**values)
 
 

@@ -1,19 +1,21 @@
 """Which turns a window holds, and in which form.
 
-Every cut lies on a grid over the session's running token total. It therefore moves rarely and in large steps, which
+Every cut lies at an ageing step or on a grid over the session's running token total. It therefore moves rarely, which
 keeps the prompt cache warm, and it needs no state from the previous window.
 """
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass
 
 from recall_tui.records import Kind, LogTurn
 from recall_tui.window.blocks import Block
 from recall_tui.window.forms import Ageing, Forms
 from recall_tui.window.history import Exchange, History
 from recall_tui.window.policy import Policy
+from recall_tui.window.steps import Step, Steps
 
 LEAST_TURN = 20
 """The tokens of the smallest excerpt: a bare heading and a ref."""
@@ -26,6 +28,13 @@ Chosen = dict[int, Block | None]
 """By seq. None is a turn that was reached and leaves no block."""
 
 
+@dataclass(frozen=True)
+class _Part:
+    blocks: list[Block]  # Oldest first.
+    turns: int  # How many it accounts for, with those that leave no block.
+    spent: int = 0  # The tokens of its older turns that were not required.
+
+
 class Selection:
     def __init__(self, history: History, policy: Policy, forms: Forms) -> None:
         self._history = history
@@ -36,7 +45,10 @@ class Selection:
         self._newest = next(self._exchanges(), [])
         self._request = next((turn for turn in history.requests() if turn.role == "user"), None)
         self._cell_size = policy.budget // _CELLS
-        self._cut = self._policy_cut()
+        self._step = Step()
+        if policy.keeps_files and self._newest:
+            self._step = Steps(history, policy, forms).latest(self._exchanges(), self._unseen_from())
+        self._cut = self._step.cut if policy.keeps_files else self._policy_cut()
 
     def required(self, room: int) -> list[Block]:
         """The newest exchange, the current request and the pins; or as many of them as `room` has excerpts for."""
@@ -56,38 +68,71 @@ class Selection:
         """The turns in order, with `room` more tokens spent on them, and how many earlier turns are left out."""
         chosen: Chosen = {block.turn.seq: block for block in required if block.turn}
         if all(turn.seq in chosen for turn in self._newest):
-            chosen = self._everything(chosen, room) or self._under_pressure(chosen, room)
-        reached = [turn.seq for exchange in self._read for turn in exchange]
-        earlier = sorted(chosen.keys() - reached)
-        blocks = [block for seq in itertools.chain(earlier, reversed(reached)) if (block := chosen.get(seq))]
-        return self._forms.without_repeats(blocks), self._history.size - len(chosen)
+            part = self._everything(chosen, room) or self._under_pressure(chosen, room)
+        else:
+            part = self._in_order(chosen)
+        return part.blocks, self._history.size - part.turns
 
-    def _everything(self, required: Chosen, room: int) -> Chosen | None:
+    def _everything(self, required: Chosen, room: int) -> _Part | None:
         """The whole history as the policy ages it, if that fits."""
         chosen = dict(required)
-        for exchange in self._exchanges():
-            form = self._aged if exchange[-1].offset < self._cut else self._forms.whole
-            for turn in exchange:
-                if turn.seq not in chosen:
-                    block = chosen[turn.seq] = form(turn)
-                    room -= block.tokens if block else 0
-            if room < 0:
-                return None
-        return chosen
+        recent = itertools.takewhile(lambda exchange: exchange[-1].offset >= self._cut, self._exchanges())
+        taken, room, fits = _take([recent], self._forms.whole, chosen, room)
 
-    def _under_pressure(self, required: Chosen, room: int) -> Chosen:
+        def older(chosen: Chosen) -> _Part:
+            left = self._policy.budget
+            for exchange in self._exchanges(taken):
+                form = self._aged if exchange[-1].offset < self._cut else self._forms.whole
+                _, left, fits = _take([[exchange]], form, chosen, left)
+                if not fits:
+                    return _Part([], 0, self._policy.budget + 1)
+            return self._in_order(chosen, taken, self._policy.budget - left)
+
+        whole = self._joined(chosen, taken, older, "all") if fits else None
+        return whole if whole and whole.spent <= room else None
+
+    def _under_pressure(self, required: Chosen, room: int) -> _Part:
         """Recent turns whole; then earlier requests; then stubs of the other turns, as far back as they reach."""
         chosen = dict(required)
         spent = sum(block.tokens for block in required.values() if block)
         # The recent turns keep their share even while they do not fill it, so the older part changes only at a cut.
         for_recent = max(int((room + spent) * _RECENT_SHARE) - spent, 0)
-        cells = self._cells(self._exchanges())
-        recent = itertools.takewhile(lambda cell: cell[-1].offset >= self._cut, self._cells(self._exchanges()))
-        taken, _ = _take(recent, self._forms.whole, chosen, for_recent)
-        requests = self._cells([turn] for turn in self._history.requests())
-        _, room = _take(requests, self._older_request, chosen, room - for_recent)
-        _take(itertools.islice(cells, taken, None), self._squeezed, chosen, room)
-        return chosen
+        recent = itertools.takewhile(lambda cell: cell[-1][-1].offset >= self._cut, self._cells(self._exchanges()))
+        taken, _, _ = _take(recent, self._forms.whole, chosen, for_recent)
+        in_recent = self._seqs(0, taken)
+
+        def older(chosen: Chosen) -> _Part:
+            requests = self._cells([turn] for turn in self._history.requests() if turn.seq not in in_recent)
+            _, left, _ = _take(requests, self._older_request, chosen, room - for_recent)
+            more, left, _ = _take(self._cells(self._exchanges(taken)), self._kept_or_squeezed, chosen, left)
+            if self._step.kept:
+                _take(self._cells(self._exchanges(taken + more)), self._squeezed, chosen, left)
+            return self._in_order(chosen, taken)
+
+        return self._joined(chosen, taken, older, room - for_recent)
+
+    def _joined(self, chosen: Chosen, recent: int, choose_older: Callable[[Chosen], _Part], how: Hashable) -> _Part:
+        """The `recent` exchanges after the older turns, which stay the same until the next step and are chosen once."""
+        seqs = self._seqs(0, recent)
+        required = {seq: block for seq, block in chosen.items() if seq not in seqs}
+        if self._policy.keeps_files:
+            last = next((exchange[0].seq for exchange in self._exchanges(recent)), 0)
+            key = (self._step, how, last, self._history.size - len(seqs), *required.values())
+            older = self._history.contents.made(key, lambda: choose_older(required))
+        else:
+            older = choose_older(required)
+        blocks = [block for seq in seqs if (block := chosen[seq])]
+        return _Part(older.blocks + blocks, older.turns + len(seqs), older.spent)
+
+    def _in_order(self, chosen: Chosen, start: int = 0, spent: int = 0) -> _Part:
+        reached = self._seqs(start, None)
+        earlier = sorted(chosen.keys() - reached)
+        blocks = [block for seq in itertools.chain(earlier, reached) if (block := chosen.get(seq))]
+        return _Part(self._forms.without_repeats(blocks), len(chosen), spent)
+
+    def _seqs(self, start: int, stop: int | None) -> dict[int, None]:
+        """The turns of some exchanges that were read, oldest first."""
+        return {turn.seq: None for exchange in reversed(self._read[start:stop]) for turn in reversed(exchange)}
 
     def _aged(self, turn: LogTurn) -> Block | None:
         if self._policy.strategy == "mask":
@@ -99,7 +144,10 @@ class Selection:
             )
         if turn.kind == Kind.MESSAGE or turn.kind == Kind.SUMMARY:
             return self._forms.whole(turn)
-        return self._forms.aged(turn, Ageing.BY_POLICY)
+        return self._forms.kept(turn) if turn.seq in self._step.kept else self._forms.aged(turn, Ageing.BY_POLICY)
+
+    def _kept_or_squeezed(self, turn: LogTurn) -> Block | None:
+        return self._forms.kept(turn) if turn.seq in self._step.kept else self._squeezed(turn)
 
     def _squeezed(self, turn: LogTurn) -> Block | None:
         return self._forms.aged(turn, Ageing.BY_BUDGET)
@@ -129,31 +177,42 @@ class Selection:
             start = exchange[-1]
         return start.offset
 
-    def _exchanges(self) -> Iterator[Exchange]:
+    def _exchanges(self, start: int = 0) -> Iterator[Exchange]:
         """Yield the exchanges, newest first. Each is read from the history once, when it is first reached."""
-        for index in itertools.count():
+        for index in itertools.count(start):
             if index == len(self._read):
                 self._read += itertools.islice(self._unread, 1)
                 if index == len(self._read):
                     return
             yield self._read[index]
 
-    def _cells(self, exchanges: Iterable[Exchange]) -> Iterator[list[LogTurn]]:
-        for _, cell in itertools.groupby(exchanges, lambda exchange: exchange[-1].offset // self._cell_size):
-            yield list(itertools.chain.from_iterable(cell))
+    def _cells(self, exchanges: Iterable[Exchange]) -> Iterator[list[Exchange]]:
+        def place(exchange: Exchange) -> tuple[int, bool]:
+            return exchange[-1].offset // self._cell_size, exchange[-1].offset < self._step.cut
+
+        return (list(cell) for _, cell in itertools.groupby(exchanges, place))
 
 
 def _take(
-    cells: Iterable[list[LogTurn]], form: Callable[[LogTurn], Block | None], chosen: Chosen, room: int
-) -> tuple[int, int]:
-    """Add whole cells to `chosen` until one does not fit. Returns how many did, and the room that is left."""
+    cells: Iterable[Iterable[Exchange]], form: Callable[[LogTurn], Block | None], chosen: Chosen, room: int
+) -> tuple[int, int, bool]:
+    """Add whole cells to `chosen` until one does not fit.
+
+    Returns how many exchanges they held, the room that is left, and whether all did fit.
+    """
     taken = 0
     for cell in cells:
-        added = {turn.seq: form(turn) for turn in cell if turn.seq not in chosen}
-        cost = sum(block.tokens for block in added.values() if block)
-        if cost > room:
-            break
+        added: Chosen = {}
+        cost = count = 0
+        for exchange in cell:
+            count += 1
+            for turn in exchange:
+                if turn.seq not in chosen:
+                    block = added[turn.seq] = form(turn)
+                    cost += block.tokens if block else 0
+            if cost > room:
+                return taken, room, False
         chosen.update(added)
         room -= cost
-        taken += 1
-    return taken, room
+        taken += count
+    return taken, room, True

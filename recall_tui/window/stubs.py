@@ -58,17 +58,18 @@ class Stub:
         )
 
 
-def stub(turn: LogTurn, text: str, most_names: int) -> Stub:
+def stub(turn: LogTurn, text: str, most_names: int, cause: str = "") -> Stub:
     if turn.kind == Kind.TOOL_CALL:
-        start, text = _shortened_arguments(turn, text)
+        start, text = _shortened_arguments(turn, text, cause)
     else:
         failed = "failed, " if turn.flags & Flag.ERROR else ""
         opening = one_line(_LINE_NUMBER.sub("", text[: 8 * _START_CHARS + 1]), _START_CHARS)
-        start = f"[{failed}{turn.tokens:,} tokens at {turn.ref}] {opening}"
+        why = f"{cause}: " if cause else ""
+        start = f"[{failed}{why}{turn.tokens:,} tokens at {turn.ref}] {opening}"
     return Stub(start, tuple(telling_names(text, start, most_names)), turn.kind == Kind.TOOL_CALL)
 
 
-def _shortened_arguments(turn: LogTurn, text: str) -> tuple[str, str]:
+def _shortened_arguments(turn: LogTurn, text: str, cause: str) -> tuple[str, str]:
     """The arguments with their long values cut, and the text of those values."""
     try:
         arguments = json.loads(text)
@@ -86,6 +87,8 @@ def _shortened_arguments(turn: LogTurn, text: str) -> tuple[str, str]:
         else one_line(texts[key], _START_CHARS)
         for key, value in list(arguments.items())[:8]
     }
+    if cause:
+        short["_note"] = cause
     return json.dumps(short | {"_in_full_at": turn.ref}, ensure_ascii=False), "\n".join(texts.values())
 
 

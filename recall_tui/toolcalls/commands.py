@@ -16,7 +16,7 @@ _ASSIGNMENT = re.compile(r"\w+=")
 _PROGRAM = re.compile(r"[A-Za-z_][\w.+-]*|\d+[A-Za-z][\w.-]*")
 _VERB = re.compile(r"[a-z][\w:-]*")
 _PYTHON = re.compile(r"python[\d.]*|py")
-_LONGEST = 2_000  # Of a script. What it runs is named by then.
+LONGEST = 2_000  # Of a script. What it runs is named by then.
 
 
 def _words(text: str) -> frozenset[str]:
@@ -41,7 +41,7 @@ _TAKE_A_VALUE = _words("-C -c -u -n -f -R --git-dir --filter --prefix --cwd --pr
 def command_name(script: str) -> str:
     """Name the first command that does more than prepare for the next, or return "" if there is none."""
     first = ""
-    for words in _commands(script[:_LONGEST]):
+    for words in pipelines(script[:LONGEST]):
         name = _name(words)
         if name and name not in _PREPARING:
             return name
@@ -49,7 +49,7 @@ def command_name(script: str) -> str:
     return first
 
 
-def _commands(script: str) -> Iterator[list[str]]:
+def pipelines(script: str) -> Iterator[list[str]]:
     """Yield the words of each pipeline's first command. The rest of a pipeline only filters its output."""
     words: list[str] = []
     piped = False
@@ -71,7 +71,7 @@ def _name(words: list[str]) -> str:
         words = _operands(words[1:])
     if not words or words[0] in _HEADERS:
         return ""
-    program, arguments = _file_name(words[0]).removesuffix(".exe"), words[1:]
+    program, arguments = file_name(words[0]).removesuffix(".exe"), words[1:]
     if not _PROGRAM.fullmatch(program):
         return ""
     program = "python" if _PYTHON.fullmatch(program) else program
@@ -93,7 +93,7 @@ def _interpreted(program: str, arguments: list[str]) -> str:
         return command_name(rest[0]) or program
     if program == "python" and first == "-m":
         return _name(rest) or program
-    return f"{program} {_file_name(first)}" if _PROGRAM.fullmatch(_file_name(first)) else program
+    return f"{program} {file_name(first)}" if _PROGRAM.fullmatch(file_name(first)) else program
 
 
 def _operands(words: list[str]) -> list[str]:
@@ -104,5 +104,5 @@ def _operands(words: list[str]) -> list[str]:
     return words[start:]
 
 
-def _file_name(path: str) -> str:
+def file_name(path: str) -> str:
     return path.replace("\\", "/").rpartition("/")[2]

@@ -1,0 +1,1 @@
+"""What a tool call does, read from its arguments, whichever client made it."""

@@ -1,0 +1,102 @@
+"""When turns age. A step breaks the prompt cache from the first turn that it changes, so it waits until it pays.
+
+The steps are worked out from the latest line of a grid over the session's running token total, at which one is always
+taken. They therefore need no state from the previous window, and no turn from long before that line.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+
+from recall_tui.records import Kind, LogTurn
+from recall_tui.window.forms import SHORT, Forms
+from recall_tui.window.history import Exchange, History
+from recall_tui.window.policy import Policy
+from recall_tui.window.working_set import working_set
+
+_LONGEST_CACHE_SECONDS = 3_600
+_GRID_BUDGETS = 2
+_TOOL_TURNS = (Kind.TOOL_CALL, Kind.TOOL_RESULT)
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    cut: int = 0  # The turns below this offset have aged,
+    kept: frozenset[int] = frozenset()  # except these, by seq.
+
+
+@dataclass(frozen=True, eq=False)
+class _Progress:
+    step: Step
+    whole: tuple[LogTurn, ...]  # The tool calls and results that have not aged, newest first.
+    weight: int  # Theirs.
+
+
+class Steps:
+    def __init__(self, history: History, policy: Policy, forms: Forms) -> None:
+        self._history = history
+        self._policy = policy
+        self._forms = forms
+        self._room = policy.budget // 4  # For the working set.
+        self._least_saving = min(2 * policy.step, self._room)
+
+    def latest(self, newest_first: Iterable[Exchange], unseen_from: int) -> Step:
+        """Find the step that is in force. Nothing from `unseen_from` on has aged in it."""
+        policy, made = self._policy, self._history.contents.made
+        grid = _GRID_BUDGETS * policy.budget
+        line = unseen_from // grid * grid
+        reach = line - policy.keep - self._room
+        exchanges = list(itertools.takewhile(lambda each: each[0].offset >= reach, newest_first))[::-1]
+        progress, reply = None, 0
+        for index, exchange in enumerate(exchanges):
+            if exchange[-1].role == "assistant":
+                reply = exchange[-1].offset
+            cut = reply - policy.keep
+            if progress:
+                turns = (exchange, exchanges[index - 1][0])
+                progress = made((progress, exchange[0].seq), partial(self._next, progress, *turns, cut))
+            elif reply >= line:
+                key = (policy, self._history.cleared, exchanges[0][-1].seq, index, exchange[0].seq)
+                progress = made(key, partial(self._first, exchanges[: index + 1], cut))
+        return progress.step if progress else Step(line - policy.keep)
+
+    def _first(self, exchanges: Sequence[Exchange], cut: int) -> _Progress:
+        return self._stepped([turn for each in reversed(exchanges) for turn in each if turn.kind in _TOOL_TURNS], cut)
+
+    def _next(self, before: _Progress, exchange: Exchange, previous: LogTurn, cut: int) -> _Progress:
+        new = [turn for turn in exchange if turn.kind in _TOOL_TURNS]
+        waited = _Progress(before.step, (*new, *before.whole), before.weight + sum(map(self._forms.weight, new)))
+        expired = any(itertools.starmap(_cache_expired, itertools.pairwise([*exchange, previous])))
+        if not expired and waited.weight < self._least_saving:
+            return waited
+        stepped = self._stepped(waited.whole, cut)
+        return stepped if expired or self._pays(stepped.step, waited.whole) else waited
+
+    def _stepped(self, whole: Sequence[LogTurn], cut: int) -> _Progress:
+        kept = working_set(whole, self._forms, cut, self._room)
+        left = tuple(turn for turn in whole if turn.offset >= cut or turn.seq in kept)
+        return _Progress(Step(cut, kept), left, sum(map(self._forms.weight, left)))
+
+    def _pays(self, step: Step, whole: Sequence[LogTurn]) -> bool:
+        """Whether a step saves enough, after allowing for the kept files that it would write to the cache again."""
+        saved = rewritten = 0
+        for turn in reversed(whole):
+            if turn.seq in step.kept:
+                rewritten += turn.tokens if saved else 0
+            elif turn.offset < step.cut:
+                saved += max(self._forms.weight(turn) - SHORT, 0)
+        return saved - rewritten >= self._least_saving
+
+
+def _cache_expired(turn: LogTurn, previous: LogTurn) -> bool:
+    """Whether the wait for a turn outlasted any provider's cache. After a reply it is too late to gain by that."""
+    if turn.role != "assistant":
+        with suppress(ValueError, TypeError):  # A log may have no times, or times in another form.
+            waited = datetime.fromisoformat(turn.at) - datetime.fromisoformat(previous.at)
+            return waited.total_seconds() > _LONGEST_CACHE_SECONDS
+    return False
