@@ -1,5 +1,6 @@
 """A loopback server that speaks the providers' protocols, checks each request, and plays scripted replies."""
 
+import hashlib
 import json
 import threading
 from dataclasses import dataclass, field
@@ -7,6 +8,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 KEY = "made-up-key-0123456789"
 SIGNATURE = "c2lnbmVk"
+MARKS = ("cache_control", "prompt_cache_breakpoint")
+BOUND = "Invalid `signature` in `thinking` block. The block is bound to a different conversation."
 
 
 @dataclass
@@ -22,6 +25,7 @@ class Fail:
     status: int
     retry_after: str = ""
     too_long: bool = False
+    message: str = KEY
 
 
 @dataclass
@@ -35,11 +39,36 @@ def _text(arguments):
     return arguments if isinstance(arguments, str) else json.dumps(arguments)
 
 
+def _plain(content):
+    return content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
+
+
+def unmarked(value):
+    """Return a part of a request without its cache breakpoints, which providers do not compare."""
+    if isinstance(value, dict):
+        return {key: unmarked(each) for key, each in value.items() if key not in MARKS}
+    return [unmarked(each) for each in value] if isinstance(value, list) else value
+
+
+def _sign(*facts):
+    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:24]  # Also valid base64.
+
+
+def _blocks(content):
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
+def _check_breakpoints(body):
+    count = json.dumps(body).count('"prompt_cache_breakpoint":')
+    assert count <= (4 if body["model"].startswith(("gpt-5.6", "gpt-6")) else 0), "too many breakpoints for this model"
+
+
 class OpenAI:
     too_long = {"message": "request (9000 tokens) exceeds the available context size (8192 tokens)"}  # As llama.cpp.
 
     def read(self, body):
         messages, waiting, texts = body["messages"], [], []
+        _check_breakpoints(body)
         assert messages[0]["role"] in ("system", "developer") and messages[1]["role"] == "user"
         assert messages[-1]["role"] in ("user", "tool")
         for message in messages:
@@ -50,7 +79,7 @@ class OpenAI:
             calls = message.get("tool_calls", [])
             waiting += [call["id"] for call in calls]
             assert len(set(waiting)) == len(waiting)
-            texts += [message["content"]] * bool(message.get("content"))
+            texts += [_plain(message["content"])] if message.get("content") else []
             texts += [json.loads(call["function"]["arguments"]) for call in calls]
         assert not waiting
         return texts
@@ -87,6 +116,7 @@ class Responses(OpenAI):
 
     def read(self, body):
         items, waiting, texts, reasoned = body["input"], [], [], False
+        _check_breakpoints(body)
         assert body["store"] is False and items[0]["role"] in ("system", "developer")
         for item in items:
             kind = item.get("type", "message")
@@ -99,10 +129,10 @@ class Responses(OpenAI):
                 texts.append(json.loads(item["arguments"]))
             elif kind == "function_call_output":
                 waiting.remove(item["call_id"])
-                texts.append(item["output"])
+                texts.append(_plain(item["output"]))
             else:
                 assert not waiting
-                texts.append(item["content"] if isinstance(item["content"], str) else item["content"][0]["text"])
+                texts.append(_plain(item["content"]))
             reasoned = kind == "reasoning" or (reasoned and kind != "function_call_output")
         assert not waiting
         return texts
@@ -132,18 +162,31 @@ class Responses(OpenAI):
 
 
 class Anthropic:
+    """A signature covers its thinking, the system prompt, the tools, all earlier blocks, and the thinking before it.
+
+    So the oldest or the newest thinking may be left out, but none from between two others.
+    """
+
     def read(self, body):
         messages, waiting = body["messages"], []
         assert [message["role"] for message in messages] == ["user", "assistant"] * (len(messages) // 2) + ["user"]
-        assert 1 <= json.dumps(body).count('"cache_control"') <= 4
-        texts = [block["text"] for block in body["system"]]
+        assert json.dumps(body).count('"cache_control":') <= 4, "at most four breakpoints"
+        system = _blocks(body.get("system", []))
+        texts = [block["text"] for block in system]
+        self.prefix, self.last_thought = unmarked([system, body.get("tools", [])]), ""
         for message in messages:
-            blocks = message["content"]
+            blocks = _blocks(message["content"])
             assert [block.get("tool_use_id") for block in blocks[: len(waiting)]] == waiting
             assert all(block["type"] != "tool_result" for block in blocks[len(waiting) :])
             waiting = [block["id"] for block in blocks if block["type"] == "tool_use"]
             for block in blocks:
-                assert block["type"] != "thinking" or (block["signature"] == SIGNATURE and block is blocks[0])
+                if block["type"] == "thinking":
+                    assert block is blocks[0] and "cache_control" not in block
+                    own, _, follows = block["signature"].partition(".")
+                    assert own == _sign(self.prefix, block["thinking"]) and self.last_thought in ("", follows), BOUND
+                    self.last_thought = own
+                else:
+                    self.prefix.append([message["role"], unmarked(block)])
                 assert block["type"] != "text" or block["text"].strip()
                 content = block.get("text") or block.get("thinking") or block.get("content") or block["input"]
                 texts.append(content[0]["text"] if isinstance(content, list) else content)
@@ -154,7 +197,8 @@ class Anthropic:
         message = {"id": f"r{number}", "type": "message", "role": "assistant", "model": "m", "content": []}
         yield {"type": "message_start", "message": message | {"usage": usage}}
         thought = [{"type": "thinking_delta", "thinking": say.thinking}]
-        thought.append({"type": "signature_delta", "signature": SIGNATURE})
+        signature = f"{_sign(self.prefix, say.thinking)}.{self.last_thought}"
+        thought.append({"type": "signature_delta", "signature": signature})
         blocks = [({"type": "thinking", "thinking": "", "signature": ""}, thought)] * bool(say.thinking)
         blocks += [({"type": "text", "text": ""}, [{"type": "text_delta", "text": say.text}])] * bool(say.text)
         for index, (name, arguments) in enumerate(say.calls):
@@ -169,9 +213,18 @@ class Anthropic:
             yield {"type": "message_delta", "delta": stop, "usage": {"output_tokens": 9}}
             yield {"type": "message_stop"}
 
+    def whole(self, say, number):
+        signature = f"{_sign(self.prefix, say.thinking)}.{self.last_thought}"
+        content = [{"type": "thinking", "thinking": say.thinking, "signature": signature}] if say.thinking else []
+        content += [{"type": "text", "text": say.text}] if say.text else []
+        for index, (name, arguments) in enumerate(say.calls):
+            content.append({"type": "tool_use", "id": f"toolu_{number}_{index}", "name": name, "input": arguments})
+        message = next(self.events(say, number))["message"]
+        return message | {"content": content, "stop_reason": "tool_use" if say.calls else "end_turn"}
+
     def error(self, fail):
         kind = {401: "authentication_error", 429: "rate_limit_error", 400: "invalid_request_error"}
-        message = "prompt is too long: 9000 tokens > 8192 maximum" if fail.too_long else KEY
+        message = "prompt is too long: 9000 tokens > 8192 maximum" if fail.too_long else fail.message
         return {"type": "error", "error": {"type": kind.get(fail.status, "api_error"), "message": message}}
 
 
@@ -185,7 +238,9 @@ class Gemini:
             assert [part["functionResponse"]["name"] for part in parts if "functionResponse" in part] == waiting
             calls = [part for part in parts if "functionCall" in part]
             waiting = [part["functionCall"]["name"] for part in calls]
-            assert not calls or calls[0]["thoughtSignature"] == SIGNATURE
+            assert not calls or calls[0]["thoughtSignature"] == _sign(waiting), (
+                "a thought signature is missing or changed"
+            )
             for part in parts:
                 response = part.get("functionResponse", {}).get("response", {})
                 texts.append(part.get("text") or next(iter(response.values()), None) or part["functionCall"]["args"])
@@ -200,7 +255,9 @@ class Gemini:
         parts = [{"text": say.thinking, "thought": True}] * bool(say.thinking) + [{"text": say.text}] * bool(say.text)
         for index, (name, arguments) in enumerate(say.calls):
             call = {"name": name, "args": {"wrong": arguments} if isinstance(arguments, str) else arguments}
-            parts.append({"functionCall": call} | ({} if index else {"thoughtSignature": SIGNATURE}))
+            parts.append(
+                {"functionCall": call} | ({} if index else {"thoughtSignature": _sign([name for name, _ in say.calls])})
+            )
         yield chunk(parts) if say.cut else chunk(parts, finishReason="STOP")
 
     def error(self, fail):
@@ -230,7 +287,7 @@ class _Handler(BaseHTTPRequestHandler):
             server.requests.append(Request(body, key.removeprefix("Bearer "), protocol.read(body)))
         except Exception as fault:
             server.faults.append((fault, body))
-            step = Fail(400)
+            step = Fail(400, message=str(fault).partition("\n")[0])
         failing = isinstance(step, Fail)
         whole = failing or not (body.get("stream") or "stream" in self.path)
         self.send_response(step.status if failing else 200)

@@ -70,6 +70,24 @@ async def test_the_inspector_shows_what_the_server_received(core, provider, agen
 
 
 @pytest.mark.parametrize("agent", MODELS[1:2], indirect=True)
+@pytest.mark.parametrize("policy", [{}, {"budget": 16_000}, {"strategy": "offload"}])
+async def test_reasoning_stays_valid_while_the_working_state_changes(provider, agent, policy):
+    def step(n):
+        read = ("read_lines", {"ref": "out-4-1", "first": n * 40, "last": n * 40 + 39})
+        call = read if n % 5 else ("update_working_state", {"goal": "Read the log.", "progress": f"Step {n}."})
+        return Say(calls=[("read_file", {"path": "access.log"}) if n == 1 else call], thinking=f"Thought {n}.")
+
+    async with agent(*map(step, range(1, 30)), Say("Done."), **policy) as running:
+        assert await running.run("Read the log.") == "Done."
+    assert len(provider.requests) == 30 and not provider.faults
+    reasoned = [f"Thought {n}." in request.texts for n, request in enumerate(provider.requests)]
+    assert sum(reasoned) >= 24 and running.recorder.session.weight > 16_000
+    for n, request in enumerate(provider.requests[5:], 5):
+        states = [text for text in request.texts if str(text).startswith("## Working state")]
+        assert states[-1].endswith(f"Step {n // 5 * 5}.")
+
+
+@pytest.mark.parametrize("agent", MODELS[1:2], indirect=True)
 async def test_the_cache_breakpoint_comes_before_the_working_state(provider, agent):
     async with agent(Say(calls=[("update_working_state", {"goal": "g"})], thinking="Hm."), Say("Done.")) as running:
         await running.run("Go.")

@@ -23,7 +23,7 @@ class Seen:
 
     prompt: str  # The latest message from the user.
     results: tuple[str, ...]  # The tool results since then.
-    notes: str  # The working state and the like.
+    notes: str  # The working state and the like, newest first.
     everything: str
 
 
@@ -61,7 +61,7 @@ def _seen(messages: list[ai.ModelMessage]) -> Seen:
         if isinstance(part, ai.ToolReturnPart):
             results.append(text)
         elif isinstance(part, ai.UserPromptPart) and text.startswith("## "):
-            notes += text + "\n"
+            notes = f"{text}\n{notes}"
         elif isinstance(part, ai.UserPromptPart) and text:
             prompt, results = text, []
     return Seen(prompt, tuple(results), notes, "\n".join(texts))

@@ -14,7 +14,7 @@ from recall_tui.agent.workspace import Workspace
 from recall_tui.session.agent_recorder import AgentRecorder
 from recall_tui.tools import extract
 from recall_tui.tools.tool import Tool
-from recall_tui.window import Window
+from recall_tui.window import Window, build_request
 
 
 def standard_tools(recorder: AgentRecorder, folder: Path, more: Sequence[Tool] = ()) -> list[Tool]:
@@ -35,4 +35,4 @@ def next_window(
     """Return what the model would get if this were sent."""
     preamble, _ = fitting_preamble(recorder, SYSTEM_PROMPT + instructions, tools)
     turns = prompt_turns(recorder, prompt, attachments)
-    return recorder.preview(turns, system=preamble.system, tools=preamble.tools).window
+    return recorder.preview(turns, build_request, system=preamble.system, tools=preamble.tools).window

@@ -33,6 +33,7 @@ from recall_tui.session.threads import Threads
 from recall_tui.store.content import Content
 from recall_tui.tools import extract, offering
 from recall_tui.tools.tool import ToolResult
+from recall_tui.window import build_request
 from recall_tui.window.messages import to_messages
 from recall_tui.wire import ENCODERS
 
@@ -87,7 +88,11 @@ class ResumedAgent:
         """The briefing as the `messages` of a request."""
         encoder = ENCODERS[checks.choice(provider, "provider", PROVIDERS)]
         with self._use() as recorder:
-            return encoder.encode(to_messages(recorder.window() if self.lease_held else recorder.preview().window))
+            if self.lease_held:
+                recorder.hand_over(window := recorder.window())
+            else:
+                window = recorder.preview(build=build_request).window
+            return encoder.encode(to_messages(window))
 
     def record_turn(
         self,

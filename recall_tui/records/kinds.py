@@ -30,6 +30,16 @@ class SelectedMemories(Record):
 
 
 @dataclass(frozen=True)
+class LastRequest(Record):
+    """The request that the next one goes on from. A program with its own loop makes requests, but records no calls."""
+
+    KIND = "last_request"
+    spans: tuple[list[int], ...]  # The first and last position of each run of its items.
+    turns: int
+    memories: int
+
+
+@dataclass(frozen=True)
 class OwnPolicy(Record):
     """The user set this session's policy in the app, so the saved one does not apply to it."""
 

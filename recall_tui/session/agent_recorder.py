@@ -12,15 +12,16 @@ from typing import Any
 from recall_tui.errors import RecallError
 from recall_tui.offload.saved import load_recipes
 from recall_tui.records import Call, CallDraft, Draft, LogTurn, Manifest, Origin, SelectedMemories, Session
+from recall_tui.records.kinds import LastRequest
 from recall_tui.records.log import NATIVE
-from recall_tui.records.manifest import as_runs
-from recall_tui.session.briefing import Briefing, compose
+from recall_tui.records.manifest import Run, as_runs
+from recall_tui.session.briefing import Briefing, Build, compose
 from recall_tui.session.budget import LoweredBudget, TokenRatio, fitted
 from recall_tui.session.core import Core
 from recall_tui.session.recorder import Prepared, Recorder, prepare
 from recall_tui.store.appender import Appender
 from recall_tui.text import well_formed
-from recall_tui.window import Policy, Window
+from recall_tui.window import Policy, Window, build_request, build_window
 
 
 def new_session_id(prefix: str) -> str:
@@ -78,14 +79,14 @@ class AgentRecorder(Recorder):
         """Append a turn. A tool result over the policy's threshold becomes an output."""
         return self.append(self.prepare(draft, original))
 
-    def preview(self, turns: Sequence[Prepared] = (), **notes: str) -> Briefing:
+    def preview(self, turns: Sequence[Prepared] = (), build: Build = build_window, **notes: str) -> Briefing:
         """Build the next window as it would be after `turns` and with other `notes`. It appends nothing."""
         log = self.core.log(self.session) if turns else self.log  # Ours must not remember turns that never were.
-        return compose(self.store, log, self.policy, turns, **notes)
+        return compose(self.store, log, self.policy, turns, build, **notes)
 
-    def brief(self) -> Briefing:
+    def brief(self, build: Build = build_window) -> Briefing:
         """Build the next window for a model, and append what it took from outside the log so that it can be rebuilt."""
-        briefing = self.preview()
+        briefing = self.preview(build=build)
         with self.batch():
             self.note(self.policy)
             if self.policy.budget < self.asked_policy.budget:
@@ -99,7 +100,8 @@ class AgentRecorder(Recorder):
         return briefing
 
     def window(self) -> Window:
-        return self.brief().window
+        """Build the next request. Give it to `begin_call` or `hand_over`, so that the one after goes on from it."""
+        return self.brief(build_request).window
 
     def keep_recipes(self) -> None:
         """Append the saved recipes that a preview lists, so that their numbers hold from now on."""
@@ -109,12 +111,17 @@ class AgentRecorder(Recorder):
 
     def begin_call(self, window: Window, model: str = "") -> Call:
         """Append a call with its window, so that no later policy or release changes what it shows."""
-        items = [block.as_item() for block in window.blocks]
         with self.batch():
-            manifest = Manifest(
-                Origin.SENT, as_runs(self.add_items(items)), window.tokens, window.budget, window.omitted
-            )
+            manifest = Manifest(Origin.SENT, self.hand_over(window), window.tokens, window.budget, window.omitted)
             return self.add_call(CallDraft(manifest, model=model))
+
+    def hand_over(self, window: Window) -> tuple[Run, ...]:
+        """Append a window as the last request, and return the places of its blocks."""
+        with self.batch():
+            runs = as_runs(self.add_items(block.as_item() for block in window.blocks))
+            spans = tuple([run.first, run.last] for run in runs)
+            self.note(LastRequest(spans, self.session.turns, window.memories + window.omitted["memories"]))
+            return runs
 
     def close(self) -> None:
         self.lease.release()

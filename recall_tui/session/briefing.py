@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -15,6 +15,8 @@ from recall_tui.session.log import SessionLog
 from recall_tui.session.recorder import Prepared
 from recall_tui.store import Store
 from recall_tui.window import History, Policy, Window, build_window
+
+Build = Callable[[History, Policy], Window]
 
 
 @dataclass(frozen=True)
@@ -32,18 +34,25 @@ class Briefing:
         return [block.new_descriptor for block in self.window.blocks if block.new_descriptor]
 
 
-def compose(store: Store, log: SessionLog, policy: Policy, turns: Sequence[Prepared] = (), **notes: Any) -> Briefing:
+def compose(
+    store: Store,
+    log: SessionLog,
+    policy: Policy,
+    turns: Sequence[Prepared] = (),
+    build: Build = build_window,
+    **notes: Any,
+) -> Briefing:
     history = log.stored(log.refresh().turns)
     state = history.notes.state or WorkingState()
     beliefs, count = relevant(store, " ".join((state.focus, *state.open_questions)).strip() or state.goal)
     memories = SelectedMemories(tuple(map(memory_line, beliefs)), count)
     history.notes = replace(history.notes, memories=memories.lines, memory_count=count, **notes)
     _suppose(history, log, turns)
-    window = build_window(history, policy)
+    window = build(history, policy)
     # Only a built window tells which results are described, and so which could list saved recipes.
     if offers := list(_new_offers(history, window)):
         history.supposed_recipes = {offer.ref: offer for offer in offers}
-        window = build_window(history, policy)
+        window = build(history, policy)
     return Briefing(history, window, beliefs, memories, offers)
 
 

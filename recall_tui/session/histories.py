@@ -5,13 +5,24 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
-from recall_tui.records import Flag, GivenDescriptor, Kind, LogTurn, OfferedRecipes, Removed, Session, StoredOutput
+from recall_tui.records import (
+    Flag,
+    GivenDescriptor,
+    Item,
+    Kind,
+    LogTurn,
+    OfferedRecipes,
+    Removed,
+    Session,
+    StoredOutput,
+)
+from recall_tui.records.kinds import LastRequest
 from recall_tui.records.log import PROXIED
 from recall_tui.session.state import briefing_title, notes_at
 from recall_tui.store import Store
-from recall_tui.window.history import Contents, History, Notes
+from recall_tui.window.history import Contents, History, Notes, Sent
 
 _PREAMBLE = (Kind.SYSTEM_PROMPT, Kind.TOOL_SCHEMAS)
 
@@ -75,6 +86,14 @@ class StoredHistory(History):
     def offered_recipes(self, turn: LogTurn) -> OfferedRecipes | None:
         logged = self._store.records.latest(self._key, OfferedRecipes, turn.ref, self.point)
         return logged or self.supposed_recipes.get(turn.ref)
+
+    def last_sent(self) -> Sent:
+        records = self._store.records
+        if (last := records.latest(self._key, LastRequest, "", self.point)) is None:
+            return Sent()
+        places = (pos for first, final in last.spans for pos in range(first, final + 1))
+        items = (self.contents.made((Item, pos), partial(records.at, self._key, Item, pos)) for pos in places)
+        return Sent(tuple(filter(None, items)), last.turns, last.memories)
 
 
 class ListedHistory(History):

@@ -19,8 +19,11 @@ _MEMORY_SHARE = 0.15
 _OUTPUT_SHARE = 0.08
 
 
-def build_window(history: History, policy: Policy) -> Window:
-    """What a model sees of `history` under `policy`. Its text never has more tokens than the budget."""
+def build_window(history: History, policy: Policy, *, fill: bool = True) -> Window:
+    """What a model sees of `history` under `policy`. Its text never has more tokens than the budget.
+
+    With `fill`, the list of outputs takes the room that is left. A request keeps that room to grow into.
+    """
     notes = history.notes
     forms = Forms(history, policy)
 
@@ -50,7 +53,7 @@ def build_window(history: History, policy: Policy) -> Window:
     room -= _size(memories)
     for_outputs = min(room, int(policy.budget * _OUTPUT_SHARE)) if notes.output_count else 0
     turns, left_out = selection.fill(required, room - for_outputs)
-    if not left_out:  # Otherwise the list would swell and shrink with each step of the cut.
+    if fill and not left_out:  # Otherwise the list would swell and shrink with each step of the cut.
         for_outputs = room - _size(turns) + _size(required)
 
     in_view = {

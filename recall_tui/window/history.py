@@ -11,6 +11,7 @@ from recall_tui.offload import Source
 from recall_tui.records import (
     Action,
     GivenDescriptor,
+    Item,
     Kind,
     LogTurn,
     OfferedRecipes,
@@ -39,6 +40,15 @@ class Notes:
     has_acted: bool = False
     memory_count: int = 0
     output_count: int = 0
+
+
+@dataclass(frozen=True)
+class Sent:
+    """The last request that a model was given."""
+
+    items: tuple[Item, ...] = ()
+    turns: int = 0  # The seq of the newest turn at the time.
+    memories: int = 0  # How many the store had.
 
 
 class Contents(Protocol):
@@ -84,6 +94,9 @@ class History(ABC):
 
     def offered_recipes(self, turn: LogTurn) -> OfferedRecipes | None:
         return None
+
+    def last_sent(self) -> Sent:
+        return Sent()
 
     @property
     def fresh(self) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 from recall_tui import tokens
-from recall_tui.records import Action, Form, Pointer, StoredOutput, WorkingState
+from recall_tui.records import Action, Form, Item, Pointer, StoredOutput, WorkingState
 from recall_tui.text import one_line, plural
 from recall_tui.window.blocks import Block, render
 from recall_tui.window.history import History, Notes
@@ -16,6 +16,11 @@ T = TypeVar("T")
 REF_PREFIX = "briefing."
 """`briefing.state` and its like fetch the whole of a section that was cut."""
 
+NONE_NOW = "None now."
+
+_NOTES = ("outputs", "memories", "pointers", "actions", "state")
+_LISTS_LEFT_OUT = "no room, or less relevant"
+_REPLACES = " (replaces the above)"
 _ADVICE = {
     "pure": "safe to run again",
     "idempotent": "safe to run again with the same key",
@@ -36,10 +41,20 @@ def opening(history: History) -> list[Block]:
 
 
 def always_kept(history: History) -> list[Block]:
-    """Return the notes that every window ends with, least changeable first to keep the cached prefix long."""
+    """Return the notes that every window holds, least changeable first."""
     texts = note_texts(history.notes)
     headings = {"pointers": "## Pointers", "actions": "## Unfinished actions", "state": "## Working state"}
     return [kept(history, kind, heading, texts[kind]) for kind, heading in headings.items() if texts[kind]]
+
+
+def is_note(block: Block | Item) -> bool:
+    """Whether it is one of the sections that follow the turns."""
+    return block.kind in _NOTES or block.reason == _LISTS_LEFT_OUT
+
+
+def replacing(note: Block, text: str) -> Block:
+    """Make the section that outdates an earlier one of the same kind."""
+    return Block.of(note.kind, note.form, note.reason, note.heading.removesuffix(_REPLACES) + _REPLACES, text)
 
 
 def note_texts(notes: Notes) -> dict[str, str]:
@@ -106,11 +121,7 @@ def lists_left_out(outputs: int, memories: int) -> list[Block]:
     parts = [f"{plural(outputs, 'output')}: fetch {REF_PREFIX}outputs."] if outputs else []
     if memories:
         parts.append(f"{plural(memories, 'memory', 'memories')}: recall them.")
-    return (
-        [Block.of("left out", Form.OMITTED, "no room, or less relevant", "## Left out", " ".join(parts))]
-        if parts
-        else []
-    )
+    return [Block.of("left out", Form.OMITTED, _LISTS_LEFT_OUT, "## Left out", " ".join(parts))] if parts else []
 
 
 def _pointer_line(pointer: Pointer) -> str:
