@@ -6,12 +6,13 @@ import pytest
 
 from recall_tui import tokens
 from recall_tui.analysis.quotes import quotes_in
-from recall_tui.analysis.replay import Replay
+from recall_tui.analysis.replay import Replay, message_blocks
 from recall_tui.analysis.sweep import Trial, recommend
 from recall_tui.config import load_settings, save_settings
 from recall_tui.importers import import_log
 from recall_tui.window import Policy
 from recall_tui.wire.caching import PromptCache, rules_for
+from tests import test_import_claude_requests as logged
 
 OLD, NEW = "total = price * count", "total = price * count + tax"
 PATCH = f"*** Begin Patch\n*** Update File: a.py\n@@ def f():\n-    {OLD}\n+    {NEW}\n }}\n*** End Patch"
@@ -136,3 +137,13 @@ def test_counting_only_the_ends_of_a_text_is_exact():
     for _ in range(300):
         text = "".join(chance.choices(parts, k=400))
         assert tokens.count_around("## a\n", text, tokens.count(text), "\n\n") == tokens.count(f"## a\n{text}\n\n")
+
+
+@pytest.mark.parametrize("tools", [logged.TOOLS, logged.TOOLS[::-1]], ids=["same", "reordered"])
+def test_a_logged_set_up_is_charged_to_both_sides_and_is_not_dumped(core, tmp_path, tools):
+    rows = [*logged.opening(), logged.shape("two", tools), logged.request("q2", "q1", 2, *logged.STEP, shape="two")]
+    replay = replay_of(core, logged.write(tmp_path / "s.jsonl", *rows, logged.ANSWER))
+    dumped = [block.text for block in message_blocks(replay.window(replay.snapshot.calls[1], WHOLE))]
+    assert dumped == logged.SECOND[len(logged.SET_UP) :]
+    whole = replay.run(WHOLE)
+    assert [call.tokens for call in whole.calls] == replay.snapshot.sizes and whole.cost == replay.recorded.cost
