@@ -11,13 +11,16 @@ import zlib
 from contextlib import closing
 
 import pytest
+import zstandard
 
 from recall_tui import Client
 from recall_tui.errors import StoreError
 from recall_tui.importers import import_log
-from recall_tui.importers.coverage import survey
+from recall_tui.importers.coverage import import_all, survey
 from recall_tui.importers.discovery import log_paths
 from recall_tui.session import removal
+from recall_tui.session.export import export_session
+from recall_tui.session.refs import query_values, resolve
 from recall_tui.session.removal import delete_sessions
 from recall_tui.session.search import search_all
 from recall_tui.store import Store, database
@@ -111,15 +114,62 @@ def test_a_deleted_subagent_does_not_return_with_its_growing_parent(core, tmp_pa
     assert len(import_log(core.store, log).sessions) == 2
 
 
-def test_a_deleted_log_is_not_due_even_after_its_agent_archives_it(core, home):
+ROLLOUT = "rollout-2026-03-01T10-00-00-019ced27-0000-7000-8000-000000000001.jsonl"
+
+
+def test_a_deleted_log_is_not_due_even_after_its_agent_archives_and_compresses_it(core, home):
     (day := home / ".codex/sessions/2026/03/01").mkdir(parents=True)
     (archive := home / ".codex/archived_sessions").mkdir()
-    log = shutil.copy(CASES / "07-codex-repeated-count.jsonl", day / "rollout-1.jsonl")
+    log = shutil.copy(CASES / "07-codex-repeated-count.jsonl", day / ROLLOUT)
     assert len(survey(core.store, log_paths())[1]) == 1
     delete_sessions(core, import_log(core.store, log).sessions)
     assert survey(core.store, log_paths())[1] == []
     moved = shutil.move(log, archive)
     assert survey(core.store, log_paths())[1] == [] and import_log(core.store, moved, asked=False).sessions == ()
+    (packed := archive / f"{ROLLOUT}.zst").write_bytes(zstandard.compress((archive / ROLLOUT).read_bytes()))
+    assert survey(core.store, log_paths())[1] == [] and import_log(core.store, packed, asked=False).sessions == ()
+
+
+def test_deleting_a_log_hides_no_other_of_the_same_name(core, tmp_path):
+    logs = [tmp_path / run / "trajectory.json" for run in ("first", "second")]
+    for log in logs:
+        log.parent.mkdir()
+        log.write_text(json.dumps([{"role": "user", "content": log.parent.name}]))
+    delete_sessions(core, import_log(core.store, logs[0]).sessions)
+    assert [outcome.path for outcome in import_all(core.store, paths=logs)] == logs[1:]
+    import_log(core.store, logs[1])  # Nor does naming the other bring it back.
+    import_all(core.store, paths=logs)
+    assert [session.title for session in core.sessions.all()] == ["second"]
+
+
+def test_a_file_of_many_sessions_is_not_due_for_ever_once_all_are_deleted(core, tmp_path):
+    episodes = [{"messages": [{"role": "user", "content": word}]} for word in ("one", "two")]
+    (log := tmp_path / "episodes.json").write_text(json.dumps(episodes))
+    sessions = import_log(core.store, log).sessions
+    assert len(sessions) == 2
+    delete_sessions(core, sessions)
+    import_all(core.store, paths=[log])
+    assert survey(core.store, [log])[0].complete and core.sessions.all() == []
+    assert len(import_log(core.store, log).sessions) == 2
+
+
+def test_an_export_that_is_found_in_a_folder_brings_nothing_back(core, client, tmp_path):
+    with client.resume("a") as agent:
+        agent.record_turn("tool", "quokka " * 9_000)
+    export_session(core, core.sessions.get("a"), bundle := tmp_path / "a.recall.jsonl")
+    delete_sessions(core, core.sessions.all())
+    assert [outcome.problem for outcome in import_all(core.store, paths=[bundle])] == [""]
+    assert core.sessions.all() == [] and not core.store._db.rows("SELECT * FROM blobs")
+    assert [session.turns for session in import_log(core.store, bundle).sessions] == [1]
+
+
+def test_a_query_that_outlasts_its_session_is_not_kept(core, client):
+    with client.resume("a") as agent:
+        agent.record_turn("user", "hello")
+    target = resolve(core, "a/turn-1")
+    delete_sessions(core, core.sessions.all())
+    assert query_values(core, target, '"quokka"', "records", {}) == ["quokka"]
+    assert b"quokka" not in everything_in(core.store.directory)
 
 
 def test_other_writers_get_their_turn_during_a_prune(core, client, monkeypatch):

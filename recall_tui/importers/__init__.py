@@ -115,7 +115,7 @@ def import_log(
             raise RecallError(f"{path} is not a regular file. Give the path of a log.")
         probed_at = file_version(path)
         if bundle.is_bundle(probe := LogFile(path)):
-            return ImportReport(tuple(bundle.import_bundle(store, path)), ())
+            return ImportReport(tuple(bundle.import_bundle(store, path, asked=asked)), ())
         format = _format_of(probe)
         if format is None:
             problem = f"is not a log in a known format{probe.problem}" if path.stat().st_size else "is empty"
@@ -198,7 +198,7 @@ class _Import:
             threads, skipped = reading.target.threads, reading.file.skipped
             for session in _report(store, source, threads, skipped).sessions:
                 join_unnamed(store, session, self.threshold, asked=self.asked)
-            if threads:
+            if threads or not store.sources.is_dismissed(source):  # Or a file of deleted threads stays due.
                 found = {"reader": READER_VERSION, "threads": threads, "skipped": skipped}
                 store.sources.save_report(source, *version, found)
             return _report(store, source, threads, skipped)

@@ -82,8 +82,8 @@ class Store(Tables):
     def dump(self, sessions: Sequence[Session], *, with_raw: bool = True) -> Iterator[transfer.BundleRow]:
         return transfer.dump(self._db, self, sessions, with_raw)
 
-    def load(self, rows: Iterator[transfer.BundleRow]) -> list[Session]:
-        return transfer.load(self._db, self, rows)
+    def load(self, rows: Iterator[transfer.BundleRow], *, asked: bool = True) -> list[Session]:
+        return transfer.load(self._db, self, rows, asked)
 
     def close(self) -> None:
         self._db.close()

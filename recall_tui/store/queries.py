@@ -6,7 +6,7 @@ import json
 from dataclasses import replace
 
 from recall_tui.records import LoggedQuery
-from recall_tui.store.database import Connection
+from recall_tui.store.database import Connection, marks
 from recall_tui.text import timestamp, well_formed
 
 NO_SESSION = 0
@@ -20,7 +20,10 @@ class Queries:
     def add(self, session: int, query: LoggedQuery) -> None:
         labels = map(well_formed, (query.ref, query.author, query.tool, query.filter, query.mode))
         outcome = (query.results, query.tokens, query.ms, well_formed(query.error), query.at or timestamp())
-        self._db.insert("queries", (session, *labels, json.dumps(query.params), *outcome))
+        row = (session, *labels, json.dumps(query.params), *outcome)
+        # A query can outlast its session, and nothing would erase it then.
+        kept = f"?1 = {NO_SESSION} OR EXISTS (SELECT 1 FROM sessions WHERE key = ?1)"
+        self._db.rows(f"INSERT INTO queries SELECT {marks(row)} WHERE {kept}", row)
 
     def all(self, session: int, ref: str | None = None) -> list[LoggedQuery]:
         """List the queries on one ref or on all, oldest first."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import itertools
 import json
+import re
 from typing import Any
 
 from recall_tui.records import Session
@@ -14,10 +15,22 @@ from recall_tui.store.sessions import Sessions
 from recall_tui.system import FileLock
 from recall_tui.text import to_bytes, well_formed
 
+# The end of a file's name that tells its log from all others: a UUID, or the id that Gemini CLI, a subagent of Claude
+# Code or a task of Cline has. OpenCode's sessions are told apart by their threads.
+_OWN_NAME = re.compile(
+    r"/([^/]*[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|session-[\dT-]+-[0-9a-f]{8}|agent-[^/]*[0-9a-f]{7}"
+    r"|\d{13}/\w+|opencode[^/]*(?=\.db))\.(?:jsonl?|db)(?:\.zst)?$"
+)
+
 
 def file_mark(source: str) -> bytes:
-    """Identify a log by its file's name, which it keeps when its agent archives it or its project is moved."""
-    return hashlib.sha256(to_bytes(source.rpartition("/")[2])).digest()[:16]
+    """Identify a log by a name that holds its id, which outlasts moving and compressing it, or else by its path."""
+    named = _OWN_NAME.search(source)
+    return hashlib.sha256(to_bytes(named[1] if named else source)).digest()[:16]
+
+
+def _export_mark(session_id: str, created_at: str) -> bytes:
+    return hashlib.sha256(ascii(("exported", session_id, created_at)).encode()).digest()[:16]
 
 
 class Sources:
@@ -98,7 +111,8 @@ class Sources:
         return {source for (source,) in self._db.rows("SELECT source FROM sessions WHERE incomplete")}
 
     def dismiss(self, session: Session) -> None:
-        """Note that a session was deleted, so that its log does not bring it back."""
+        """Note that a session was deleted, so that neither its log nor an export brings it back."""
+        self._db.insert("dismissed", (_export_mark(session.id, session.created_at), ""), replace=True)
         self._captures.dismiss(session)
         if session.source:
             self._db.insert("dismissed", (file_mark(session.source), session.thread), replace=True)
@@ -108,6 +122,9 @@ class Sources:
     def is_dismissed(self, source: str, thread: str = "") -> bool:
         sql = "SELECT 1 FROM dismissed WHERE file = ? AND thread = ?"
         return bool(self._db.row(sql, (file_mark(source), well_formed(thread))))
+
+    def is_export_dismissed(self, session_id: str, created_at: str) -> bool:
+        return bool(self._db.row("SELECT 1 FROM dismissed WHERE file = ?", (_export_mark(session_id, created_at),)))
 
     def readmit(self, source: str) -> None:
         """Let the deleted sessions of a file be imported again, because the user asked for that file."""

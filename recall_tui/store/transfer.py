@@ -11,7 +11,7 @@ from typing import Any
 from recall_tui.errors import RecallError
 from recall_tui.records import Session
 from recall_tui.store import payments
-from recall_tui.store.blobs import pack
+from recall_tui.store.blobs import Packed, pack
 from recall_tui.store.database import Connection, marks
 from recall_tui.store.schema import BLOB_COLUMNS, LOG_TABLES
 from recall_tui.store.tables import Tables
@@ -64,11 +64,14 @@ def blob_data(row: BundleRow) -> bytes:
     return to_bytes(row["text"]) if "text" in row else base64.b64decode(row["base64"], validate=True)
 
 
-def load(db: Connection, store: Tables, rows: Iterator[BundleRow]) -> list[Session]:
-    """Store all of a bundle, or nothing. Raises ValueError, KeyError or TypeError on rows that no release made."""
+def load(db: Connection, store: Tables, rows: Iterator[BundleRow], asked: bool) -> list[Session]:
+    """Store all of a bundle, or nothing. Raises ValueError, KeyError or TypeError on rows that no release made.
+
+    A session that was deleted comes back only if the user `asked` for this bundle.
+    """
     if (version := next(rows)["version"]) > VERSION:
         raise RecallError("That export is from a newer recall-tui. Upgrade to import it.", code="unsupported")
-    loader = _Loader(db, store, version)
+    loader = _Loader(db, store, version, asked)
     with db.transaction():
         checksum = hashlib.sha256()
         for row in rows:
@@ -86,27 +89,33 @@ def load(db: Connection, store: Tables, rows: Iterator[BundleRow]) -> list[Sessi
 
 
 class _Loader:
-    def __init__(self, db: Connection, store: Tables, version: int) -> None:
-        self._db, self._store, self._version = db, store, version
+    def __init__(self, db: Connection, store: Tables, version: int, asked: bool) -> None:
+        self._db, self._store, self._version, self._asked = db, store, version, asked
         self.format_1_calls: dict[int, list[BundleRow]] = {}  # They wait for the records that hold their windows.
         self._columns = {table: db.columns(table) for table in ("sessions", *_TABLES)}
         self._blobs: dict[str, int] = {}
-        self._key = 0  # 0 while passing over a session that the store has already.
+        self._unused: dict[str, Packed] = {}  # Stored on first use, so that a deleted session's content stays out.
+        self._key = 0  # 0 while passing over a session that the store has already, or that was deleted.
         self.ids: dict[str, str] = {}
 
     def add(self, kind: str, row: BundleRow) -> None:
         if kind == "session":
             self._open(row)
         elif kind == "blob":
-            self._blobs[row["id"]] = self._store.blobs.put(pack(blob_data(row)))
+            self._unused[row["id"]] = pack(blob_data(row))
         elif self._key and kind == "calls" and self._version == 1:
             self.format_1_calls.setdefault(self._key, []).append(row)
         elif self._key:
-            row |= {column: self._blobs[row[column]] for column in BLOB_COLUMNS.get(kind, ()) if row.get(column)}
+            row |= {column: self._blob(row[column]) for column in BLOB_COLUMNS.get(kind, ()) if row.get(column)}
             row |= {"session": self._key} | ({"head": to_bytes(row["head"])} if kind == "turns" else {})
             columns = [column for column in self._columns[kind] if column in row]  # A later format has more.
             sql = f"INSERT INTO {kind} ({', '.join(columns)}) VALUES ({marks(columns)})"
             self._db.rows(sql, [row[column] for column in columns])
+
+    def _blob(self, name: str) -> int:
+        if name in self._unused:
+            self._blobs[name] = self._store.blobs.put(self._unused.pop(name))
+        return self._blobs[name]
 
     def _open(self, row: BundleRow) -> None:
         sessions, same = self._store.sessions, ("format", "created_at", "updated_at", "pos", "digest")
@@ -116,6 +125,9 @@ class _Loader:
         mark = hashlib.sha256(json.dumps(row).encode()).hexdigest()[:6]
         for name in (row["id"], f"{row['id']}-{mark}"):
             known = sessions.get(name)
+            if not (known or self._asked) and self._store.sources.is_export_dismissed(name, row["created_at"]):
+                self._key = 0
+                return
             if known is None or all(getattr(known, column) == row[column] for column in same):
                 self._key = 0 if known else sessions.ensure(name, row["format"], **details).key
                 self.ids[row["id"]] = name
