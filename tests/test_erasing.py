@@ -27,6 +27,7 @@ from recall_tui.store import Store, database
 from recall_tui.store import removal as erasing
 from tests.conftest import CASES, ROOT
 from tests.driving import running, shows, until
+from tests.test_import_agents import OpenCode
 
 
 def everything_in(folder):
@@ -142,15 +143,36 @@ def test_deleting_a_log_hides_no_other_of_the_same_name(core, tmp_path):
     assert [session.title for session in core.sessions.all()] == ["second"]
 
 
-def test_a_file_of_many_sessions_is_not_due_for_ever_once_all_are_deleted(core, tmp_path):
-    episodes = [{"messages": [{"role": "user", "content": word}]} for word in ("one", "two")]
-    (log := tmp_path / "episodes.json").write_text(json.dumps(episodes))
-    sessions = import_log(core.store, log).sessions
-    assert len(sessions) == 2
-    delete_sessions(core, sessions)
-    import_all(core.store, paths=[log])
-    assert survey(core.store, [log])[0].complete and core.sessions.all() == []
-    assert len(import_log(core.store, log).sessions) == 2
+def test_opencode_is_not_due_for_ever_once_all_its_sessions_are_deleted(core, home):
+    with closing((written := OpenCode(home / "opencode.db")).db):
+        written.session("main")
+        written.say("user", {"type": "text", "text": "List."})
+    delete_sessions(core, import_log(core.store, written.path).sessions)
+    import_all(core.store, paths=[written.path])
+    assert survey(core.store, [written.path])[0].complete and core.sessions.all() == []
+    assert len(import_log(core.store, written.path).sessions) == 1
+
+
+def test_refs_and_queries_follow_their_outputs_when_turns_are_renumbered(core, tmp_path):
+    def read(*start):
+        messages = [*start, {"role": "user", "content": "Read both."}]
+        for word in ("quokka", "wombat"):
+            asked = {"id": word, "type": "function", "function": {"name": "read", "arguments": "{}"}}
+            messages.append({"role": "assistant", "tool_calls": [asked]})
+            messages.append({"role": "tool", "tool_call_id": word, "content": f"{word} " * 5_000})
+        (log := tmp_path / "log.json").write_text(json.dumps(messages))
+        return import_log(core.store, log).sessions[0]
+
+    session = read()
+    for ref, jq in (("out-3-1", '"first"'), ("out-5-1", '"second"')):
+        query_values(core, resolve(core, ref, session), jq, "records", {})
+    session = read({"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hello."})
+    queries = [(query.filter, query.ref) for query in core.store.queries.all(session.key)]
+    assert queries == [('"first"', "out-5-1"), ('"second"', "out-7-1")]
+    target = resolve(core, "out-3-1", session)
+    assert target.ref == "out-5-1" and target.original().startswith(b"quokka")
+    delete_sessions(core, [session])
+    assert not core.store._db.rows("SELECT * FROM former_refs")
 
 
 def test_an_export_that_is_found_in_a_folder_brings_nothing_back(core, client, tmp_path):

@@ -124,7 +124,7 @@ def _in_session(core: Core, session: Session, ref: str, shown: str) -> Target | 
         source = Source(shown, "briefing", hashlib.sha256(to_bytes(text)).hexdigest(), lambda: text, core.files)
         return Target(session.key, ref, source, lambda: to_bytes(text))
     else:
-        output = store.outputs.get(session.key, ref)
+        output = store.outputs.get(session.key, ref) or store.outputs.formerly(session.key, ref)
     return output_target(core, session.key, output, shown) if output else None
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from recall_tui.records import Call, CallDraft, Draft, Kind, Logged, LogTurn, Manifest, Record, StoredOutput
-from recall_tui.store import payments
+from recall_tui.store import former_refs, payments
 from recall_tui.store.blobs import Packed, pack
 from recall_tui.store.content import Content
 from recall_tui.store.database import Connection, marks
@@ -120,4 +120,5 @@ class Appender:
         labels = (well_formed(tool), well_formed(summary or content.summary))
         row = (ref, self.pos, turn, *labels, content.tokens, blob, self._put(content.original), at)
         self._db.insert("outputs", (self.session.key, *row, self._outputs))
+        former_refs.move_queries(self._db, self.session.key, blob, ref)
         return StoredOutput(*row)

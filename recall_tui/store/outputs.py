@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from recall_tui.records import LATEST, StoredOutput
+from recall_tui.store import former_refs
 from recall_tui.store.database import Connection
 from recall_tui.text import well_formed
 
@@ -17,6 +18,10 @@ class Outputs:
     def get(self, session: int, ref: str, point: int = LATEST) -> StoredOutput | None:
         clause = "INDEXED BY outputs_refs WHERE ref = ? AND session = ? AND pos <= ? ORDER BY pos DESC LIMIT 1"
         return next(iter(self._select(clause, well_formed(ref), session, point)), None)
+
+    def formerly(self, session: int, ref: str) -> StoredOutput | None:
+        """Return the output that had this ref before its session was written anew."""
+        return self.get(session, former_refs.successor(self._db, session, well_formed(ref)))
 
     def newest_first(self, session: int, point: int = LATEST) -> Iterator[StoredOutput]:
         """The newest version of each ref."""

@@ -20,7 +20,7 @@ class Queries:
     def add(self, session: int, query: LoggedQuery) -> None:
         labels = map(well_formed, (query.ref, query.author, query.tool, query.filter, query.mode))
         outcome = (query.results, query.tokens, query.ms, well_formed(query.error), query.at or timestamp())
-        row = (session, *labels, json.dumps(query.params), *outcome)
+        row = (session, *labels, json.dumps(query.params), *outcome, None)
         # A query can outlast its session, and nothing would erase it then.
         kept = f"?1 = {NO_SESSION} OR EXISTS (SELECT 1 FROM sessions WHERE key = ?1)"
         self._db.rows(f"INSERT INTO queries SELECT {marks(row)} WHERE {kept}", row)
@@ -31,4 +31,4 @@ class Queries:
         rows = self._db.rows(
             f"SELECT * FROM queries WHERE session = ? {condition} ORDER BY rowid", (session, *parameters)
         )
-        return [replace(LoggedQuery(*row[1:]), params=json.loads(row[6])) for row in rows]
+        return [replace(LoggedQuery(*row[1:-1]), params=json.loads(row[6])) for row in rows]

@@ -22,7 +22,14 @@ _ROOM_PER_ROW = 100_000  # Of free space, for the write-ahead log of a batch.
 _MOST_BYTES = 16 * 2**20
 _PAGE_BYTES = 4_096
 _MERGED_PAGES = 100
-_ROW_KEYS = {"outputs": "pos", "calls": "number", "records": "rowid", "queries": "rowid", "embeddings": "rowid"}
+_ROW_KEYS = {
+    "former_refs": "ref",
+    "outputs": "pos",
+    "calls": "number",
+    "records": "rowid",
+    "queries": "rowid",
+    "embeddings": "rowid",
+}
 _UNUSED = " AND ".join(
     f"NOT EXISTS (SELECT 1 FROM {table} WHERE {column} = blobs.id)"
     for table, columns in BLOB_COLUMNS.items()

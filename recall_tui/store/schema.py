@@ -115,6 +115,12 @@ CREATE TABLE outputs (
 CREATE INDEX outputs_refs ON outputs (ref, session, pos);
 CREATE INDEX outputs_blobs ON outputs (blob);
 CREATE INDEX outputs_originals ON outputs (original) WHERE original IS NOT NULL;
+CREATE TABLE former_refs (
+    session INTEGER NOT NULL,
+    ref TEXT NOT NULL,
+    content INTEGER NOT NULL,
+    PRIMARY KEY (session, ref)
+) WITHOUT ROWID;
 CREATE TABLE records (
     session INTEGER NOT NULL,
     pos INTEGER NOT NULL,
@@ -140,7 +146,8 @@ CREATE TABLE queries (
     tokens INTEGER NOT NULL,
     ms REAL NOT NULL,
     error TEXT NOT NULL,
-    at TEXT NOT NULL
+    at TEXT NOT NULL,
+    awaits INTEGER
 );
 CREATE INDEX queries_refs ON queries (session, ref);
 CREATE VIRTUAL TABLE turn_search USING fts5(text, content = '', tokenize = 'porter unicode61');

@@ -7,7 +7,7 @@ from typing import Any
 
 from recall_tui.errors import RecallError
 from recall_tui.records import Session
-from recall_tui.store import payments
+from recall_tui.store import former_refs, payments
 from recall_tui.store.database import Connection, marks
 from recall_tui.store.schema import LOG_TABLES, SUMMARY_TABLES
 from recall_tui.store.search import Search
@@ -76,6 +76,7 @@ class Sessions:
         """Empty a session's log, for a source file that was replaced. The new epoch tells its readers."""
         with self._db.transaction():
             self._search.unindex(key)
+            former_refs.remember(self._db, key)
             shared = payments.shared_receipts(self._db, key)
             for table in (*LOG_TABLES, *SUMMARY_TABLES):
                 self._db.rows(f"DELETE FROM {table} WHERE session = ?", (key,))

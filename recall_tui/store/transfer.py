@@ -47,6 +47,7 @@ def dump(db: Connection, store: Tables, sessions: Sequence[Session], with_raw: b
                             yield {"type": "blob", "id": written[blob], **_encoded(store.blobs.data(blob))}
                         row[column] = written[blob]
                 del row["session"]
+                row.pop("awaits", None)  # The number of a blob in this store.
                 yield {"type": table, **row, **({"head": from_bytes(row["head"])} if table == "turns" else {})}
 
 
