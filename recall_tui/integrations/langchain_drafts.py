@@ -14,7 +14,19 @@ from recall_tui.text import compact_json
 _TIERS = ("priority", "flex")  # langchain-openai puts these before the names of its counts.
 
 
-def drafts(message: BaseMessage, *, with_raw: bool = False) -> list[Draft]:
+def recorded(message: BaseMessage) -> list[Draft]:
+    """Return a message's drafts, after its thinking and with all that is needed to send it again."""
+    first, *others = drafts(message)
+    thinking = [
+        Draft("assistant", Kind.REASONING, block.get("thinking") or block.get("reasoning") or "")
+        for block in (message.content if isinstance(message, AIMessage) else ())
+        if isinstance(block, dict) and is_bound(block, message)
+    ]
+    return [*thinking, replace(first, raw=_raw(message)), *others]
+
+
+def drafts(message: BaseMessage) -> list[Draft]:
+    """Return a message's text and its tool calls."""
     text = str(message.text)
     if isinstance(message, ToolMessage):
         text = text or (compact_json(message.content) if is_data(message.content) else "")
@@ -25,18 +37,39 @@ def drafts(message: BaseMessage, *, with_raw: bool = False) -> list[Draft]:
     made = [Draft("assistant", Kind.MESSAGE, text)] if text or not message.tool_calls else []
     for each in message.tool_calls:
         made.append(Draft("assistant", Kind.TOOL_CALL, compact_json(each["args"]), each["name"], each["id"] or ""))
-    return [replace(made[0], raw=_raw(message)), *made[1:]] if with_raw else made
+    return made
 
 
-def _raw(reply: AIMessage) -> bytes | None:
-    """Write what a provider needs back, such as signatures, for when the graph no longer has the message."""
-    if isinstance(reply.content, str) and not any(reply.additional_kwargs.values()):
-        return None
-    kept = {"content": reply.content, "additional_kwargs": reply.additional_kwargs}
+def is_bound(block: Any, reply: BaseMessage) -> bool:
+    """Whether a block is Claude's thinking, which holds only after the prefix that it was made under."""
+    provider = reply.response_metadata.get("model_provider", "")
+    kind = block.get("type") if isinstance(block, dict) else ""
+    if kind == "thinking":
+        return "thinking" in block and not provider.startswith("google")
+    return kind == "redacted_thinking" or (kind == "reasoning" and provider == "anthropic")
+
+
+def _raw(message: BaseMessage) -> bytes | None:
+    """Write what a message holds beyond its text, such as signatures, for when the graph no longer has it."""
+    if not isinstance(message, AIMessage):
+        fields = ["content"] if needs_blocks(message.content) else []
+    elif isinstance(message.content, list) or any(message.additional_kwargs.values()):
+        fields = ["content", "tool_calls", "additional_kwargs", "response_metadata"]
+    else:
+        fields = []
     try:
-        return json.dumps(kept | {"response_metadata": reply.response_metadata}).encode()
+        return json.dumps({name: getattr(message, name) for name in fields}).encode() if fields else None
     except (TypeError, ValueError):  # It holds objects, so it is rebuilt from its text and calls.
         return None
+
+
+def needs_blocks(content: Any) -> bool:
+    """Whether content is more than one text."""
+    return isinstance(content, list) and not is_data(content) and (len(content) > 1 or bool(media(content)))
+
+
+def media(blocks: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [block for block in blocks if block["type"] != "text"]
 
 
 def is_data(content: Any) -> bool:

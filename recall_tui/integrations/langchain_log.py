@@ -10,8 +10,9 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, SystemMessage, ToolMessage, convert_to_messages
 
-from recall_tui.integrations.langchain_drafts import drafts, usage
-from recall_tui.records import Draft, Flag, LogTurn, Record, Removed
+from recall_tui.integrations.langchain_drafts import drafts, recorded, usage
+from recall_tui.records import Draft, Flag, Kind, LogTurn, Record, Removed
+from recall_tui.records.kinds import LastRequest
 from recall_tui.session.agent_recorder import AgentRecorder
 from recall_tui.text import to_bytes, well_formed
 from recall_tui.tools import extract
@@ -91,6 +92,8 @@ class GraphLog:
         again = [each for each in ids[start:] if each in self._held and messages[each].id]
         if gone := [turn for each in (*stale, *again) for turn in self._held.pop(each)]:
             self._recorder.note(self._removed.including(gone))
+            if any(turn.output_ref for turn in gone):  # A list of outputs that stays in place may quote them.
+                self._recorder.withdraw(LastRequest)
         for identity in ids:
             if identity not in self._held:
                 self._append(identity, messages[identity])
@@ -132,6 +135,7 @@ class GraphLog:
 
     def _same(self, message: BaseMessage, turns: Sequence[LogTurn]) -> bool:
         log = self._recorder.log
+        turns = [turn for turn in turns if turn.kind != Kind.REASONING]
 
         def text_hash(turn: LogTurn) -> int:
             return log.made(("text hash", turn.seq), lambda: hash(log.text(turn)))
@@ -139,7 +143,7 @@ class GraphLog:
         given = [(each.role, each.tool_call_id, hash(each.content)) for each in drafts(message)]
         calls = [each["name"] for each in getattr(message, "tool_calls", ())]
         return given == [(turn.role, turn.tool_call_id, text_hash(turn)) for turn in turns] and calls == [
-            turn.name for turn in turns if turn.label == "call"
+            turn.name for turn in turns if turn.kind == Kind.TOOL_CALL
         ]
 
     def _append(self, identity: str, message: BaseMessage) -> None:
@@ -157,7 +161,7 @@ class GraphLog:
 
     def _placed(self, identity: str, message: BaseMessage, after: int) -> Iterator[Draft]:
         again = identity in self._ever
-        for index, draft in enumerate(drafts(message, with_raw=True)):
+        for index, draft in enumerate(recorded(message)):
             if isinstance(message, ToolMessage):
                 draft = self._paired(draft)
             place = f"{identity}#{index}@{after}" if again else f"{identity}#{index}"

@@ -18,8 +18,9 @@ from langgraph.constants import CONFIG_KEY_CHECKPOINTER
 
 from recall_tui.api.agent import ResumedAgent
 from recall_tui.errors import RecallError
-from recall_tui.integrations.langchain_log import GraphLog, Step, by_id
-from recall_tui.integrations.langchain_messages import window_messages
+from recall_tui.integrations.langchain_log import GraphLog, Messages, Step, by_id
+from recall_tui.integrations.langchain_messages import WindowMessages
+from recall_tui.integrations.langchain_providers import Target
 from recall_tui.records import Preamble
 from recall_tui.session.agent_recorder import AgentRecorder
 from recall_tui.text import compact_json
@@ -67,7 +68,10 @@ def pre_model_hook(agent: ResumedAgent) -> Hook:
     _follow_threads(agent)
 
     def brief(state: Any) -> dict[str, Any]:
-        return {"llm_input_messages": _briefing(agent, _messages(state))}
+        given = by_id(_messages(state))
+        briefing = _briefing(agent, given, Target.of([*given.values()]), None)
+        target = Target.of([*briefing.messages, *given.values()])
+        return {"llm_input_messages": _sent(briefing, target, [briefing.last_stub, *briefing.messages[-1:]])}
 
     return brief
 
@@ -107,14 +111,30 @@ class RecallMiddleware(AgentMiddleware):
         tools = compact_json(
             [tool if isinstance(tool, dict) else convert_to_openai_tool(tool) for tool in request.tools]
         )
-        messages: Any = _briefing(self._agent, request.messages, Preamble(system, tools))
-        return request.override(messages=messages)
+        target = Target.of(request.messages, request.model)
+        briefing = _briefing(self._agent, by_id(request.messages), target, Preamble(system, tools))
+        instructions, settings = request.system_message, request.model_settings
+        if "cache_control" in settings or (instructions and target.is_marked(instructions)):
+            return request.override(messages=_sent(briefing, target, []))  # The program sets its own breakpoints.
+        ends = [briefing.last_stub]
+        if (
+            target.provider == "anthropic"
+        ):  # As its own caching middleware does, so that both together stay within four.
+            settings = settings | target.breakpoint
+        else:
+            ends += briefing.messages[-1:]
+        return request.override(
+            messages=_sent(briefing, target, ends),
+            system_message=instructions and target.marked(instructions),
+            model_settings=settings,
+        )
 
 
-def _briefing(agent: ResumedAgent, given: Sequence[Any], preamble: Preamble | None = None) -> list[BaseMessage]:
-    originals = by_id(given)
+def _briefing(agent: ResumedAgent, given: Messages, target: Target, preamble: Preamble | None) -> WindowMessages:
     with _conversation(agent) as recorder:
-        GraphLog(recorder).follow(originals, _step())
+        if target.model:
+            recorder.fit(target.model)
+        GraphLog(recorder).follow(given, _step())
         if preamble:
             recorder.note(preamble)
         else:
@@ -123,8 +143,14 @@ def _briefing(agent: ResumedAgent, given: Sequence[Any], preamble: Preamble | No
         if any(block.kind in ("system", "tools") and block.form is not Form.INLINE for block in window.blocks):
             raise RecallError("The system prompt and the tools do not fit the budget. Raise token_budget.")
         recorder.begin_call(window)
-    turns_only = replace(window, blocks=tuple(block for block in window.blocks if block.kind != "system"))
-    return list(window_messages(turns_only, originals))
+        turns_only = replace(window, blocks=tuple(block for block in window.blocks if block.kind != "system"))
+        return WindowMessages(recorder.store, turns_only, given)
+
+
+def _sent(briefing: WindowMessages, target: Target, ends: Sequence[BaseMessage | None]) -> list[Any]:
+    """Adapt a briefing to its provider, with a cache breakpoint at each of `ends` unless it has the program's own."""
+    marked = set() if any(map(target.is_marked, briefing.messages)) else set(map(id, ends))
+    return [target.adapted(target.marked(each) if id(each) in marked else each) for each in briefing.messages]
 
 
 def _record_reply(agent: ResumedAgent, state: Any) -> None:

@@ -1,0 +1,124 @@
+"""LangChain's real clients, against loopback servers that enforce the providers' rules and play scripted replies."""
+
+import json
+
+import pytest
+from langchain.agents import create_agent
+from langchain_anthropic import ChatAnthropic
+from langchain_anthropic.middleware import AnthropicPromptCachingMiddleware
+from langchain_core.messages import AIMessage
+from langchain_google_genai import ChatGoogleGenerativeAI
+from langchain_openai import ChatOpenAI
+from langgraph.prebuilt import create_react_agent
+
+from recall_tui.integrations.langchain_drafts import usage
+from recall_tui.integrations.langgraph import RecallMiddleware, extraction_tools, post_model_hook, pre_model_hook
+from recall_tui.records import Usage
+from tests.providers import KEY, Say
+
+pytestmark = pytest.mark.filterwarnings("ignore:create_react_agent")
+both = pytest.mark.parametrize("kind", ["middleware", "hooks"])
+BAD_REF = Say(calls=[("fetch_output", {"ref": "out-99-1"})])
+
+
+def claude(provider):
+    return ChatAnthropic(model="claude-sonnet-5-5", base_url=provider.url, api_key=KEY, max_retries=0)
+
+
+def run(agent, model, kind="middleware", more=(), outer=(), inner=()):
+    def read(page: int) -> str:
+        """Read a page of the log."""
+        return "".join(f"GET /orders/{page}/{n} took {n * page % 97} ms\n" for n in range(60))
+
+    def note(progress: str) -> str:
+        """Note the progress."""
+        return agent.update_working_state(goal="Read the log.", progress=progress).progress
+
+    def look() -> list:
+        """Take a screenshot."""
+        return [{"type": "text", "text": read(1) * 9}, {"type": "image", "base64": "AAAA", "mime_type": "image/png"}]
+
+    tools = [read, note, look, *more]
+    if kind == "middleware":
+        middleware = [*outer, RecallMiddleware(agent), *inner]
+        graph = create_agent(model, tools, system_prompt="Be exact.", middleware=middleware)
+    else:
+        hooks = {"pre_model_hook": pre_model_hook(agent), "post_model_hook": post_model_hook(agent)}
+        graph = create_react_agent(model, [*tools, *extraction_tools(agent)], prompt="Be exact.", **hooks)
+    return graph.invoke({"messages": [("user", "Read the log.")]}, {"recursion_limit": 200})["messages"][-1].text
+
+
+def steps(count):
+    calls = [("read", {"page": n}) if n % 5 else ("note", {"progress": f"Step {n}."}) for n in range(1, count)]
+    return [*(Say(calls=[call], thinking=f"Thought {n}.") for n, call in enumerate(calls, 1)), Say("Done.")]
+
+
+def marks(request, name="cache_control"):
+    return json.dumps(request.body).count(f'"{name}":')
+
+
+@both
+def test_thinking_stays_valid_while_the_working_state_changes(client, provider, kind):
+    provider.script = steps(30)
+    agent = client.resume("a", token_budget=16_000)
+    assert run(agent, claude(provider), kind) == "Done."
+    assert len(provider.requests) == 30 and not provider.faults and agent._recorder.session.weight > 16_000
+    reasoned = sum(f"Thought {n}." in request.texts for n, request in enumerate(provider.requests))
+    print("REASONED", reasoned)
+    assert reasoned >= 24
+    assert [text for text in provider.requests[-1].texts if "## Working state" in text][-1].endswith("Step 25.")
+    assert all(marks(request) for request in provider.requests[1:])
+
+
+@both
+def test_thinking_and_images_outlast_a_restart_without_checkpoints(client, provider, kind):
+    for number in (1, 2):
+        provider.script = [Say(calls=[("look", {})], thinking=f"Look {number}."), BAD_REF, Say("Done.", thinking="So.")]
+        with client.resume("a", token_budget=30_000) as agent:
+            run(agent, claude(provider), kind)
+    last = provider.requests[-1]
+    assert {"Look 1.", "Look 2."} <= set(map(str, last.texts)) and json.dumps(last.body).count('"AAAA"') == 2
+    assert json.dumps(last.body).count('"is_error": true') == 2
+
+
+@pytest.mark.parametrize("place", ["outer", "inner"])
+def test_anthropics_caching_middleware_and_built_in_tools_are_accepted(client, provider, place):
+    provider.script = steps(8)
+    search = {"type": "web_search_20250305", "name": "web_search", "max_uses": 3}
+    caching = {place: [AnthropicPromptCachingMiddleware()]}
+    run(client.resume("a", token_budget=5_000), claude(provider), more=[search], **caching)
+    assert [request.body["tools"].count(search) for request in provider.requests] == [1] * 8
+    assert {marks(request) for request in provider.requests} <= {2, 3, 4}  # It marks no tool if the last is built in.
+
+
+def test_gemini_gets_its_signatures_back_and_its_errors_marked(client, provider):
+    model = ChatGoogleGenerativeAI(model="gemini-3-pro", base_url=provider.url, api_key=KEY, streaming=True)
+    for _ in range(2):
+        provider.script = [*steps(6)[:-1], BAD_REF, Say("Done.")]
+        with client.resume("a", token_budget=6_000) as agent:
+            assert run(agent, model, more=[{"google_search": {}}]) == "Done."
+    assert list(provider.requests[-1].body["contents"][-1]["parts"][0]["functionResponse"]["response"]) == ["error"]
+
+
+@pytest.mark.parametrize(("name", "expected"), [("gpt-5.6", 2), ("gpt-4o", 0)])
+def test_openai_gets_breakpoints_where_it_takes_them(client, provider, name, expected):
+    provider.script = steps(3)
+    model = ChatOpenAI(model=name, base_url=provider.url, api_key=KEY, streaming=True, use_responses_api=False)
+    run(client.resume("a"), model)
+    assert [marks(request, "prompt_cache_breakpoint") for request in provider.requests] == [expected] * 3
+
+
+@pytest.mark.parametrize(
+    ("details", "expected"),
+    [
+        ({"cache_read": 600, "cache_creation": 300}, Usage(100, 600, 300, 9)),
+        (
+            {"cache_creation": 0, "ephemeral_5m_input_tokens": 100, "ephemeral_1h_input_tokens": 200},
+            Usage(700, 0, 300, 9, 200),
+        ),
+        ({"flex": 400, "flex_cache_read": 600, "flex_cache_creation": 300}, Usage(100, 600, 300, 9, tier="flex")),
+    ],
+)
+def test_cache_writes_are_counted(details, expected):
+    counts = {"input_tokens": 1000, "output_tokens": 9, "total_tokens": 1009, "input_token_details": details}
+    assert usage(AIMessage("", usage_metadata=counts)) == expected
