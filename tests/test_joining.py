@@ -11,10 +11,14 @@ from hypothesis import strategies as st
 from recall_tui.capture.recording import Recording
 from recall_tui.config import load_settings
 from recall_tui.importers import import_log
-from recall_tui.records import Origin
+from recall_tui.records import CallDraft, Compaction, Draft, Kind, Manifest, Origin, Usage
 from recall_tui.session.core import Core
+from recall_tui.session.joining import join_log
+from recall_tui.session.recorder import Recorder
 from recall_tui.session.refs import resolve
 from recall_tui.session.removal import delete_sessions
+from recall_tui.session.steps import SavedFile
+from recall_tui.text import timestamp
 from tests.exchanges import MODELS, START, turn
 from tests.test_recording import record, sides, window
 
@@ -149,3 +153,44 @@ def test_a_side_call_is_not_paid_again_through_the_totals_of_a_log(core, tmp_pat
     record(core, title, sent("claude_code", 0))
     assert sides(core, import_log(core.store, log).sessions[0]) == [("background", 55)]
     check(core, "claude_code", [0], 1)
+
+
+def test_the_ids_that_record_printed_outlast_the_join(core, tmp_path):
+    (first,) = record(core, sent("gemini", 0))
+    import_log(core.store, write_log(tmp_path, "gemini", 1))
+    assert first.id != ID == core.store.sessions.resolve(first.id).id
+    assert resolve(core, f"{first.id}/request-1").original() == sent("gemini", 0).request_body
+
+
+@pytest.mark.parametrize("order", ["log 0 1", "log 1 0", "0 1 log", "1 log 0", "0 log 1 log log"])
+def test_joining_keeps_unsent_turns_saved_files_and_late_records(core, order):
+    def said(role, text, at, **more):
+        return Draft(role, Kind.MESSAGE, text, at=timestamp(datetime.fromisoformat(when(at))), **more)
+
+    def call(n, *spans):
+        return CallDraft(
+            Manifest.reconstructed(spans),
+            f"r{10 * n}",
+            "m",
+            Usage(100 + 10 * n, output=7),
+            at=said("", "", 10 * n + 1).at,
+        )
+
+    log = [
+        *(said("user", TEXTS[0], -1), call(0, (1, 1)), said("assistant", TEXTS[1], 1, call=1)),
+        *(said("user", "Taken back", 5), SavedFile(b"All of it", "look", 3)),
+        *(said("user", TEXTS[2], 9), call(1, (1, 2), (4, 4)), said("assistant", TEXTS[3], 11, call=2)),
+        said("user", "Never answered", 15),
+    ]
+    key = core.store.sessions.ensure(ID, "claude_code").key
+    for step in order.split():
+        if step == "log":
+            join_log(core.store, key, log, {}, 1_000)
+            Recorder(core.store, key).note(Compaction())
+        else:
+            record(core, sent("claude_code", int(step)))
+    check(core, "claude_code", [0, 1], 2)
+    heads = [each.head for each in core.store.turns.between(key) if each.kind == Kind.MESSAGE]
+    assert sorted(heads) == sorted([*TEXTS[:4], "Taken back", "Never answered"])
+    assert [core.store.blobs.data(each.blob) for each in core.store.outputs.newest_first(key)] == [b"All of it"]
+    assert core.store.records.count(key, Compaction) == 1

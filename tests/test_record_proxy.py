@@ -10,8 +10,8 @@ import brotli
 import pytest
 import zstandard
 
+from recall_tui.capture.encodings import decoded
 from recall_tui.capture.proxy import listening
-from recall_tui.capture.storing import _decoded
 from recall_tui.capture.upstream import Upstream
 
 STREAM = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n"
@@ -117,5 +117,5 @@ async def test_an_upstream_that_hangs_up_gives_502_and_a_websocket_426():
 def test_the_copy_is_decoded_even_when_cut(name, pack):
     text, headers = b"".join(b"line %d\n" % n for n in range(30_000)), {"content-encoding": name}
     packed = pack.compress(text)
-    assert _decoded(packed, headers) == text
-    assert (part := _decoded(packed[:-20], headers)) and text.startswith(part)
+    assert decoded(packed, headers) == text
+    assert (part := decoded(packed[:-20], headers)) and text.startswith(part)

@@ -1,3 +1,4 @@
+import json
 import random
 from contextlib import closing
 
@@ -6,7 +7,7 @@ import pytest
 from recall_tui.capture.recording import Recording
 from recall_tui.errors import RecallError
 from recall_tui.importers import import_log
-from recall_tui.records import Compaction, Kind, Origin, Subagent
+from recall_tui.records import Compaction, Flag, Kind, Origin, Subagent
 from recall_tui.session.export import export_session
 from recall_tui.session.recorded import recorded_window
 from recall_tui.session.refs import resolve
@@ -182,3 +183,64 @@ def test_a_session_deleted_while_it_is_recorded_stays_deleted(core):
         delete_sessions(core, recording.sessions)
         recording.add(turn("openai", ["Hi", "Hello", "Bye"], "So long", 1))
     assert core.store.sessions.all() == []
+
+
+TOO_LONG = {"message": "The prompt is too long.", "code": "context_length_exceeded"}
+
+
+@pytest.mark.parametrize(
+    ("protocol", "status", "answer"),
+    [
+        *((protocol, 400, json.dumps({"error": TOO_LONG}).encode()) for protocol in PATHS),
+        ("openai-responses", 200, sse([{"type": "response.failed", "response": {"error": TOO_LONG}}])),
+    ],
+)
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_rejected_request_shows_its_window_and_why_and_the_thread_goes_on(core, protocol, status, answer, restart):
+    rejected = exchange(protocol, request(protocol, ["Hi", "Hello", "A huge file"]), answer, 2, status=status)
+    sent = [turn(protocol, ["Hi"], "Hello"), rejected, turn(protocol, ["Hi", "Hello", "Less"], "Fine", 4)]
+    for run in [sent[:2], sent[2:]] if restart else [sent]:
+        record(core, *run)
+    (session,) = core.store.sessions.all()
+    calls = core.store.calls.all(session.key)
+    assert [call.usage and call.usage.prompt for call in calls] == [100, None, 104]
+    assert calls[1].manifest.note == "the provider rejected this request: The prompt is too long."
+    assert window(core, session, 2) == ["Be brief.", "Hi", "Hello", "A huge file"]
+    assert window(core, session, 3) == ["Be brief.", "Hi", "Hello", "Less"]
+    assert resolve(core, f"{session.id}/request-2").original() == rejected.request_body
+
+
+def test_other_failures_are_counted(core):
+    with closing(Recording(core)) as recording:
+        for status in (429, 429, 401, 0):
+            recording.add(exchange("openai", request("openai", ["Hi"]), b"<html>", status=status))
+    assert (recording.sessions, recording.failed) == ([], {"429": 2, "401": 1, "no reply": 1})
+
+
+def test_a_title_goes_to_the_thread_that_it_quotes_and_any_other_is_a_call(core):
+    def title(text, at):
+        return turn("openai", [text], "A title", at, system="Write a title for this chat.", tools=False)
+
+    orders, other, alone = record(
+        core,
+        turn("openai", ["Where are my orders?"], "On their way"),
+        turn("openai", ["Hi"], "Hello", 1),
+        title("user: Where are my orders?", 2),
+        title("History of a customer's complaint", 3),
+    )
+    assert (sides(core, orders), sides(core, other)) == ([("title", 102)], [])
+    assert window(core, alone, 1) == ["Write a title for this chat.", "History of a customer's complaint"]
+
+
+def test_a_codex_fork_does_not_count_the_tool_use_that_it_inherits(core):
+    body = request("openai-responses", ["Look"])
+    body["input"] += [
+        {"type": "function_call", "call_id": "old", "name": "look", "arguments": "{}"},
+        {"type": "function_call_output", "call_id": "old", "output": "Seen"},
+    ]
+    answer = sse(reply("openai-responses", ["Again"], arguments=["{}"])[1])
+    (session,) = record(
+        core, exchange("openai-responses", body, answer, headers={"thread-id": "f", "originator": "codex"})
+    )
+    uses = [each for each in core.store.turns.between(session.key) if each.tool_call_id]
+    assert [(each.tool_call_id, each.flags) for each in uses] == [("old", Flag.ECHO), ("old", Flag.ECHO), ("call_1", 0)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -84,6 +85,12 @@ class History:
             return ""
         replied = {draft.content for draft in self.reply}
         return next((text for text in new.opening if text not in replied and any(q in text for q in quotable)), "")
+
+    def is_quoted_in(self, prompt: Sequence[Draft]) -> bool:
+        """Tell whether a prompt holds the start of this thread's opening, or of its last reply."""
+        starts = [text.strip()[:_DISTINCTIVE_CHARS] for text in (*self.last.opening, *(d.content for d in self.reply))]
+        quotes = [re.escape(s) if len(s) >= _QUOTED_CHARS else rf"(?<!\w){re.escape(s)}(?!\w)" for s in starts]
+        return any(re.search(quote, draft.content) for quote in quotes for draft in prompt if draft.kind in _SAID)
 
     def call_that_started(self, new: Outline) -> Draft | None:
         """Return the tool call of the last reply whose arguments hold the task that a new thread opens with."""

@@ -9,9 +9,11 @@ from contextlib import asynccontextmanager
 
 from aiohttp import ClientConnectorError, ClientError, ClientResponse, web
 
-from recall_tui.capture.credentials import safe_headers, safe_url
+from recall_tui.capture.credentials import safe_error, safe_headers, safe_url
+from recall_tui.capture.encodings import decoded
 from recall_tui.capture.exchange import Exchange
 from recall_tui.capture.upstream import LONGEST_HEADER, LOOPBACK, Headers, Upstream
+from recall_tui.errors import RecallError
 
 _HOP_BY_HOP = {b"host", b"connection", b"keep-alive", b"transfer-encoding", b"te", b"trailer", b"upgrade", b"expect"}
 _SILENT = logging.Logger("recorder", logging.CRITICAL + 1)  # The server's complaints quote headers, keys included.
@@ -19,7 +21,7 @@ _SILENT = logging.Logger("recorder", logging.CRITICAL + 1)  # The server's compl
 
 @asynccontextmanager
 async def listening(upstream: Upstream, keep: Callable[[Exchange], None], port: int = 0) -> AsyncIterator[str]:
-    """Serve on loopback, and give the address that stands for the upstream's. `keep` gets bodies still encoded."""
+    """Serve on loopback, and give the address that stands for the upstream's. `keep` has to decode bodies."""
 
     async def handle(request: web.Request) -> web.StreamResponse:
         if request.headers.get("Upgrade", "").lower() == "websocket":
@@ -103,6 +105,11 @@ class _Relay:
     def exchange(self) -> Exchange:
         headers = safe_headers(self._answer.headers.items() if self._answer else ())
         received = b"".join(self._received)
+        complete = self._complete or headers.get("content-length") == str(len(received))
+        if self._answer and self._answer.status >= 400:
+            masked = _without_keys(received, headers, self._answer)
+            if masked is not None:
+                received, headers = masked, headers | {"content-encoding": "identity"}
         return Exchange(
             method=self._request.method,
             url=safe_url(self._upstream.origin + self._target),
@@ -113,8 +120,18 @@ class _Relay:
             response_body=received,
             started=self._started,
             ended=time.time(),
-            complete=self._complete or headers.get("content-length") == str(len(received)),
+            complete=complete,
         )
+
+
+def _without_keys(error: bytes, headers: dict[str, str], answer: ClientResponse) -> bytes | None:
+    """Give our copy of an error, decoded and masked, or None if it can stay as it is."""
+    try:
+        plain = decoded(error, headers)
+    except RecallError:
+        return b""
+    masked = safe_error(plain, answer.request_info.headers.items(), answer.request_info.url.query.items())
+    return None if masked == plain else masked
 
 
 def _end_to_end(headers: Iterable[tuple[bytes, bytes]]) -> Headers:

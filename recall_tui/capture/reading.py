@@ -13,8 +13,19 @@ from recall_tui.records import CallDraft, Draft, Manifest, Origin
 from recall_tui.text import timestamp
 from recall_tui.wire import PROTOCOLS
 from recall_tui.wire.replies import Reply, read_reply
+from recall_tui.wire.replies.errors import rejection
 from recall_tui.wire.setup import Request
 from recall_tui.wire.shapes import BadRow, Row, mapping, string
+
+REJECTED = "the provider rejected this request"
+"""How the note of such a call begins."""
+
+
+@dataclass(frozen=True)
+class Failed:
+    """A call that got no answer, through no fault of what it held."""
+
+    cause: str
 
 
 @dataclass(frozen=True)
@@ -30,22 +41,30 @@ class Captured:
     setup: int  # How many of the first turns of the prompt the provider does not hold for a later call.
     note: str
 
+    @property
+    def rejected(self) -> bool:
+        return self.note.startswith(REJECTED)
+
     def call(self, manifest: Manifest | None = None, side: str = "") -> CallDraft:
         manifest = manifest or Manifest(Origin.CAPTURED, ())
         return CallDraft(manifest, self.reply.id, self.model, self.reply.usage, at=self.at, side=side)
 
 
-def read_call(exchange: Exchange) -> Captured | None:
-    """Read an exchange, or give None if it was no call of a model, or one that was refused or failed."""
+def read_call(exchange: Exchange) -> Captured | Failed | None:
+    """Read an exchange, or give None if it was no call of a model."""
     path = unquote(urlsplit(exchange.url).path)
     protocol = clients.protocol_of(path)
-    if exchange.method != "POST" or not protocol or not 200 <= exchange.status < 300:
+    if exchange.method != "POST" or not protocol:
         return None
     at, ended = (timestamp(datetime.fromtimestamp(each, UTC)) for each in (exchange.started, exchange.ended))
     reply = read_reply(protocol, exchange.response_body, ended)
-    if reply.failed or not (exchange.complete or reply.usage or reply.drafts):
-        return None
     notes = [] if reply.finished else ["the reply was cut short, so its usage may be too low"]
+    if reply.failed or not 200 <= exchange.status < 300:
+        if not (reason := rejection(exchange.status, exchange.response_body)):
+            return Failed({0: "no reply", 200: "an error in the reply"}.get(exchange.status, str(exchange.status)))
+        reply, notes = Reply("", "", (), None, finished=False, failed=True), [f"{REJECTED}: {reason}"]
+    elif not (exchange.complete or reply.usage or reply.drafts):
+        return Failed("no reply")
     body: Row = {}
     try:
         body = mapping(json.loads(exchange.request_body))

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
 
 from recall_tui.capture import clients
 from recall_tui.capture.exchange import Exchange
 from recall_tui.capture.history import Outline
-from recall_tui.capture.reading import Captured, read_call
+from recall_tui.capture.reading import Captured, Failed, read_call
 from recall_tui.capture.thread import Thread
 from recall_tui.records import Session, Subagent
 from recall_tui.session.agent_recorder import new_session_id
@@ -30,6 +31,8 @@ class Recording:
         self._early: list[Captured] = []  # Side requests that came before the thread that they serve.
         self._keys: dict[int, None] = {}
         self._now = ""  # When the request at hand began.
+        self.rejected: Counter[int] = Counter()  # By the session's key.
+        self.failed: Counter[str] = Counter()  # The calls that are not stored, by cause.
 
     @property
     def sessions(self) -> list[Session]:
@@ -41,14 +44,18 @@ class Recording:
         """Store an exchange, if it was a call of a model. One that cannot be stored raises, and harms no other."""
         if (captured := read_call(exchange)) is None:
             return
+        if isinstance(captured, Failed):
+            self.failed[captured.cause] += 1
+            return
+        if captured.rejected and captured.side:
+            self.failed[f"a rejected {captured.side} request"] += 1
+            return
         outline, self._now = Outline.of(captured.prompt), captured.at
         thread = (
             self._named_thread(captured, outline) if captured.sender.session else self._continued(captured, outline)
         )
-        main = thread or next(
-            (t for t in self._threads if t.format == captured.sender.format and not t.is_subagent), None
-        )
-        purpose = captured.side or (_side_of(main, captured, outline) if main else "")
+        main = thread or self._served(captured, outline)
+        purpose = captured.side or (_side_of(main, captured, outline) if main and not captured.rejected else "")
         if purpose and main:
             main.add_side(captured, purpose)
         elif purpose:
@@ -58,6 +65,8 @@ class Recording:
             self._threads = [thread, *(other for other in self._threads if other is not thread)]
             self._add_early(thread)
             thread.add(captured, outline)
+            if captured.rejected:
+                self.rejected[thread.key] += 1
 
     def close(self) -> None:
         try:
@@ -67,6 +76,16 @@ class Recording:
             for thread in self._threads:
                 thread.close()
             self._threads, self._named = [], {}
+
+    def _served(self, captured: Captured, outline: Outline) -> Thread | None:
+        """Find the thread that a request which goes on with none may be a side request of."""
+        threads = (t for t in self._threads if t.format == captured.sender.format and not t.is_subagent)
+        if captured.side:
+            return next(threads, None)
+        if outline.has_tools or not clients.asks_for_title(captured.prompt):
+            return None
+        # A program may write titles as its real work, so this must be about a thread of ours.
+        return next((thread for thread in threads if thread.history.is_quoted_in(captured.prompt)), None)
 
     def _add_early(self, thread: Thread) -> None:
         for captured in [each for each in self._early if each.sender.format == thread.format]:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from recall_tui import tokens
 from recall_tui.capture.clients import COMPACTION
 from recall_tui.capture.history import History, Outline
-from recall_tui.capture.reading import Captured
+from recall_tui.capture.reading import REJECTED, Captured
 from recall_tui.errors import RecallError
 from recall_tui.records import Call, Compaction, Draft, Kind, Manifest, Origin, Session
 from recall_tui.records.manifest import Holds, Run
@@ -31,8 +31,9 @@ class Thread:
         self._writer: StepWriter | None = None
         self._left_at = (0, 0)
         self._compacting = False
-        earlier = [call for call in store.calls.billed(session.key) if call.at < since and not call.side]
-        if earlier and (last := store.calls.get(session.key, earlier[-1].number)):
+        numbers = [call.number for call in store.calls.billed(session.key) if call.at < since and not call.side]
+        earlier = (store.calls.get(session.key, number) for number in reversed(numbers))
+        if last := next((call for call in earlier if call and not call.manifest.note.startswith(REJECTED)), None):
             prompt, reply = self._turns_of(last)
             self.history.advance(Outline.of(prompt), reply)
 
@@ -66,8 +67,11 @@ class Thread:
             self.history.last.said
         )
         compacted = summarized or (self._compacting and dropped)
-        self._compacting, self.last_reply = False, captured.reply.id
-        self.history.advance(outline, captured.reply.drafts, finished=captured.reply.finished)
+        if captured.rejected and self.history.reply:  # The next request goes on from the last one that was answered.
+            compacted = False
+        else:
+            self._compacting, self.last_reply = False, captured.reply.id
+            self.history.advance(outline, captured.reply.drafts, finished=captured.reply.finished)
         if self.session:
             manifest = Manifest(Origin.CAPTURED, (Run(Holds.TURNS, 1, len(prompt)),), note=note)
             before = [Dated(Compaction(), captured.at)] if compacted else []
@@ -108,7 +112,8 @@ class Thread:
         store = self._store
         number = next((call.number for call in store.calls.billed(self.key)[::-1] if call.id == captured.previous), 0)
         if (call := store.calls.get(self.key, number)) is None:
-            return captured.prompt, "it goes on from a response that was not captured, whose turns are missing"
+            missing = "it goes on from a response that was not captured, whose turns are missing"
+            return captured.prompt, "; ".join(filter(None, (captured.note, missing)))
         prompt, reply = self._turns_of(call)
         setup = record.setup if (record := record_of(store, self.key, call)) else 0
         whole = [*captured.prompt[: captured.setup], *prompt[setup:], *reply, *captured.prompt[captured.setup :]]

@@ -11,10 +11,21 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from recall_tui.records import Call, CallDraft, Origin, Session, Subagent
+from recall_tui.records import Call, CallDraft, Draft, Origin, Session, Subagent
 from recall_tui.session.counting import counted
 from recall_tui.session.recorder import Recorder
-from recall_tui.session.steps import Dated, Entry, Step, StepWriter, steps_of, stored_calls, stored_entries
+from recall_tui.session.request_bodies import RequestBody
+from recall_tui.session.steps import (
+    Dated,
+    Entry,
+    SavedFile,
+    Step,
+    StepWriter,
+    steps_of,
+    stored_calls,
+    stored_entries,
+    unsent_turns,
+)
 from recall_tui.store import Store
 from recall_tui.store.calls import receipt_of
 
@@ -75,9 +86,11 @@ def merge(store: Store, key: int, steps: Sequence[Step], threshold: int, entries
     replaced = {twin.pos: step for step, twin in twins.items() if step.captured and not _captured(twin)}
     new = list(_lacking(steps, twins))
     newest = max((call.at for call in stored if not call.side), default="")
+    unsent = unsent_turns(entries)
     if store.lease(key).is_taken():  # A recorder is at work, and will bring the latest calls itself.
         new = [step for step in new if step.captured or step.call.at < newest]
-    if not new:
+        unsent = [draft for draft in unsent if draft.at < newest]
+    if not (new or unsent or any(isinstance(entry, SavedFile) for entry in entries)):
         return
     counted(store, store.sessions.current(key))
     if replaced or any(step.call.at < newest for step in new):
@@ -91,25 +104,36 @@ def merge(store: Store, key: int, steps: Sequence[Step], threshold: int, entries
                 kept.append(step)
         wanted = list(_without_repeated_totals(heapq.merge(kept, new, key=lambda step: step.call.at)))
         theirs = bool(entries) and _shared(steps, wanted) > _shared(old, wanted)
-        _rewrite(store, key, wanted, *((entries, steps) if theirs else (own, old)), threshold)
-        _link_subagents(Recorder(store, key), own)
+        store.sessions.clear(key)
+        writer = StepWriter(store, key, threshold)
+        _rewrite(writer, wanted, *((entries, steps) if theirs else (own, old)), unsent_turns(own) + unsent)
+        _keep_records(writer.recorder, own, wanted)
+        writer.keep_files(own)
     else:
-        StepWriter(store, key, threshold).write_all(new)
+        writer = StepWriter(store, key, threshold)
+        writer.write_all(new, unsent)
+    writer.keep_files(entries)
 
 
 def _rewrite(
-    store: Store, key: int, steps: list[Step], entries: Sequence[Entry], original: Sequence[Step], threshold: int
+    writer: StepWriter, steps: list[Step], entries: Sequence[Entry], original: Sequence[Step], unsent: list[Draft]
 ) -> None:
-    """Write a session anew. As far as it begins like `original`, its `entries` are kept, even turns never sent."""
+    """Write a session anew. As far as it begins like `original`, its `entries` are kept as they are."""
     shared = _shared(original, steps)
     # Entries are copied up to the end of a reply, and another call may stand inside that.
     while 0 < shared < len(original) and original[shared].end <= max(step.end for step in original[:shared]):
         shared -= 1
-    store.sessions.clear(key)
-    writer = StepWriter(store, key, threshold)
     with writer.recorder.batch():
         writer.copy(entries[: max((step.end for step in steps[:shared]), default=0)])
-    writer.write_all(steps[shared:])
+    writer.write_all(steps[shared:], unsent)
+
+
+def _keep_records(recorder: Recorder, entries: Iterable[Entry], written: Iterable[Step]) -> None:
+    """Append the records that stood before none of the steps, such as those after the last call."""
+    placed = {id(each) for step in written for each in step.before}
+    for entry in entries:
+        if isinstance(entry, Dated) and not isinstance(entry.record, RequestBody) and id(entry) not in placed:
+            recorder.add_record(entry.record, entry.at)
 
 
 def _link_subagents(recorder: Recorder, entries: Iterable[Entry]) -> None:
@@ -152,8 +176,8 @@ def _twins(steps: Sequence[Step], stored: Sequence[Call]) -> dict[Step, Call]:
     twins: dict[Step, Call] = {}
     taken: set[int] = set()
     pairs = [(step, call) for step in steps for mark in _marks(step.call) for call in marked.get(mark, ())]
-    # A call that was cut short has no usage to be known by.
-    unknown = [call for call in stored if _captured(call) and not call.usage]
+    # A call that was cut short has no usage to be known by. One that was rejected has no id either, and no twin.
+    unknown = [call for call in stored if _captured(call) and call.id and not call.usage]
     pairs += [(step, call) for step in steps if not step.call.usage for call in unknown if step.call.at >= call.at]
     for step, call in sorted(pairs, key=lambda pair: abs(_seconds(pair[0].call.at, pair[1].at))):
         ids = {step.call.id, call.id}

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 
@@ -13,6 +15,8 @@ from recall_tui.session.requests import Requests, manifest_of
 from recall_tui.store import Store
 from recall_tui.store.content import Content
 from recall_tui.text import decode
+
+_FORKED_BY_REFERENCE = ("codex",)  # A fork's log has none of the calls that it inherits, so they are not its activity.
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +83,15 @@ def steps_of(entries: Iterable[Entry]) -> list[Step]:
     return steps
 
 
+def unsent_turns(entries: Sequence[Entry]) -> list[Draft]:
+    """List the turns that no step holds: those that no call was sent, and none produced."""
+    manifests = [entry.manifest for entry in entries if isinstance(entry, CallDraft) and not entry.side]
+    changes = (manifest.change_from(before) for before, manifest in zip([None, *manifests], manifests, strict=False))
+    sent = {seq for change in changes for holds, seq in change if holds == Holds.TURNS}
+    turns = enumerate((entry for entry in entries if isinstance(entry, Draft)), 1)
+    return [turn for seq, turn in turns if seq not in sent and (turn.kind == Kind.TOOL_RESULT or not turn.call)]
+
+
 def stored_calls(store: Store, key: int) -> list[Call]:
     """List all of a session's calls in order. Only the origin of their manifests is read."""
     captured = store.captures.numbers(key)
@@ -126,8 +139,9 @@ class StepWriter:
             self._requests.note(draft_of(store, turn), turn.seq)
         session = store.sessions.current(key)
         last = store.calls.get(key, session.calls)
-        # A log may spell its tool calls otherwise than the request that resumes it, and a subagent may inherit some.
-        self._retelling = last.manifest.origin is not Origin.CAPTURED if last else bool(session.parent)
+        # A log may spell its tool calls otherwise than the request that resumes it. A subagent or fork inherits some.
+        inherits = bool(session.parent) or session.format in _FORKED_BY_REFERENCE
+        self._retelling = last.manifest.origin is not Origin.CAPTURED if last else inherits
         self._retold: set[int] = set()
 
     def copy(self, entries: Iterable[Entry]) -> None:
@@ -144,12 +158,35 @@ class StepWriter:
                 case Dated(record, at):
                     self.recorder.add_record(record, at)
 
-    def write_all(self, steps: Iterable[Step]) -> None:
+    def write_all(self, steps: Iterable[Step], unsent: Iterable[Draft] = ()) -> None:
+        """Append steps, and among them, by their times, those of the `unsent` turns that the session lacks."""
+        waiting = deque(sorted(unsent, key=lambda draft: draft.at))
         with self.recorder.batch():
             for step in steps:
+                while waiting and waiting[0].at <= step.call.at:
+                    self._keep(waiting.popleft())
                 self._write(step)
                 if ended := max((draft.at for draft in step.reply), default="") or step.call.at:
                     self.recorder.describe(updated_at=ended)
+            for draft in waiting:
+                self._keep(draft)
+
+    def keep_files(self, entries: Sequence[Entry]) -> None:
+        """Append the saved files that the session lacks, each with the result that it belonged to."""
+        store, key = self.recorder.store, self.recorder.key
+        turns = [entry for entry in entries if isinstance(entry, Draft)]
+        results = [turn for turn in store.turns.between(key) if turn.kind == Kind.TOOL_RESULT and turn.tool_call_id]
+        seqs = {turn.tool_call_id: turn.seq for turn in reversed(results)}
+        had = {
+            (each.turn_seq, store.blobs.digest(each.original or each.blob)) for each in store.outputs.newest_first(key)
+        }
+        for file in (entry for entry in entries if isinstance(entry, SavedFile)):
+            seq = seqs.get(turns[file.turn - 1].tool_call_id, 0) if file.turn else 0
+            if (seq, hashlib.sha256(file.data).hexdigest()) not in had:
+                self.recorder.add_output(Content.of(decode(file.data), file.data), tool=file.tool, turn=seq)
+
+    def _keep(self, draft: Draft) -> None:
+        self._requests.match([replace(draft, call=0, pair=0)])
 
     def _write(self, step: Step) -> None:
         for each in step.before:

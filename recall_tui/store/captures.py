@@ -57,8 +57,10 @@ class Captures:
         )
 
     def succeed(self, kept: Session, other: Session) -> None:
-        """Let one session take the place of another, whose calls it now holds."""
+        """Let one session take the place of another, whose calls it now holds. Its own id keeps working."""
         with self._db.transaction():
+            earlier = self._db.rows("SELECT former_ids FROM sessions WHERE key IN (?, ?)", (kept.key, other.key))
+            self._sessions.update(kept.key, former_ids=" ".join([kept.id, *(ids for (ids,) in earlier if ids)]))
             self._sessions.clear(other.key)
             self._db.rows("DELETE FROM sessions WHERE key = ?", (other.key,))
             self._db.insert("removals", (other.key, 0))  # The next removal erases the rest.

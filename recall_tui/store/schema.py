@@ -34,7 +34,8 @@ CREATE TABLE sessions (
     incomplete INTEGER NOT NULL DEFAULT 0,
     revision INTEGER NOT NULL DEFAULT 0,
     unit_prices TEXT NOT NULL DEFAULT '',
-    uncounted INTEGER NOT NULL DEFAULT 0
+    uncounted INTEGER NOT NULL DEFAULT 0,
+    former_ids TEXT NOT NULL DEFAULT ''
 );
 CREATE INDEX sessions_sources ON sessions (source, thread);
 CREATE INDEX sessions_parents ON sessions (parent);

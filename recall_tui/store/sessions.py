@@ -40,10 +40,12 @@ class Sessions:
         return next(iter(self._where("source = ? AND thread = ?", well_formed(source), well_formed(thread))), None)
 
     def resolve(self, name: str) -> Session:
-        """The session that has this id or, failing that, the only one whose id starts with it."""
+        """The session that has or had this id or, failing that, the only one whose id starts with it."""
         if exact := self.get(name):
             return exact
         name = well_formed(name)
+        if name and (renamed := self._where("instr(' ' || former_ids || ' ', ?)", f" {name} ")):
+            return renamed[0]
         found = self._where("substr(id, 1, ?) = ? ORDER BY id", len(name), name) if name else []
         ids = {session.id for session in found}
         found = [session for session in found if session.parent not in ids]  # A subagent's id starts with its parent's.
