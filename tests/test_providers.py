@@ -1,5 +1,5 @@
 import json
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 
 import pytest
 
@@ -9,10 +9,11 @@ from recall_tui.agent.models import connect
 from recall_tui.agent.setup import standard_agent
 from recall_tui.records import Kind, Usage
 from recall_tui.session.agent_recorder import AgentRecorder
+from recall_tui.session.fork import fork
 from recall_tui.session.recorded import recorded_window
 from recall_tui.window import Form, Policy
 from tests.conftest import SAMPLES
-from tests.providers import KEY, Fail, Say
+from tests.providers import KEY, Fail, Say, unmarked
 
 MODELS = [
     "openai:gpt-4o",
@@ -88,12 +89,61 @@ async def test_reasoning_stays_valid_while_the_working_state_changes(provider, a
 
 
 @pytest.mark.parametrize("agent", MODELS[1:2], indirect=True)
-async def test_the_cache_breakpoint_comes_before_the_working_state(provider, agent):
-    async with agent(Say(calls=[("update_working_state", {"goal": "g"})], thinking="Hm."), Say("Done.")) as running:
+async def test_the_working_state_is_cached_where_it_was_first_sent(provider, agent):
+    steps = [Say(calls=[("update_working_state", {"goal": goal})], thinking="Hm.") for goal in "gh"]
+    async with agent(*steps, Say("Done.")) as running:
         await running.run("Go.")
-    _, reply, last = provider.requests[1].body["messages"]
-    assert ["cache_control" in block for block in last["content"]] == [True, False]
-    assert reply["content"][0]["type"] == "thinking"
+    _, before, body = (request.body for request in provider.requests)
+    assert unmarked(body["messages"][:3]) == unmarked(before["messages"]) and "cache_control" in body["system"][-1]
+    marks = [["cache_control" in block for block in message["content"]] for message in body["messages"][::2]]
+    assert marks == [[False], [False, True], [False, True]]
+    assert [reply["content"][0]["type"] for reply in body["messages"][1::2]] == ["thinking"] * 2
+
+
+@pytest.mark.parametrize(
+    ("agent", "count"), [("openai:gpt-5.6", 3), (MODELS[4], 3), ("openai:gpt-4o", 0)], indirect=["agent"]
+)
+async def test_openai_gets_breakpoints_where_the_model_takes_them(provider, agent, count):
+    async with agent(Say(calls=[("read_file", {"path": "access.log"})]), Say("Done.")) as running:
+        await running.run("Go.")
+    body = provider.requests[1].body
+    items = body.get("input") or body["messages"]
+    marked = [index for index, item in enumerate(items) if "prompt_cache_breakpoint" in json.dumps(item)]
+    assert marked == [0, 1, 3][:count] and len(items) == 4
+    assert body.get("prompt_cache_options") == ({"mode": "explicit"} if count else None)
+
+
+@pytest.mark.parametrize(
+    ("agent", "mark"), [(MODELS[1], '"is_error": true'), (MODELS[2], '"response": {"error"')], indirect=["agent"]
+)
+async def test_only_a_failed_result_is_marked_as_an_error(provider, agent, mark):
+    reads = [("read_file", {"path": "missing"}), ("read_file", {"path": "access.log"})]
+    async with agent(Say(calls=reads), Say("Done.")) as running:
+        await running.run("Go.")
+    assert json.dumps(provider.requests[1].body).count(mark) == 1
+    assert provider.requests[1].texts[-2].startswith("Error: ")
+
+
+@pytest.mark.parametrize("agent", MODELS[1:2], indirect=True)
+async def test_reasoning_survives_a_resume_and_a_fork_but_not_other_tools(core, provider, agent):
+    def thoughts():
+        return [text for text in provider.requests[-1].texts if text in ("A", "B", "C", "D")]
+
+    async with agent(Say("One.", thinking="A")) as running:
+        await running.run("Go.")
+    async with agent(Say("Two.", thinking="B"), Say("Three.", thinking="C"), Say("Four.", thinking="D")) as running:
+        await running.run("More.")
+        assert thoughts() == ["A"]
+        tool = running.tools.pop()
+        await running.run("With fewer tools.")
+        assert thoughts() == []
+        await running.run("Again.")
+        assert thoughts() == ["C"]
+        running.tools.append(tool)
+        forked = fork(core, running.recorder.session, 2, policy=Policy(), prompt="Otherwise.")
+        with closing(AgentRecorder.open(core, forked.id, Policy())) as recorder:
+            await standard_agent(recorder, running.model, SAMPLES).run("")
+        assert thoughts() == ["A"] and provider.requests[-1].texts[-1] == "Otherwise."
 
 
 @pytest.mark.parametrize("fault", [Fail(429, "1"), Fail(503), Say("Half a", [("shell", {"command": "x"})], cut=True)])

@@ -24,7 +24,6 @@ from recall_tui.records import Draft, Kind, Usage
 from recall_tui.text import one_line
 from recall_tui.tools.tool import Tool
 from recall_tui.window import Window
-from recall_tui.wire import PROTOCOLS
 
 TOO_LONG = "context_length"
 """The code of the error for a request that the model's window cannot hold."""
@@ -81,16 +80,14 @@ class ChatModel:
         return f"{self.name} gave an empty reply{why}. An empty prompt asks again."
 
     async def _request(self, window: Window, tools: Sequence[Tool], listener: Listener) -> ai.ModelResponse:
-        protocol = PROTOCOLS.get(self.model.system)
-        explicit = protocol is not None and protocol.CACHE.needs_marks
-        caching = {"anthropic_cache_tool_definitions": True, "anthropic_cache_instructions": True} if explicit else {}
+        caching = pydantic_messages.cache_settings(self.model)
         definitions = [
             ToolDefinition(name=t.name, description=t.description, parameters_json_schema=t.parameters, strict=False)
             for t in tools
         ]
         async with model_request_stream(
             self.model,
-            pydantic_messages.request_messages(window, cache_points=explicit),
+            pydantic_messages.request_messages(window, self.model),
             model_settings=cast(ModelSettings, {"max_retries": 0, **caching, **self.settings}),
             model_request_parameters=ModelRequestParameters(function_tools=definitions),
             instrument=False,

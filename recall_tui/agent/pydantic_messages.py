@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from pydantic_ai import messages as ai
+from pydantic_ai.models import Model
 
 from recall_tui.agent.keys import without_keys
 from recall_tui.records import Draft, Kind, Usage
 from recall_tui.text import well_formed
-from recall_tui.window import Form, Window
+from recall_tui.window import Window
 from recall_tui.window.messages import to_messages
 from recall_tui.wire.neutral import Message, Part, json_object
 
@@ -21,23 +22,22 @@ MALFORMED = "_malformed"
 _PROVIDER_FIELDS = ("id", "signature", "provider_name", "provider_details")
 
 
-def request_messages(window: Window, *, cache_points: bool) -> list[ai.ModelMessage]:
-    messages = to_messages(window)
-    marked = _before_changes(window, messages) if cache_points else []
-    return list(_converted(messages, marked))
+def cache_settings(model: Model) -> dict[str, Any]:
+    """Return the settings that put a breakpoint after the system prompt, or none for a model that takes none."""
+    if model.system == "anthropic":
+        return {"anthropic_cache_instructions": True}
+    if model.profile.get("openai_supports_prompt_cache_breakpoints"):
+        return {"openai_cache_instructions": True, "openai_prompt_cache_options": {"mode": "explicit"}}
+    return {}
 
 
-def _before_changes(window: Window, messages: list[Message]) -> list[Part]:
-    """Pick the parts after which the next request may differ: the last stub, and the last turn.
-
-    A provider's automatic breakpoint would follow the working state, which changes, so it would never be read back.
-    """
-    stubs = {block.turn.seq for block in window.blocks if block.turn and block.form is Form.STUB}
-    sent = [part for message in messages if message.role == "user" for part in message.parts if part.kind != "notes"]
-    return [part for part in sent if part.turn and part.turn.seq in stubs][-1:] + sent[-1:]
+def request_messages(window: Window, model: Model) -> list[ai.ModelMessage]:
+    # OpenAI's protocols have no mark for a failure, so pydantic-ai would rewrite the result's text instead.
+    marks_errors = model.system == "anthropic" or model.system.startswith("google")
+    return list(_converted(to_messages(window, cache=bool(cache_settings(model))), marks_errors))
 
 
-def _converted(messages: list[Message], marked: list[Part]) -> Iterator[ai.ModelMessage]:
+def _converted(messages: list[Message], marks_errors: bool) -> Iterator[ai.ModelMessage]:
     request: list[ai.ModelRequestPart] = []
     for message in messages:
         if message.role == "assistant":
@@ -47,16 +47,18 @@ def _converted(messages: list[Message], marked: list[Part]) -> Iterator[ai.Model
             yield ai.ModelResponse([_response_part(part, reasoned) for part in message.parts])
             continue
         for part in message.parts:
-            request.append(_request_part(message.role, part))
-            if any(part is each for each in marked):
+            request.append(_request_part(message.role, part, marks_errors))
+            if part.cached:
                 request.append(ai.UserPromptPart([ai.CachePoint()]))
     if request:
         yield ai.ModelRequest(request)
 
 
-def _request_part(role: str, part: Part) -> ai.ModelRequestPart:
+def _request_part(role: str, part: Part, marks_errors: bool) -> ai.ModelRequestPart:
     if part.kind == "result":
-        return ai.ToolReturnPart(part.name, part.text, part.id)
+        return ai.ToolReturnPart(
+            part.name, part.text, part.id, outcome="failed" if part.failed and marks_errors else "success"
+        )
     return ai.SystemPromptPart(part.text) if role == "system" else ai.UserPromptPart(part.text)
 
 

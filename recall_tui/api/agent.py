@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import hashlib
 import itertools
 import json
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
 from recall_tui import checks
@@ -17,6 +20,7 @@ from recall_tui.records import (
     Action,
     ActionEnd,
     Draft,
+    Flag,
     Kind,
     Output,
     OutputRef,
@@ -35,7 +39,8 @@ from recall_tui.tools import extract, offering
 from recall_tui.tools.tool import ToolResult
 from recall_tui.window import build_request
 from recall_tui.window.messages import to_messages
-from recall_tui.wire import ENCODERS
+from recall_tui.wire import ENCODERS, anthropic
+from recall_tui.wire.shapes import BadRow
 
 Provider = Literal["openai", "anthropic"]
 ROLES = ("system", "user", "assistant", "tool")
@@ -84,15 +89,17 @@ class ResumedAgent:
             self.context = resume_context(recorder, recorder.preview())
             return self.context
 
-    def window(self, provider: Provider = "openai") -> list[dict[str, Any]]:
-        """The briefing as the `messages` of a request."""
+    def window(self, provider: Provider = "openai", *, setup: Any = None, cache: bool = False) -> list[dict[str, Any]]:
+        """The `messages` of the next request. `setup` is your system prompt and tools, and `cache` adds breakpoints."""
         encoder = ENCODERS[checks.choice(provider, "provider", PROVIDERS)]
+        digest = hashlib.sha256(json.dumps(setup, default=str).encode()).hexdigest()[:16]
+        build = partial(build_request, setup=digest)
         with self._use() as recorder:
             if self.lease_held:
-                recorder.hand_over(window := recorder.window())
+                recorder.hand_over(window := recorder.brief(build).window, digest)
             else:
-                window = recorder.preview(build=build_request).window
-            return encoder.encode(to_messages(window))
+                window = recorder.preview(build=build).window
+            return encoder.encode(to_messages(window, cache=cache))
 
     def record_turn(
         self,
@@ -103,9 +110,12 @@ class ResumedAgent:
         brief: str | None = None,
         *,
         tool_call_id: str | None = None,
+        is_error: bool = False,
     ) -> Turn:
         """Append a turn. If `message_id` was used before, that earlier turn is returned instead."""
         kind = Kind.TOOL_RESULT if checks.choice(role, "role", ROLES) == "tool" else Kind.MESSAGE
+        if is_error and kind != Kind.TOOL_RESULT:
+            raise RecallError("Only a tool turn can be an error.")
         with self._use() as recorder:
             call = None
             if tool_call_id is not None:
@@ -121,6 +131,7 @@ class ResumedAgent:
                     checks.optional_text(name, "name", 1024) or (call.name if call else ""),
                     tool_call_id=tool_call_id or "",
                     pair=call.seq if call else 0,
+                    flags=Flag.of(error=is_error),
                     message_id=checks.optional_text(message_id, "message_id", 256),
                     brief=checks.optional_text(brief, "brief", 4096),
                 ),
@@ -136,6 +147,16 @@ class ResumedAgent:
             checks.text(tool_call_id, "tool_call_id", 256),
             message_id=checks.optional_text(message_id, "message_id", 256),
         )
+        with self._use() as recorder:
+            return self._append(recorder, draft)
+
+    def record_thinking(self, block: Mapping[str, Any], *, message_id: str | None = None) -> Turn:
+        """Append one of Anthropic's thinking blocks. `window` sends it back for as long as it is valid."""
+        try:
+            draft = anthropic.thinking_draft(dict(block))
+        except (BadRow, TypeError, ValueError):
+            raise RecallError("block must be a thinking or redacted_thinking block, with its signature.") from None
+        draft = replace(draft, message_id=checks.optional_text(message_id, "message_id", 256))
         with self._use() as recorder:
             return self._append(recorder, draft)
 

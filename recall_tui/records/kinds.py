@@ -37,6 +37,7 @@ class LastRequest(Record):
     spans: tuple[list[int], ...]  # The first and last position of each run of its items.
     turns: int
     memories: int
+    setup: str  # A digest of the system prompt and tools that such a program adds, or "" where the items hold them.
 
 
 @dataclass(frozen=True)

@@ -100,7 +100,7 @@ class AgentRecorder(Recorder):
         return briefing
 
     def window(self) -> Window:
-        """Build the next request. Give it to `begin_call` or `hand_over`, so that the one after goes on from it."""
+        """Build the next request. Give it to `begin_call`, so that the one after goes on from it."""
         return self.brief(build_request).window
 
     def keep_recipes(self) -> None:
@@ -115,12 +115,12 @@ class AgentRecorder(Recorder):
             manifest = Manifest(Origin.SENT, self.hand_over(window), window.tokens, window.budget, window.omitted)
             return self.add_call(CallDraft(manifest, model=model))
 
-    def hand_over(self, window: Window) -> tuple[Run, ...]:
+    def hand_over(self, window: Window, setup: str = "") -> tuple[Run, ...]:
         """Append a window as the last request, and return the places of its blocks."""
         with self.batch():
             runs = as_runs(self.add_items(block.as_item() for block in window.blocks))
             spans = tuple([run.first, run.last] for run in runs)
-            self.note(LastRequest(spans, self.session.turns, window.memories + window.omitted["memories"]))
+            self.note(LastRequest(spans, self.session.turns, window.memories + window.omitted["memories"], setup))
             return runs
 
     def close(self) -> None:

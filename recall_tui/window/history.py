@@ -49,6 +49,7 @@ class Sent:
     items: tuple[Item, ...] = ()
     turns: int = 0  # The seq of the newest turn at the time.
     memories: int = 0  # How many the store had.
+    setup: str = ""
 
 
 class Contents(Protocol):

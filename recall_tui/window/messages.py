@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 
 from recall_tui.records import Form, Kind, LogTurn
 from recall_tui.text import well_formed
@@ -12,11 +13,31 @@ from recall_tui.wire.neutral import Message, Part, json_object
 _UNSAFE = re.compile(r"[^A-Za-z0-9_-]")
 
 
-def to_messages(window: Window) -> list[Message]:
+def to_messages(window: Window, *, cache: bool = False) -> list[Message]:
+    """With `cache`, up to three parts are marked as breakpoints, which leaves one for the system prompt."""
     conversation = _Conversation(window)
     for block in window.blocks:
         conversation.add(block)
-    return conversation.finish()
+    messages = conversation.finish()
+    if cache:
+        _mark_breakpoints(window, messages)
+    return messages
+
+
+def _mark_breakpoints(window: Window, messages: list[Message]) -> None:
+    """Mark the last stub, which an ageing step leaves as it is, and the ends of the last request and of this one.
+
+    Anthropic looks back only 20 blocks from a breakpoint, which one reply with many tool calls can exceed.
+    """
+    stubs = {block.turn.seq for block in window.blocks if block.turn and block.form is Form.STUB}
+    places = [
+        (at, index) for at, each in enumerate(messages) if each.role == "user" for index in range(len(each.parts))
+    ]
+    reply = max((at for at, each in enumerate(messages) if each.role == "assistant"), default=0)
+    stubbed = [(at, index) for at, index in places if (turn := messages[at].parts[index].turn) and turn.seq in stubs]
+    before_reply = [(at, index) for at, index in places if at < reply]
+    for at, index in stubbed[-1:] + before_reply[-1:] + places[-1:]:
+        messages[at].parts[index] = replace(messages[at].parts[index], cached=True)
 
 
 class _Conversation:

@@ -18,8 +18,11 @@ from recall_tui.window.history import History, Sent
 from recall_tui.window.policy import Policy
 
 
-def build_request(history: History, policy: Policy) -> Window:
-    """The turns of `build_window`, with the notes and only the reasoning that a provider would accept among them."""
+def build_request(history: History, policy: Policy, setup: str = "") -> Window:
+    """The turns of `build_window`, with the notes and only the reasoning that a provider would accept among them.
+
+    `setup` stands for whatever the caller sends before the window.
+    """
     window = build_window(history, policy, fill=False)
     sent = history.last_sent()
     notes = [block for block in window.blocks if sections.is_note(block)]
@@ -27,7 +30,7 @@ def build_request(history: History, policy: Policy) -> Window:
     gone = {turn.seq for turn in window.turns if _is_bound(turn) and turn.seq <= sent.turns}
     gone -= {item.turn for item in sent.items}
     body = [b for b in window.blocks if not sections.is_note(b) and not (b.turn and b.turn.seq in gone)]
-    kept = list(_unchanged(sent, body))
+    kept = list(_unchanged(sent, body)) if setup == sent.setup else []
     if history.notes.memory_count < sent.memories:  # What was forgotten must not be sent again.
         kept = list(itertools.takewhile(lambda block: block.kind != "memories", kept))
     blocks = _continued(sent, kept, body, notes)

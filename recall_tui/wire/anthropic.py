@@ -16,6 +16,8 @@ from recall_tui.wire.neutral import CacheRules, Message, Part, ToolSchema
 from recall_tui.wire.setup import Request, messages_of, system_prompt, tool_schemas
 from recall_tui.wire.shapes import BadRow, Row, count, listed, mapping, service_tier, shallow, string
 
+_REDACTED = "redacted_thinking"
+
 CACHE = CacheRules(minutes=5, long_minutes=60, needs_marks=True, at_breakpoints=True, look_back=20)
 
 _REFERRED = re.compile(r'"(?:tool_)?name":"([^"]+)"')
@@ -108,7 +110,11 @@ def encode(messages: list[Message]) -> list[Row]:
     sent: list[Row] = []
     for message in messages:
         role = "assistant" if message.role == "assistant" else "user"
-        content = [_encoded(part) for part in message.parts if part.kind != "reasoning"]
+        content = [
+            block | {"cache_control": {"type": "ephemeral"}} if part.cached else block
+            for part in message.parts
+            if (block := _encoded(part))
+        ]
         if sent and sent[-1]["role"] == role:
             sent[-1]["content"] += content
         elif content:
@@ -120,7 +126,28 @@ def definition(tool: ToolSchema) -> Row:
     return {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
 
 
-def _encoded(part: Part) -> Row:
+def thinking_draft(block: Row) -> Draft:
+    """Make the turn for a thinking block that is to be sent back. Its signature is kept as the built-in agent's are."""
+    redacted = block.get("type") == _REDACTED
+    text, signature = ("", block.get("data")) if redacted else (block.get("thinking"), block.get("signature"))
+    if not (isinstance(text, str) and isinstance(signature, str) and signature):
+        raise BadRow("it is not a signed thinking or redacted_thinking block")
+    kept = {"signature": signature, "provider_name": "anthropic"} | ({"id": _REDACTED} if redacted else {})
+    return Draft("assistant", Kind.REASONING, text, extra={"provider": kept})
+
+
+def _thinking(part: Part) -> Row | None:
+    kept = part.turn.extra.get("provider", {}) if part.turn else {}
+    if kept.get("provider_name") != "anthropic" or "signature" not in kept:
+        return None
+    if kept.get("id") == _REDACTED:
+        return {"type": _REDACTED, "data": kept["signature"]}
+    return {"type": "thinking", "thinking": part.text, "signature": kept["signature"]}
+
+
+def _encoded(part: Part) -> Row | None:
+    if part.kind == "reasoning":
+        return _thinking(part)
     if part.kind == "call":
         return {"type": "tool_use", "id": part.id, "name": part.name, "input": json.loads(part.text)}
     if part.kind == "result":

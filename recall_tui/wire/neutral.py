@@ -12,11 +12,12 @@ from recall_tui.records import Flag, LogTurn
 
 @dataclass(frozen=True)
 class Part:
-    kind: str  # "text", "reasoning", "call", "result", or "notes" for what follows the turns and changes often.
+    kind: str  # "text", "reasoning", "call", "result", or "notes" for the working state and the like.
     text: str
     id: str = ""
     name: str = ""
     turn: LogTurn | None = None
+    cached: bool = False  # A cache breakpoint follows it.
 
     @property
     def failed(self) -> bool:

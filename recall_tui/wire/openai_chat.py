@@ -9,7 +9,7 @@ from typing import Any
 from recall_tui.records import Draft, Kind, Usage
 from recall_tui.wire import injected
 from recall_tui.wire.content import arguments, content_draft, inclusive_usage, raw, without
-from recall_tui.wire.neutral import CacheRules, Message, ToolSchema
+from recall_tui.wire.neutral import CacheRules, Message, Part, ToolSchema
 from recall_tui.wire.setup import Request, messages_of, tool_schemas
 from recall_tui.wire.shapes import BadRow, Row, count, listed, mapping, string
 
@@ -58,8 +58,8 @@ def encode(messages: list[Message]) -> list[Row]:
     sent: list[Row] = []
     for message in messages:
         parts = message.parts
-        sent += [{"role": "tool", "tool_call_id": p.id, "content": p.text} for p in parts if p.kind == "result"]
-        text = "\n\n".join(part.text for part in parts if part.kind in ("text", "notes"))
+        sent += [{"role": "tool", "tool_call_id": p.id, "content": _content([p])} for p in parts if p.kind == "result"]
+        text = _content([part for part in parts if part.kind in ("text", "notes")])
         calls = [
             {"id": part.id, "type": "function", "function": {"name": part.name, "arguments": part.text}}
             for part in parts
@@ -68,6 +68,14 @@ def encode(messages: list[Message]) -> list[Row]:
         if text or calls:
             sent.append({"role": message.role, "content": text or None} | ({"tool_calls": calls} if calls else {}))
     return sent
+
+
+def _content(parts: list[Part]) -> str | list[Row]:
+    """Join texts. Only a list of parts can carry a breakpoint."""
+    text = "\n\n".join(part.text for part in parts)
+    if any(part.cached for part in parts):
+        return [{"type": "text", "text": text, "prompt_cache_breakpoint": {"mode": "explicit"}}]
+    return text
 
 
 def definition(tool: ToolSchema) -> Row:
