@@ -70,7 +70,7 @@ def test_reasoning_stays_valid_through_ageing_and_changes_of_state(loop):
 
 def test_notes_are_appended_when_they_change(loop):
     agent = loop.agent
-    agent.set_pointer("branch", "git", {"name": "main"})
+    agent.set_pointer("branch", "git_ref", {"branch": "main"})
     agent.store_output("first", ref="one")
     before = loop.step()
     agent.remove_pointer("branch")

@@ -100,9 +100,7 @@ async def test_the_working_state_is_cached_where_it_was_first_sent(provider, age
     assert [reply["content"][0]["type"] for reply in body["messages"][1::2]] == ["thinking"] * 2
 
 
-@pytest.mark.parametrize(
-    ("agent", "count"), [("openai:gpt-5.6", 3), (MODELS[4], 3), ("openai:gpt-4o", 0)], indirect=["agent"]
-)
+@pytest.mark.parametrize(("agent", "count"), [(MODELS[4], 3), ("openai:gpt-4o", 0)], indirect=["agent"])
 async def test_openai_gets_breakpoints_where_the_model_takes_them(provider, agent, count):
     async with agent(Say(calls=[("read_file", {"path": "access.log"})]), Say("Done.")) as running:
         await running.run("Go.")
