@@ -38,6 +38,7 @@ async def test_an_open_session_follows_growth_truncation_and_replacement(core, t
         with log.open("ab") as file:
             file.write(whole[middle_of_a_line:])
         await shows(pilot, "SQLite.")
+        await until(pilot, lambda: pilot.app.screen.moment.call.number == 3)  # A call that the next version lacks.
         assert not pilot.app.screen.snapshot.oddities
 
         log.write_bytes(b"\n".join(whole.split(b"\n")[:2]))

@@ -191,7 +191,7 @@ class Inspection:
             unchanged = bool(old.records) and session.revision == old.session.revision
             billed = old.billed if unchanged else self.core.store.calls.billed(session.key)
             together = self._with_subagents(session) if children else None
-        lifetimes = old.lifetimes.over(log.item, calls, log.sizes())
+        lifetimes = old.lifetimes.over(log.item, calls, log.sizes(calls))
         self.snapshot = Snapshot(
             session, turns, calls, outputs, queries, billed, children, records, lifetimes, self.core.catalog, together
         )

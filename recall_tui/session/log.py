@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar
 
 from recall_tui.offload import Files, Source
@@ -81,11 +81,14 @@ class SessionLog:
             self._items |= {each.pos: each.record for each in self.records(Item, after=newest)}
         return self._items[pos]
 
-    def sizes(self) -> Sizes:
-        """Return the turns' sizes in the provider's tokens, for the calls that another agent made."""
+    def sizes(self, calls: Sequence[Call] | None = None) -> Sizes:
+        """Return the turns' sizes in the provider's tokens. Give the `calls` if they were read with the turns."""
         if self._sizes is None or self._sizes[0] != self.session:
-            calls = self.calls() if self.session.imported or self.session.forked_from else []
-            self._sizes = (self.session, measure(calls, self.turns(), lambda turn: turn.tokens))
+            if calls is None:
+                with self._store.frozen():
+                    calls = self.calls() if self.session.imported or self.session.forked_from else []
+                    self.turns()
+            self._sizes = (self.session, measure(calls, self._turns, lambda turn: turn.tokens))
         return self._sizes[1]
 
     def calls(self, first: int = 1) -> list[Call]:

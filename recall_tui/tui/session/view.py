@@ -82,6 +82,9 @@ class SessionView(MainScreen):
 
     def _show_snapshot(self, snapshot: Snapshot, listed: Listed) -> None:
         old, self.snapshot = self.snapshot, snapshot
+        replaced = snapshot.session.epoch != old.session.epoch
+        if replaced and snapshot.session.imported:
+            self.moment = None  # It was of a log that is gone.
         chart.draw(self.timeline, snapshot, self.timeline.measure)
         if self.timeline.on:
             return
@@ -92,7 +95,6 @@ class SessionView(MainScreen):
         if self._first_turn:
             self.turns.go_to(self._first_turn)
         self._first_turn = 0
-        replaced = snapshot.session.epoch != old.session.epoch
         if replaced or (cursor is not None and (snapshot.session.pos != old.session.pos or not self.moment)):
             self._inspect()
         self._show_figures()
@@ -113,10 +115,17 @@ class SessionView(MainScreen):
         return next(earlier, None) if self.snapshot.session.imported else None
 
     async def _show_window(self, call: Call | None, turn: LogTurn | None, frame: ExitStack) -> None:
-        if call:
-            moment = await self.in_thread(self.inspection.at_call, call, recorded=self.recorded)
-        else:
-            moment = await self.in_thread(self.inspection.at_turn, turn, recorded=self.recorded)
+        shown, inspection = self.snapshot.session, self.inspection
+
+        def read() -> Moment | None:
+            if shown.imported and inspection.snapshot.session.epoch != shown.epoch:
+                return None  # The log was replaced, and the reload that saw it will inspect again.
+            if call:
+                return inspection.at_call(call, recorded=self.recorded)
+            return inspection.at_turn(turn, recorded=self.recorded)
+
+        if (moment := await self.in_thread(read)) is None:
+            return
         self.moment = moment
         lifetimes = self.snapshot.lifetimes if moment.window.origin != "briefing" else None
         self.window.turns = self.snapshot.turns
