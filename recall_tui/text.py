@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
@@ -77,3 +78,8 @@ def minutes_between(start: str, end: str) -> float:
         return (datetime.fromisoformat(end) - datetime.fromisoformat(start)).total_seconds() / 60
     except (ValueError, TypeError):  # Not every log has times.
         return 0
+
+
+def source_name(path: os.PathLike[str]) -> str:
+    """Return a path as the store keeps it. Bytes that are not UTF-8 are escaped, so that names stay distinct."""
+    return os.fsencode(path).decode("utf-8", "backslashreplace")

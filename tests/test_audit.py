@@ -10,7 +10,8 @@ from recall_tui.agent.setup import standard_agent
 from recall_tui.analysis.audit import audit
 from recall_tui.analysis.findings import find
 from recall_tui.analysis.inspection import Inspection
-from recall_tui.analysis.report import audit_history, report
+from recall_tui.analysis.report import report
+from recall_tui.analysis.report.set_up import audit_history
 from recall_tui.importers import import_log
 from recall_tui.records import CallDraft, Draft, Kind, Origin, Usage
 from recall_tui.session.agent_recorder import AgentRecorder

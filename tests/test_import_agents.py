@@ -238,3 +238,37 @@ def test_any_log_of_lines_imports_the_same_as_an_array(core, tmp_path, indent):
             assert imported(f"array-{log.stem}", array) == expected, log.name
             formats.add(expected[0][0])
     assert formats >= {"claude_code", "codex", "gemini", "pi"}
+
+
+def test_an_opencode_database_with_no_sessions_is_no_failure(store, home):
+    with closing((empty := OpenCode(home / ".local/share/opencode/opencode.db")).db):
+        assert [outcome.problem for outcome in import_all(store)] == [""]
+        assert (coverage(store).note, import_all(store)) == ("", [])
+        with pytest.raises(RecallError, match="has no session in it"):
+            import_log(store, empty.path)
+        empty.session("main")
+        empty.say("user", text("Hello."))
+        import_all(store)
+    assert len(store.sessions.all()) == 1
+
+
+def with_one_key_altered(value):
+    for key, inner in value.items() if isinstance(value, dict) else ():
+        yield {f"{name}_" if name == key else name: each for name, each in value.items()}
+        yield from (value | {key: altered} for altered in with_one_key_altered(inner) if key != "arguments")
+    if isinstance(value, list):
+        yield from ([altered] for altered in with_one_key_altered(value[0]))
+
+
+@pytest.mark.parametrize("line", [1, 2, 3, 8])
+def test_a_pi_row_with_an_altered_key_loses_nothing_unnoticed(store, tmp_path, line):
+    def read(rows, name):
+        report = import_log(store, write_lines(tmp_path / f"{name}.jsonl", rows), count_tokens=False)
+        (session,) = report.sessions
+        usages = {call.usage for call in store.calls.all(session.key)}
+        return report.skipped_lines, [words for _, words in turns(store, session)], usages
+
+    clean = read(PI, "clean")
+    for number, row in enumerate(with_one_key_altered(PI[line])):
+        found = read([*PI[:line], row, *PI[line + 1 :]], number)
+        assert found == clean or found[0] == (line + 1,), row

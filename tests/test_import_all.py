@@ -3,17 +3,23 @@
 import json
 import shutil
 from contextlib import closing
+from unittest.mock import Mock
 
 import pytest
 
 from benchmarks.logs import SAMPLE, write_history
-from recall_tui import importers, tokens
+from recall_tui import tokens
+from recall_tui.analysis.inspection import Inspection
+from recall_tui.analysis.report import keep_summary, report
+from recall_tui.errors import StoreError
 from recall_tui.importers import bulk, import_log, is_log
 from recall_tui.importers.coverage import Coverage, coverage, import_all
+from recall_tui.importers.versions import READER_VERSION
 from recall_tui.session.counting import counted
 from recall_tui.session.refs import resolve
 from recall_tui.store import Store
 from tests.conftest import CASES
+from tests.test_report import write_log
 
 _INCIDENTAL = ("at", "created_at", "updated_at", "revision")
 
@@ -83,8 +89,8 @@ def test_only_what_changed_is_read_again_and_the_deleted_stay_deleted(core, cli,
     assert coverage(core.store) == Coverage(1, 3)
     assert {outcome.path for outcome in import_all(core.store)} == {grown, with_subagent}
 
-    monkeypatch.setattr(importers, "READER_VERSION", importers.READER_VERSION + 1)
-    monkeypatch.setattr("recall_tui.importers.coverage.READER_VERSION", importers.READER_VERSION)
+    for module in ("logs", "coverage"):
+        monkeypatch.setattr(f"recall_tui.importers.{module}.READER_VERSION", READER_VERSION + 1)
     assert {outcome.path for outcome in import_all(core.store)} == set(logs) - {deleted}
     assert import_all(core.store) == []
     assert core.sessions.get(deleted.stem) is None
@@ -110,3 +116,61 @@ def test_a_bad_file_that_was_named_fails_the_command_after_the_others_are_in(cor
     done = cli("import", str(tmp_path / "bad"), str(SAMPLE), code=1)
     assert done.stderr.count(b"is not a log") == 1
     assert core.sessions.all()
+
+
+def test_looking_at_a_session_does_not_change_a_report(core, tmp_path):
+    """A rewind drops a result that no call with usage has sized, and its size decides how much of the cache broke."""
+    log = write_log(tmp_path / "s.jsonl", {}, {}, {"read": 0})
+    rows = list(map(json.loads, log.read_text().splitlines()))
+    rows[2]["message"]["content"][0]["content"] = "1 " * 1_000
+    del rows[3]["message"]["usage"]
+    rows[5]["parentUuid"] = rows[0]["uuid"]
+    log.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    (session,) = import_log(core.store, log, count_tokens=False).sessions
+    before = report(core)
+    keep_summary(core.store, core.catalog, core.log(session).session.key)
+    assert before.findings and report(core) == before
+
+
+def test_files_that_were_only_found_do_not_each_list_the_formats(cli, tmp_path):
+    (tmp_path / "folder").mkdir()
+    (path := tmp_path / "folder" / "package.json").write_text("{}")
+    assert cli("import", str(path.parent)).stderr.decode() == f"{path} is not a log in a known format.\n"
+    assert b"Logs can be from" in cli("import", str(path), code=1).stderr
+
+
+def test_of_two_logs_with_one_id_the_first_listed_keeps_it(store, home, monkeypatch):
+    first = write_history(home, 1)[0]
+    (copy := home / "copy.jsonl").write_text(first.read_text())
+    monkeypatch.setattr(bulk, "_BYTES_FOR_A_WORKER", 1)
+    monkeypatch.setattr(bulk, "_next", lambda waiting: waiting.pop() if waiting else None)  # The later one wins a race.
+    assert len(import_all(store, paths=[first, copy])) == 2
+    assert store.sessions.get(first.stem).source == str(first)
+
+
+@pytest.mark.parametrize("command", ["import", "report"])
+def test_with_nothing_new_the_readers_and_the_analysis_are_not_loaded(cli, home, monkeypatch, command):
+    write_history(home, 1)
+    cli("import")
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    loaded = cli(command).stderr.decode()
+    assert "recall_tui.importers.discovery" in loaded
+    assert not [name for name in ("importers.claude_code", "analysis.findings", "tiktoken") if name in loaded]
+
+
+def test_a_first_look_needs_no_room_in_the_store(core, home, monkeypatch):
+    lines = (log := write_history(home, 2)[1]).read_text().splitlines(keepends=True)
+    log.write_text("".join(lines[:-2]))
+    (session,) = import_log(core.store, log, count_tokens=False).sessions
+    with monkeypatch.context() as patch:
+        patch.setattr(core.store, "fill_counts", Mock(side_effect=StoreError("It is on a full disk.")))
+        version = core.store.version()
+        first = (inspection := Inspection(core, session)).refresh()
+        window = inspection.at_call(first.calls[-1], recorded=True).window.as_json()
+        assert core.store.version() == version
+    kept = (usual := Inspection(core, session)).refresh()
+    assert (repr(first.turns), first.outputs) == (repr(kept.turns), kept.outputs)
+    assert window == usual.at_call(kept.calls[-1], recorded=True).window.as_json()
+    log.write_text("".join(lines))
+    import_log(core.store, log)
+    assert repr(inspection.refresh().turns) == repr(usual.refresh().turns) != repr(first.turns)

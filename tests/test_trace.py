@@ -11,7 +11,9 @@ from hypothesis import strategies as st
 from recall_tui.agent.demo import PROMPTS, Demo
 from recall_tui.agent.setup import standard_agent
 from recall_tui.analysis.compactions import compactions
+from recall_tui.analysis.findings import find
 from recall_tui.analysis.inspection import Inspection
+from recall_tui.analysis.stats import session_stats
 from recall_tui.analysis.trace import Tracer
 from recall_tui.records import CallDraft, Compaction, Draft, Flag, Kind, Manifest, Origin, Usage
 from recall_tui.records.manifest import Holds, as_runs
@@ -193,3 +195,15 @@ async def test_the_demo_does_not_count_the_users_logs(core, home, keys):
     async with running(core, demo=Demo(pause=0)) as pilot:
         await press(pilot, *keys)
         assert len(pilot.app.screen_stack) == 2 and "covers" not in screen_text(pilot)
+
+
+def test_stats_findings_and_changes_know_a_compaction_that_only_manifests_show(core, made):
+    made.call(made.add("Go."), *made.tool("a.py", "secret " * 2_000))
+    made.call(summary := made.add("Summary: a.py was read."))
+    made.call(summary, *made.tool("a.py", "secret " * 2_000))
+    session = core.sessions.get(made.id)
+    snapshot = (inspection := Inspection(core, session)).refresh()
+    assert session_stats(core.store, session, core.catalog)["compactions"] == 1
+    assert "refetched" in [finding.kind for finding in find(core, snapshot)]
+    causes = [inspection.at_call(call, recorded=True).cause for call in snapshot.calls]
+    assert [cause.startswith("compaction") for cause in causes] == [False, True, False]

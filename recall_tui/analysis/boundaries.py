@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import takewhile
 
-from recall_tui.analysis.inspection import Snapshot
-from recall_tui.records import Call, Flag, Kind, LogTurn, Origin
+from recall_tui.analysis.snapshot import Snapshot
+from recall_tui.records import Call, Compaction, Flag, Kind, LogTurn, Origin
 from recall_tui.records.manifest import Holds
 
 _ANNOUNCES_SUMMARY = re.compile(r"summar|compact|snapshot", re.IGNORECASE)
@@ -31,15 +31,23 @@ class Boundary:
 
 def boundaries(snapshot: Snapshot) -> dict[int, Boundary]:
     """Return the compactions in order, by the index of the next call. Several between two calls count as one."""
-    places = [call.pos for call in snapshot.calls]
-    found = {}
-    for each in sorted(snapshot.compactions, key=lambda each: not each.record.micro):
-        index = bisect_right(places, each.pos)
-        found[index] = Boundary(index, each.turn_seq, each.record.micro, each.record.trigger)
-    for index in range(1, len(places)):
+    found = _recorded(snapshot)
+    for index in range(1, len(snapshot.calls)):
         if index not in found and (inferred := _inferred(snapshot, index)):
             found[index] = inferred
     return dict(sorted(found.items()))
+
+
+def boundary_at(snapshot: Snapshot, index: int) -> Boundary | None:
+    """Return the compaction just before a call, if there was one."""
+    recorded = _recorded(snapshot).get(index)
+    return recorded or (_inferred(snapshot, index) if 0 < index < len(snapshot.calls) else None)
+
+
+def all_compactions(snapshot: Snapshot) -> list[Compaction]:
+    """List those that the log records, and then those that only its manifests show."""
+    inferred = [Compaction(micro=each.micro) for each in boundaries(snapshot).values() if each.inferred]
+    return [each.record for each in snapshot.compactions] + inferred
 
 
 def whole_turns(snapshot: Snapshot, call: Call) -> Iterator[LogTurn]:
@@ -69,6 +77,14 @@ def shortened(snapshot: Snapshot, index: int, result: LogTurn) -> bool:
         turn.flags & Flag.ECHO and turn.pair == result.pair and turn.chars < result.chars and call.could_see(turn.seq)
         for turn in snapshot.turns[before.turn_seq : call.turn_seq]
     )
+
+
+def _recorded(snapshot: Snapshot) -> dict[int, Boundary]:
+    found = {}
+    for each in sorted(snapshot.compactions, key=lambda each: not each.record.micro):
+        index = bisect_right(snapshot.calls, each.pos, key=lambda call: call.pos)
+        found[index] = Boundary(index, each.turn_seq, each.record.micro, each.record.trigger)
+    return found
 
 
 def _inferred(snapshot: Snapshot, index: int) -> Boundary | None:

@@ -16,7 +16,7 @@ from recall_tui.errors import RecallError
 from recall_tui.importers.discovery import FoundLog
 from recall_tui.records import Session
 from recall_tui.session.core import Core
-from recall_tui.session.target import source_name
+from recall_tui.text import source_name
 
 ORDERS = ("updated", "project", "model", "peak", "cost")
 

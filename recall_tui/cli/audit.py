@@ -24,7 +24,7 @@ def audit(
     """List what every call pays before any work: tools, instructions, skills and reminders."""
     from recall_tui.analysis.audit import audit as audit_session
     from recall_tui.analysis.inspection import Inspection
-    from recall_tui.analysis.report import audit_history
+    from recall_tui.analysis.report.set_up import audit_history
     from recall_tui.importers.coverage import coverage
 
     core = open_core(ctx)

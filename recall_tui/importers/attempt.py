@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from recall_tui.errors import RecallError, StoreError
-from recall_tui.importers import READER_VERSION, import_log
-from recall_tui.importers.logfile import file_version
-from recall_tui.session.target import source_name
+from recall_tui.importers.versions import READER_VERSION, file_version
 from recall_tui.store import Store
+from recall_tui.text import source_name
 
 After = Callable[[Store, int], None]
 """More work for each session that is imported, given its key. It is pickled, for other processes to do."""
@@ -34,6 +33,8 @@ def attempt(
     on_progress: Callable[[int, int], object] | None = None,
 ) -> Outcome:
     """Import a log without counting its tokens. One that was found, and is bad, is not read again until it changes."""
+    from recall_tui.importers.logs import import_log
+
     version = file_version(path) if os.path.isfile(path) else None
     try:
         report = import_log(store, path, asked=asked, on_progress=on_progress, count_tokens=False)

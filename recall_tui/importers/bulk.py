@@ -8,7 +8,7 @@ import pickle
 import subprocess
 import sys
 from collections import deque
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -16,6 +16,7 @@ from queue import Empty, SimpleQueue
 
 from recall_tui.errors import StoreError
 from recall_tui.importers.attempt import After, Outcome, attempt
+from recall_tui.importers.namesakes import in_turns
 from recall_tui.store import Store
 
 _BYTES_FOR_A_WORKER = 4_000_000  # Less is imported before another process has started.
@@ -38,6 +39,13 @@ def import_logs(
 
     In the `background`, this process leaves any sizeable work to the others, and stays free for its user.
     """
+    for turn in in_turns(paths) if sum(map(_size, paths)) >= _BYTES_FOR_A_WORKER else [paths]:
+        yield from _import_together(store, turn, asked, background, after, check)
+
+
+def _import_together(
+    store: Store, paths: Sequence[Path], asked: bool, background: bool, after: After | None, check: Callable[[], object]
+) -> Iterator[Outcome]:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     worthwhile = sum(map(_size, paths)) // _BYTES_FOR_A_WORKER
     count = min(worthwhile, min(cores, _MOST_PROCESSES, len(paths)) - (0 if background else 1))

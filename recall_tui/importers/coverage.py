@@ -7,14 +7,11 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from recall_tui.importers import READER_VERSION, log_files
 from recall_tui.importers.attempt import After, Outcome
-from recall_tui.importers.bulk import import_logs
 from recall_tui.importers.discovery import log_paths
-from recall_tui.importers.logfile import file_version
-from recall_tui.session.target import source_name
+from recall_tui.importers.versions import READER_VERSION, file_version, subagent_files
 from recall_tui.store import Store
-from recall_tui.text import plural
+from recall_tui.text import plural, source_name
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +61,7 @@ def survey(store: Store, paths: Sequence[Path]) -> tuple[Coverage, list[Path]]:
             continue
         if source in known and known[source][2] and is_current(path):
             failed += 1
-        elif all(map(is_current, log_files(path))):
+        elif is_current(path) and all(map(is_current, subagent_files(path))):
             imported += 1
         else:
             due.append(path)
@@ -89,6 +86,8 @@ def import_all(
 
     Deleted sessions stay deleted. `on_progress` is called often, and can stop the work by raising.
     """
+    from recall_tui.importers.bulk import import_logs
+
     now, due = survey(store, log_paths() if paths is None else paths)
     outcomes = []
 

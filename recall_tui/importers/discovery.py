@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import json
 import os
 import re
@@ -84,13 +85,14 @@ def _usual_files(*, empty_too: bool = False) -> list[tuple[float, int, Path, str
     )
     files = []
     for format, folder, pattern in places:
-        for path in Path(os.path.realpath(folder.expanduser())).glob(pattern):
+        top = os.path.realpath(folder.expanduser())
+        for name in glob.iglob(pattern, root_dir=top, recursive=True, include_hidden=True):  # Quicker than pathlib's.
             with suppress(OSError):
-                if ((status := path.stat()).st_size or empty_too) and stat.S_ISREG(status.st_mode):
-                    files.append(
-                        (status.st_mtime, status.st_size, path.resolve() if path.is_symlink() else path, format)
-                    )
-    return sorted(files, reverse=True)
+                if stat.S_ISLNK((status := os.lstat(path := os.path.join(top, name))).st_mode):
+                    status = os.stat(path := os.path.realpath(path))
+                if (status.st_size or empty_too) and stat.S_ISREG(status.st_mode):
+                    files.append((status.st_mtime, status.st_size, path, format))
+    return [(modified, size, Path(path), format) for modified, size, path, format in sorted(files, reverse=True)]
 
 
 @lru_cache(maxsize=2 * _PEEKED_LOGS)

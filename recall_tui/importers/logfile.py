@@ -17,6 +17,7 @@ import orjson
 
 from recall_tui.checks import MAX_BYTES
 from recall_tui.importers.compressed import last_bytes, opened
+from recall_tui.importers.versions import file_version
 from recall_tui.text import timestamp
 from recall_tui.wire.shapes import BadRow, Row, listed
 
@@ -26,20 +27,6 @@ _COMPARED_BYTES = 2**16
 _PROGRESS_BYTES = 2**20
 _ZEROED = bytes.maketrans(b"123456789", b"0" * 9)
 _LONG_NUMBER = b"0" * 19
-
-
-def write_ahead_log(path: Path) -> Path:
-    return path.with_name(f"{path.name}-wal")
-
-
-def file_version(path: Path) -> tuple[int, int]:
-    """Return a log's size and when it changed. A database's newest rows are in a file beside it."""
-    status = path.stat()
-    if path.suffix != ".jsonl":
-        with suppress(OSError):
-            if (newest := write_ahead_log(path).stat()).st_size:
-                return status.st_size + newest.st_size, max(status.st_mtime_ns, newest.st_mtime_ns)
-    return status.st_size, status.st_mtime_ns
 
 
 class _Place(NamedTuple):

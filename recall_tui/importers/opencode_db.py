@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from recall_tui.errors import RecallError
-from recall_tui.importers.logfile import write_ahead_log
+from recall_tui.importers.versions import write_ahead_log
 from recall_tui.wire.shapes import Row
 
 

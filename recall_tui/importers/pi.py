@@ -18,7 +18,6 @@ from recall_tui.wire.shapes import (
     count,
     dollars,
     is_count,
-    listed,
     mapping,
     moment,
     shallow,
@@ -29,6 +28,7 @@ NAME = "pi"
 LABEL = "Pi"
 
 _BOOKKEEPING = ("session", "model_change", "thinking_level_change", "label", "custom")
+_BLOCK_KEYS = {"text": ("text",), "thinking": ("thinking",), "toolCall": ("name", "arguments")}
 _COUNTS = ("input", "cacheRead", "cacheWrite", "output")
 
 
@@ -67,6 +67,10 @@ class _Tree:
         talk.context = () if row.get("parentId", "") is None else self._after.get(parent, talk.context)
         self._first_turn[name] = talk.log.turns + 1
         kind, at = string(row.get("type")), moment(row.get("timestamp"))
+        if not kind or (kind != "message" and "message" in row):
+            raise BadRow("the row has no type, or a wrong one")
+        if kind in ("compaction", "branch_summary"):
+            _require(row, "summary")
         if kind == "message":
             self._message(row, at)
         elif kind == "compaction":
@@ -102,11 +106,14 @@ class _Tree:
                 flags = Flag.of(error=bool(message.get("isError")))
                 talk.add(_content("tool", Kind.TOOL_RESULT, message, flags=flags, at=at, **named))
             case "bashExecution":
+                _require(message, "command", "output")
                 text = f"{string(message.get('command'))}\n{string(message.get('output'))}"
                 draft = Draft("user", Kind.INJECTED, text, "shell", at=at)
                 (talk.log.turn if message.get("excludeFromContext") else talk.add)(draft)
             case "custom" | "hookMessage":
                 talk.add(_content("user", Kind.INJECTED, message, name=string(message.get("customType")), at=at))
+            case str(role) if role != "system" and "content" in message:
+                raise BadRow(f"a message has the unknown role {one_line(role, 40)!r}")
             case str(role):
                 talk.keep_unknown(role, row)
             case _:
@@ -115,7 +122,8 @@ class _Tree:
     def _call(self, row: Row, reply: Row, at: str, side: str = "") -> None:
         reported, call_id = mapping(reply.get("usage")), string(reply.get("responseId")) or string(row.get("id"))
         fresh, read, written, output = (count(reported, key) for key in _COUNTS)
-        usage = Usage(fresh, read, written, output) if fresh or read or written or output else None
+        whole = all(is_count(reported.get(key)) for key in _COUNTS)  # Pi writes all four. A missing one is not zero.
+        usage = Usage(fresh, read, written, output) if whole and (fresh or read or written or output) else None
         model = string(reply.get("model")) or self.talk.log.details.get("model", "")
         copied, cost = bool(at) and at < self._copied_before, dollars(mapping(reported.get("cost")).get("total"))
         if not side:
@@ -135,17 +143,26 @@ class _Tree:
         talk.restart([summary, *kept])
 
 
+def _require(row: Row, *keys: str) -> None:
+    for key in keys:
+        if key not in row:
+            raise BadRow(f"{key!r} is missing")
+
+
 def _blocks(message: Row) -> list[Row]:
     content = message.get("content")
     blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
     if not (isinstance(blocks, list) and all(isinstance(block, dict) for block in blocks)):
         raise BadRow("the content is neither text nor a list of blocks")
+    for block in blocks:
+        _require(block, "type", *_BLOCK_KEYS.get(string(block.get("type")), ()))
     return blocks
 
 
 def _content(role: str, kind: Kind, message: Row, **fields: object) -> Draft:
+    blocks = _blocks(message)
     draft = content_draft(role, kind, message.get("content"), None, **fields)
-    pictures = (block for block in map(mapping, listed(message.get("content"))) if block.get("type") == "image")
+    pictures = (block for block in blocks if block.get("type") == "image")
     images = [describe_image(string(block.get("mimeType")), string(block.get("data"))) for block in pictures]
     return replace(draft, extra={"images": images}) if images else draft
 

@@ -9,6 +9,7 @@ import pickle
 import sys
 from pathlib import Path
 
+from recall_tui.importers import logs  # noqa: F401  Loaded before this says that it is ready.
 from recall_tui.importers.attempt import attempt
 from recall_tui.store import Store
 

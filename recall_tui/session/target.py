@@ -2,16 +2,11 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 
 from recall_tui.session.mirror import Mirror, MirrorLog
 from recall_tui.store import Store
-
-
-def source_name(path: Path) -> str:
-    """A path as the store keeps it. Bytes that are not UTF-8 are escaped, so that such names stay distinct."""
-    return os.fsencode(path).decode("utf-8", "backslashreplace")
+from recall_tui.text import source_name
 
 
 class LogTarget:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from recall_tui.errors import RecallError
 from recall_tui.records import LogTurn, Session
-from recall_tui.store import counts, forks, transfer
+from recall_tui.store import counts, forks, scratch, transfer
 from recall_tui.store.appender import Appender
 from recall_tui.store.database import Connection
 from recall_tui.store.leases import Lease
@@ -60,6 +61,13 @@ class Store(Tables):
     def fill_counts(self, key: int, turns: Iterable[tuple[LogTurn, counts.Count]], files: Mapping[int, int]) -> None:
         with self._db.transaction():
             counts.fill(self._db, self, key, turns, files)
+
+    def scratch_copy(self, key: int) -> Store:
+        """Open a store that has just this session's log, as it is now. Changes to that stay in memory."""
+        copy = Store(self.directory)
+        weakref.finalize(copy, copy._db.close)
+        scratch.hold_in_memory(copy._db, key)
+        return copy
 
     def atomically(self) -> AbstractContextManager[None]:
         """Keep all that the block writes, or none, and let no other writer in between."""

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from recall_tui.analysis.findings.finding import Case, Detected, worth
 from recall_tui.analysis.findings.ledger import Ledger, Paid
 from recall_tui.analysis.findings.prefix import Change, Entry, first_change
+from recall_tui.analysis.remedies import CAUSES
 from recall_tui.records import Call, Origin
 from recall_tui.text import minutes_between
 from recall_tui.wire import anthropic
@@ -16,30 +17,6 @@ from recall_tui.wire import anthropic
 MISSED_TOKENS = 5_000
 MISSED_SHARE = 0.2  # Of what could have been read from the cache.
 SHORT_TTL, LONG_TTL = anthropic.CACHE.minutes, anthropic.CACHE.long_minutes  # Taken for every provider.
-
-CAUSES = {  # How a title ends, and the remedy.
-    "idle": ("after idle time", "Compact or start afresh before a long break, or use a longer cache lifetime."),
-    "model": ("on a change of model", "Each model has its own cache. Switch early, or give the task to a subagent."),
-    "compaction": ("at a microcompaction", "Compact rarely and in large steps: each rewrites what follows the change."),
-    "rewind": ("when earlier turns changed", "Rewind or edit near the end: all after the change is paid for again."),
-    "system": (
-        "when the system prompt changed",
-        "Keep it fixed. Put what varies, such as the time, in a later message.",
-    ),
-    "tools": (
-        "when the tools changed",
-        "Connect all servers before the first call, and keep the tools and their order.",
-    ),
-    "instructions": ("when instructions or skills changed", "Edit them between sessions, or say it in a message."),
-    "provider": (
-        "though the prompt only grew",
-        "Keep parameters such as thinking and tool choice fixed. The provider may also have evicted it.",
-    ),
-    "prefix": (
-        "with no cause in the log",
-        "Keep the system prompt, tools and settings fixed in a session. The provider may also have evicted it.",
-    ),
-}
 
 
 class _Break(NamedTuple):

@@ -6,13 +6,6 @@ from typing import NamedTuple
 from recall_tui.analysis.findings.ledger import Paid
 from recall_tui.analysis.findings.prefix import Change
 
-REMEDIES = {
-    "large_result": "Ask for less (a line range, a filter, the tail), or offload the result and query it.",
-    "reread": "Tell the agent to use what it has already read, and after an edit to read only the changed lines.",
-    "refetched": "Say what a compaction must keep, or offload the result so that the part needed can be queried.",
-    "repeated_failure": "Fix the cause, or put the call that works in the agent's instructions.",
-}
-
 
 class Case(NamedTuple):
     """One of the results or cache breaks that a finding adds up."""

@@ -10,16 +10,28 @@ import math
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from datetime import datetime
+from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
+from recall_tui.analysis.boundaries import Boundary, boundaries
 from recall_tui.analysis.findings.prices import Prices, passes_of, prices_of
 from recall_tui.analysis.inspection import Snapshot
 from recall_tui.pricing import Catalog
-from recall_tui.records import Call, Compaction, Kind, LogTurn
+from recall_tui.records import Call, Kind, LogTurn
+from recall_tui.session.sizes import Weigh
 
 _SET_UP = (Kind.SYSTEM_PROMPT, Kind.TOOL_SCHEMAS)
 _CHARS_PER_TOKEN = 4
+
+
+def by_length(turn: LogTurn) -> float:
+    """Guess a turn's tokens without the tokenizer."""
+    return turn.chars / _CHARS_PER_TOKEN
+
+
+def by_count(turn: LogTurn) -> float:
+    return turn.tokens
 
 
 class Paid(NamedTuple):
@@ -34,11 +46,14 @@ class Paid(NamedTuple):
 class Ledger:
     """The prices of a session's calls, which are named here by index: their number less one.
 
-    With `own_only`, a call counts only if it reports usage and was paid for in this session.
+    With `own_only`, a call counts only if it reports usage and was paid for in this session. `weigh` is what the
+    snapshot's sizes were measured with.
     """
 
-    def __init__(self, snapshot: Snapshot, catalog: Catalog, *, own_only: bool = False) -> None:
-        self.snapshot = snapshot
+    def __init__(
+        self, snapshot: Snapshot, catalog: Catalog, *, own_only: bool = False, weigh: Weigh = by_count
+    ) -> None:
+        self.snapshot, self._weigh = snapshot, weigh
         calls = snapshot.calls
         self.passes = [passes_of(catalog, call) for call in calls]
         self.prices = [
@@ -73,7 +88,7 @@ class Ledger:
         sizes = self.snapshot.lifetimes.sizes
         if turn.seq in sizes.by_seq:
             return sizes.of(turn.seq)
-        return turn.tokens if turn.tokens > 0 else round(sizes.ratio * by_length(turn))
+        return round(sizes.ratio * self._weigh(turn))
 
     def spans(self, turn: LogTurn) -> list[range]:
         return self._spans[turn.seq - 1]
@@ -108,10 +123,14 @@ class Ledger:
                     yield Paid(self.days[start], int(size * counted + 1e-4), int(size * unpriced + 1e-4), cost)
                 start, entering = stop, 0.0
 
-    def compaction_between(self, earlier: Call, later: Call) -> Compaction | None:
-        compactions = self.snapshot.compactions
-        index = bisect_right(compactions, earlier.pos, key=lambda record: record.pos)
-        return compactions[index].record if index < len(compactions) and compactions[index].pos < later.pos else None
+    def compaction_between(self, earlier: Call, later: Call) -> Boundary | None:
+        """Return a compaction between two calls: a full one if there is any."""
+        found = filter(None, map(self._boundaries.get, range(earlier.number, later.number)))
+        return min(found, key=lambda boundary: boundary.micro, default=None)
+
+    @cached_property
+    def _boundaries(self) -> dict[int, Boundary]:
+        return boundaries(self.snapshot)
 
     def _loads(self) -> Iterator[tuple[int, int]]:
         """Yield the tokens of each call's turns: those that the previous call also had, and the new."""
@@ -122,11 +141,6 @@ class Ledger:
                 change[span.start + 1] += size
                 change[span.stop] -= size
         return zip(accumulate(change), new, strict=False)
-
-
-def by_length(turn: LogTurn) -> float:
-    """Guess a turn's tokens without the tokenizer."""
-    return turn.chars / _CHARS_PER_TOKEN
 
 
 def _blended(prices: Prices, cached: float, *parts: float) -> Iterator[float]:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator
 
-from recall_tui.analysis.findings.finding import REMEDIES, Case, Detected, worth
+from recall_tui.analysis.findings.finding import Case, Detected, worth
 from recall_tui.analysis.findings.ledger import Ledger
+from recall_tui.analysis.remedies import REMEDIES
 from recall_tui.analysis.subjects import names_file, request_of, subject
 from recall_tui.records import Flag, Kind, LogTurn
 from recall_tui.text import one_line, plural

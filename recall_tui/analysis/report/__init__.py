@@ -6,7 +6,6 @@ from recall_tui.analysis.report.filters import filter_of
 from recall_tui.analysis.report.groupings import GROUPINGS
 from recall_tui.analysis.report.ranking import check_grouping, choices, places, report
 from recall_tui.analysis.report.results import Day, Place, Report, Row, Split, SummedFinding, Total
-from recall_tui.analysis.report.set_up import audit_history, row_of
 from recall_tui.analysis.report.upkeep import keep_summary, refresh
 from recall_tui.records.summary import Filter
 
@@ -20,7 +19,6 @@ __all__ = [
     "Split",
     "SummedFinding",
     "Total",
-    "audit_history",
     "check_grouping",
     "choices",
     "filter_of",
@@ -28,5 +26,4 @@ __all__ = [
     "places",
     "refresh",
     "report",
-    "row_of",
 ]

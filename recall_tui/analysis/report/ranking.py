@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from datetime import date
 
-from recall_tui.analysis.findings.cache import CAUSES
-from recall_tui.analysis.findings.finding import REMEDIES
+from recall_tui.analysis.remedies import CAUSES, REMEDIES
 from recall_tui.analysis.report.groupings import GROUPINGS, OF_RESULTS, REST
 from recall_tui.analysis.report.results import Day, Place, Report, Row, Split, SummedFinding, Total
 from recall_tui.analysis.report.upkeep import Progress, refresh

@@ -8,7 +8,7 @@ from functools import cache, partial
 
 from recall_tui.analysis.audit import parts
 from recall_tui.analysis.findings import detect
-from recall_tui.analysis.findings.ledger import Ledger, Paid, by_length, local_days
+from recall_tui.analysis.findings.ledger import Ledger, Paid, by_count, by_length, local_days
 from recall_tui.analysis.findings.prices import passes_of
 from recall_tui.analysis.inspection import Snapshot
 from recall_tui.analysis.lifetimes import Lifetimes
@@ -44,9 +44,10 @@ def summarise(
     `calls` includes the side calls. `contents` is asked only for tool calls.
     """
     aside, calls = [call for call in calls if call.side], [call for call in calls if not call.side]
-    lifetimes = Lifetimes().over(item_at, calls, measure(calls, turns, by_length))
+    weigh = by_length if session.imported else by_count  # The same whether or not it has been counted since.
+    lifetimes = Lifetimes().over(item_at, calls, measure(calls, turns, weigh))
     snapshot = Snapshot(session, turns, calls, records={Compaction: compactions}, lifetimes=lifetimes)
-    ledger, shares = Ledger(snapshot, catalog, own_only=True), _Shares()
+    ledger, shares = Ledger(snapshot, catalog, own_only=True, weigh=weigh), _Shares()
 
     @cache
     def named(turn: LogTurn) -> tuple[str, Names]:

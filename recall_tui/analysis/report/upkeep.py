@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from recall_tui.analysis.report.summary import summarise
 from recall_tui.offload import Files
 from recall_tui.pricing import Catalog
 from recall_tui.records import Compaction
@@ -15,7 +14,7 @@ from recall_tui.store import Store
 
 Progress = Callable[[int, int], None]
 
-_METHOD = 2  # Raise it when the same session would be summed up differently.
+_METHOD = 3  # Raise it when the same session would be summed up differently.
 
 
 def refresh(store: Store, catalog: Catalog, on_progress: Progress | None = None) -> None:
@@ -29,6 +28,8 @@ def refresh(store: Store, catalog: Catalog, on_progress: Progress | None = None)
 
 def keep_summary(store: Store, catalog: Catalog, key: int) -> None:
     """Sum up one stored session, and keep the result. Only the keeping takes the write lock."""
+    from recall_tui.analysis.report.summary import summarise  # Most reports find every summary made.
+
     with store.frozen():
         if (state := store.summaries.state(key)) is None:
             return

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import itertools
 import json
-import os
 from pathlib import Path
 
 from recall_tui.importers.claude_code.bookkeeping import BOOKKEEPING
 from recall_tui.importers.claude_code.spending import Spending
 from recall_tui.importers.claude_code.thread import Thread
 from recall_tui.importers.logfile import LogFile
+from recall_tui.importers.versions import subagent_files
 from recall_tui.records import Skipped, Subagent
 from recall_tui.session.target import LogTarget
 from recall_tui.text import harmless, one_line
@@ -25,14 +25,6 @@ _LAST_ROWS = 50  # Enough to hold a reply, which shows whether the newest client
 def detect(file: LogFile) -> bool:
     keys = ('"parentUuid"', '"sessionId"', '"leafUuid"', '"file-history-snapshot"')
     return file.mentions(*keys) and any(map(_is_ours, file.first_rows))
-
-
-def subagent_files(path: Path) -> list[Path]:
-    stem, suffix = os.path.splitext(path)  # Not pathlib, which is slow for a survey of thousands of logs.
-    if suffix != ".jsonl" or not os.path.isdir(stem):
-        return []
-    files = Path(stem, "subagents").rglob("*.jsonl")
-    return sorted(file for file in files if file.is_file() and file.name != "journal.jsonl")  # That is a workflow's.
 
 
 def resume_key(file: LogFile) -> str:

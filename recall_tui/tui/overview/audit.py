@@ -10,7 +10,8 @@ from textual.widgets import Footer, Static
 from recall_tui.analysis.audit import AuditItem
 from recall_tui.analysis.audit.results import SERVER
 from recall_tui.analysis.periods import share
-from recall_tui.analysis.report import Filter, audit_history, row_of
+from recall_tui.analysis.report import Filter
+from recall_tui.analysis.report.set_up import audit_history, row_of
 from recall_tui.session.core import Core
 from recall_tui.tui.jobs import tell
 from recall_tui.tui.look import MUTED, count, figure, money, plain, short, spaced

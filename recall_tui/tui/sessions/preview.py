@@ -35,6 +35,7 @@ class Preview(Vertical):
             self._timeline.show([], 0, "", "")
             self._text.update(plain(f"{entry.found.path}\nEnter imports it." if entry and entry.found else "", MUTED))
             return
+        from recall_tui.analysis.boundaries import all_compactions
         from recall_tui.analysis.findings import find
         from recall_tui.analysis.inspection import Inspection
         from recall_tui.tui.session import chart
@@ -44,7 +45,7 @@ class Preview(Vertical):
         chart.draw(self._timeline, snapshot, "tokens")
         facts = (
             plural(len(snapshot.turns), "turn"),
-            plural(len(snapshot.compactions), "compaction"),
+            plural(len(all_compactions(snapshot)), "compaction"),
             snapshot.session.format,
         )
         lines = [plain(" · ".join([*facts, snapshot.session.id]), MUTED), Content()]
