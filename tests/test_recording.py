@@ -156,7 +156,7 @@ def test_200_growing_requests_take_less_than_three_of_the_last(core, tmp_path):
     for number in (1, 77, 200):
         assert resolve(core, f"{session.id}/request-{number}").original() == sent[number - 1].request_body
     core.close()
-    assert sum(path.stat().st_size for path in (tmp_path / "store").rglob("*")) < 3 * len(sent[-1].request_body)
+    assert sum(path.stat().st_size for path in (tmp_path / "store").rglob("*")) < 2.4 * len(sent[-1].request_body)
 
 
 def test_a_bundle_carries_requests_unless_redacted_and_deleting_erases_them(core, tmp_path, cli):
@@ -244,3 +244,12 @@ def test_a_codex_fork_does_not_count_the_tool_use_that_it_inherits(core):
     )
     uses = [each for each in core.store.turns.between(session.key) if each.tool_call_id]
     assert [(each.tool_call_id, each.flags) for each in uses] == [("old", Flag.ECHO), ("old", Flag.ECHO), ("call_1", 0)]
+
+
+def test_new_text_is_not_stored_again_in_the_body_and_any_spelling_comes_back(core):
+    texts = [random.Random(1).randbytes(3_000).hex() + ' "é" \\ \n \ud800', "Hello", " Bye "]
+    sent = [turn("openai", texts[:1], "Hello"), turn("openai", texts, "So long", 1)]
+    record(core, sent[0])
+    (session,) = record(core, sent[1])
+    assert max(len(each.record.zstd) for each in core.store.records.all(session.key, RequestBody)) < 600
+    assert [resolve(core, f"{session.id}/request-{n}").original() for n in (1, 2)] == [e.request_body for e in sent]

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 
 from recall_tui import tokens
-from recall_tui.capture.clients import COMPACTION
+from recall_tui.capture.clients import COMPACTION, RECORDED
 from recall_tui.capture.history import History, Outline
 from recall_tui.capture.reading import REJECTED, Captured
 from recall_tui.errors import RecallError
@@ -27,7 +28,7 @@ class Thread:
         self.history, self.last_reply = History(), ""
         self._store, self._threshold = store, threshold
         self._lease = store.lease(session.key)  # It tells importers to leave the latest calls to us.
-        self._bodies = Bodies()
+        self._bodies = self._new_bodies()
         self._writer: StepWriter | None = None
         self._left_at = (0, 0)
         self._compacting = False
@@ -75,7 +76,7 @@ class Thread:
         if self.session:
             manifest = Manifest(Origin.CAPTURED, (Run(Holds.TURNS, 1, len(prompt)),), note=note)
             before = [Dated(Compaction(), captured.at)] if compacted else []
-            body = self._bodies.next(captured.body, captured.setup)
+            body = partial(self._bodies.next, captured.body, captured.setup)
             self._write(Step(captured.call(manifest), prompt, list(captured.reply.drafts), before, body))
 
     def close(self) -> None:
@@ -104,8 +105,11 @@ class Thread:
         try:
             yield
         except BaseException:  # Both would refer to what was never stored.
-            self._writer, self._bodies = None, Bodies()
+            self._writer, self._bodies = None, self._new_bodies()
             raise
+
+    def _new_bodies(self) -> Bodies:
+        return Bodies(self._store, self.key, against_turns=self.format == RECORDED)  # No log joins such a session.
 
     def _with_earlier_turns(self, captured: Captured) -> tuple[list[Draft], str]:
         """Put in the turns that the provider holds under a `previous_response_id`."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import json
 import secrets
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ import zstandard
 from recall_tui.errors import StoreError
 from recall_tui.records import Call, Record
 from recall_tui.store import Store
+from recall_tui.text import to_bytes
 
 _LEAST_WINDOW_LOG = 17
 _MOST_WINDOW_LOG = 30
@@ -27,24 +29,30 @@ class RequestBody(Record):
     base: str  # The name of the body that it is compressed against, if any.
     zstd: str  # In base64.
     setup: int = 0  # How many of the call's first turns a `previous_response_id` does not carry on.
+    turns: tuple[int, ...] = ()  # The first and last of the turns whose text it is also compressed against.
 
 
 class Bodies:
     """Compresses the bodies of one session in turn."""
 
-    def __init__(self) -> None:
+    def __init__(self, store: Store, key: int, *, against_turns: bool) -> None:
+        """With `against_turns` new text is stored only as a turn. It suits a session that is never written anew."""
+        self._store, self._key, self._against_turns = store, key, against_turns
         self._name, self._body = "", b""
+        self._turn = 0
 
-    def next(self, body: bytes, setup: int) -> RequestBody:
-        # The window has to reach back over all of the earlier body, and the table to index it.
-        window = min(max((len(self._body) + len(body)).bit_length(), _LEAST_WINDOW_LOG), _MOST_WINDOW_LOG)
+    def next(self, body: bytes, setup: int, newest_turn: int) -> RequestBody:
+        turns = (self._turn + 1, newest_turn) if self._against_turns else ()
+        known = self._body + _text_of(self._store, self._key, turns)
+        # The window has to reach back over all that is known, and the table to index it.
+        window = min(max((len(known) + len(body)).bit_length(), _LEAST_WINDOW_LOG), _MOST_WINDOW_LOG)
         table = min(window - 2, _MOST_TABLE_LOG)
         how = zstandard.ZstdCompressionParameters.from_level(
             3, window_log=window, hash_log=table, chain_log=table, write_checksum=1
         )
-        packed = zstandard.ZstdCompressor(dict_data=_dictionary(self._body), compression_params=how).compress(body)
-        record = RequestBody(secrets.token_hex(6), self._name, base64.b64encode(packed).decode(), setup)
-        self._name, self._body = record.name, body
+        packed = zstandard.ZstdCompressor(dict_data=_dictionary(known), compression_params=how).compress(body)
+        record = RequestBody(secrets.token_hex(6), self._name, base64.b64encode(packed).decode(), setup, turns)
+        self._name, self._body, self._turn = record.name, body, newest_turn
         return record
 
 
@@ -62,11 +70,18 @@ def request_body(store: Store, key: int, call: Call) -> bytes | None:
         while chain[-1].base:
             chain.append(named.pop(chain[-1].base))
         for each in reversed(chain):
-            decompressor = zstandard.ZstdDecompressor(_dictionary(body), max_window_size=2**_MOST_WINDOW_LOG)
+            known = body + _text_of(store, key, each.turns)
+            decompressor = zstandard.ZstdDecompressor(_dictionary(known), max_window_size=2**_MOST_WINDOW_LOG)
             body = decompressor.decompress(base64.b64decode(each.zstd))
     except (KeyError, ValueError, zstandard.ZstdError) as error:
         raise StoreError(f"The stored request of call {call.number} is damaged ({error}).") from error
     return body
+
+
+def _text_of(store: Store, key: int, span: tuple[int, ...]) -> bytes:
+    """Spell some turns' text as JSON does. Stored bodies depend on these very bytes."""
+    turns = store.turns.between(key, *span) if span else ()
+    return b"".join(to_bytes(json.dumps(store.turns.text(turn), ensure_ascii=False)) for turn in turns)
 
 
 def _dictionary(body: bytes) -> zstandard.ZstdCompressionDict | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 
 from recall_tui.records import Call, CallDraft, Draft, Flag, Kind, LogTurn, Origin, Record
@@ -43,7 +43,7 @@ class Step:
     turns: Sequence[Draft]  # Those that the call's manifest lists, by their seq.
     reply: list[Draft] = field(default_factory=list)
     before: list[Dated] = field(default_factory=list)
-    body: RequestBody | None = None
+    body: RequestBody | Callable[[int], RequestBody] | None = None  # Or what makes it, given the call's newest turn.
     results: list[Draft] = field(default_factory=list)  # Those that only this side call was sent, such as a compaction.
     end: int = 0  # How many entries its session has up to the end of its reply.
 
@@ -200,7 +200,7 @@ class StepWriter:
         self._retelling = False
         call = self.recorder.add_call(replace(step.call, manifest=replace(step.call.manifest, runs=runs)))
         if step.body:
-            self.recorder.add_record(step.body, call.at)
+            self.recorder.add_record(step.body(call.turn_seq) if callable(step.body) else step.body, call.at)
         for draft in step.reply:
             self._requests.add(replace(draft, call=call.number, pair=0))
 
