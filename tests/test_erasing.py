@@ -79,6 +79,18 @@ def test_rows_that_moved_between_pages_leave_no_copy(core, client):
     assert [number for number in range(20) if b"mark%dx" % number in left] == list(range(1, 20, 2))
 
 
+def test_no_table_keeps_a_row_of_a_deleted_session(core, tmp_path):
+    db, log = core.store._db, shutil.copy(CASES / "03-sidechain.jsonl", tmp_path)
+    sessions = import_log(core.store, log).sessions
+    tables = [name for (name,) in db.rows("SELECT name FROM sqlite_master WHERE type = 'table'")]
+    tables = [name for name in tables if "session" in db.columns(name) and name != "removals"]
+    for table in tables:  # Whatever tables there are by now, with a row in each.
+        if not db.rows(f"SELECT 1 FROM {table}"):
+            db.insert(table, [sessions[0].key if column == "session" else 0 for column in db.columns(table)])
+    delete_sessions(core, sessions)
+    assert len(tables) > 8 and [name for name in (*tables, "sources") if db.rows(f"SELECT 1 FROM {name}")] == []
+
+
 def test_a_reader_that_holds_the_wal_is_reported(core, client, monkeypatch):
     monkeypatch.setattr(removal, "FLUSH_SECONDS", 0)
     with client.resume("a") as agent:

@@ -25,17 +25,17 @@ _COMPARISON = re.compile(r"(peak|cost|calls)([<>])\$?(\d+(?:\.\d+)?)([km]?)", re
 
 
 @dataclass(frozen=True)
-class Totals:
+class _Figures:
     peak: int | None = None
     cost: float | None = None
     own_cost: float = 0  # What is known to have been spent here, and not in a session that this one copied.
 
 
-_NOT_YET = Totals()
+_NOT_YET = _Figures()
 
 
 @dataclass(frozen=True)
-class Entry:
+class ListEntry:
     updated: str
     title: str
     project: str
@@ -61,13 +61,13 @@ class Listing:
 
     def __init__(self, core: Core) -> None:
         self._core = core
-        self._totals: dict[int, tuple[int, Totals]] = {}
+        self._totals: dict[int, tuple[int, _Figures]] = {}
         self.spent = 0.0
         """Over all sessions, with a fork's copied calls counted once. It is 0 until all are added up."""
         self.added_up = False
         """Whether the last entries had all their totals. If not, asking again brings more."""
 
-    def entries(self, found: Sequence[FoundLog], *, with_totals: bool) -> list[Entry]:
+    def entries(self, found: Sequence[FoundLog], *, with_totals: bool) -> list[ListEntry]:
         sessions = self._core.store.sessions.all()
         families = _families(sessions)
         ids, sources = {session.id for session in sessions}, {session.source for session in sessions}
@@ -76,7 +76,7 @@ class Listing:
         totals = {session.key: self._totals.get(session.key, (0, _NOT_YET))[1] for session in sessions}
         self.spent = sum(each.own_cost for each in totals.values()) if self.added_up else 0.0
         stored = [
-            Entry(
+            ListEntry(
                 s.updated_at,
                 s.title or s.id,
                 s.project,
@@ -92,7 +92,7 @@ class Listing:
             if s.parent not in ids
         ]
         return stored + [
-            Entry(log.modified, log.title, log.project, found=log)
+            ListEntry(log.modified, log.title, log.project, found=log)
             for log in found
             if source_name(log.path) not in sources
         ]
@@ -106,7 +106,7 @@ class Listing:
                 if deadline and time.monotonic() > deadline:
                     return False
                 made = session_totals(self._core.store, self._core.catalog, session)
-                self._totals[session.key] = (session.revision, Totals(made.peak, made.cost, made.charges.total))
+                self._totals[session.key] = (session.revision, _Figures(made.peak, made.cost, made.charges.total))
                 deadline = deadline or time.monotonic() + _ADDING_SECONDS
         return True
 
@@ -123,20 +123,20 @@ def _families(sessions: Sequence[Session]) -> dict[str, list[int]]:
     return families
 
 
-def _cost(family: Sequence[Totals]) -> float | None:
+def _cost(family: Sequence[_Figures]) -> float | None:
     """Add up those that report usage. One that has no price makes the sum unknown."""
     costs = [each.cost for each in family if each.peak is not None or each.cost is not None]
     return sum(filter(None, costs)) if costs and None not in costs else None
 
 
-def arranged(entries: Sequence[Entry], wanted: str, order: str, *, reverse: bool = False) -> list[Entry]:
+def arranged(entries: Sequence[ListEntry], wanted: str, order: str, *, reverse: bool = False) -> list[ListEntry]:
     """Those that pass the filter. Names go up, figures and dates go down, and the unknown come last."""
     tests = [_test(word) for word in wanted.lower().split()]
     passed = sorted(
         (entry for entry in entries if all(test(entry) for test in tests)), key=lambda e: e.updated, reverse=True
     )
     known = [entry for entry in passed if getattr(entry, order) not in (None, "")]
-    key: Callable[[Entry], Any] = (
+    key: Callable[[ListEntry], Any] = (
         (lambda e: project_name(e.project).lower()) if order == "project" else operator.attrgetter(order)
     )
     known.sort(key=key, reverse=reverse == (order in ("project", "model")))
@@ -147,7 +147,7 @@ def project_name(folder: str) -> str:
     return re.split(r"[/\\]", folder.rstrip("/\\"))[-1]
 
 
-def _test(word: str) -> Callable[[Entry], bool]:
+def _test(word: str) -> Callable[[ListEntry], bool]:
     if compared := _COMPARISON.fullmatch(word):
         figure, sign, number, unit = compared.groups()
         limit, compare = float(number) * {"": 1, "k": 1e3, "m": 1e6}[unit], operator.gt if sign == ">" else operator.lt

@@ -29,19 +29,19 @@ class Names(NamedTuple):
     file: tuple[str, ...] = ()
 
 
-class Contents(Protocol):
+class TurnTexts(Protocol):
     def text(self, turn: LogTurn) -> str: ...
 
     def raw(self, turn: LogTurn) -> bytes | None: ...
 
 
-def tool_of(request: LogTurn, contents: Contents) -> str:
+def tool_of(request: LogTurn, contents: TurnTexts) -> str:
     """Return a tool's full name. The Responses protocol keeps an MCP server's part of it apart."""
     server = _NAMESPACE.search(contents.raw(request) or b"")
     return f"{decode(server[1]).rstrip('_')}__{request.name}" if server else request.name
 
 
-def names_of(tool: str, request: LogTurn, project: str, contents: Contents) -> Names:
+def names_of(tool: str, request: LogTurn, project: str, contents: TurnTexts) -> Names:
     if server := _SERVER.match(tool):
         return Names(server=(server[1],))
     whole = contents.text(request)

@@ -20,7 +20,7 @@ _JSON_KINDS = (Kind.TOOL_CALL, Kind.TOOL_SCHEMAS)
 
 
 @dataclass(frozen=True)
-class Source:
+class TracedBlock:
     turn: int | None  # None for a section of one of our own windows.
     form: Form
     name: str
@@ -32,7 +32,7 @@ class Stay:
 
     first: int
     last: int
-    sources: tuple[Source, ...]  # In the order that they entered.
+    sources: tuple[TracedBlock, ...]  # In the order that they entered.
     left_at: int | None = None
     why: str | None = None
 
@@ -54,7 +54,7 @@ class Stay:
 class Trace:
     text: str
     stays: list[Stay]
-    unsent: list[Source]  # Turns that have the text, but never brought it into a window.
+    unsent: list[TracedBlock]  # Turns that have the text, but never brought it into a window.
 
     @property
     def calls(self) -> list[int]:
@@ -77,7 +77,7 @@ class Tracer:
         compactions = boundaries(snapshot)
         stays: list[Stay] = []
         present: Counter[Slot] = Counter()
-        sources: dict[Source, None] = {}
+        sources: dict[TracedBlock, None] = {}
         first, previous = 0, None
         for index, call in enumerate(snapshot.calls):
             changes = call.manifest.change_from(previous)
@@ -115,15 +115,15 @@ class Tracer:
     def _in(self, text: str, *, is_json: bool) -> bool:
         return self.text in text or (is_json and "\\" in text and any(self.text in each for each in unescaped(text)))
 
-    def _source(self, snapshot: Snapshot, slot: Slot) -> Source:
+    def _source(self, snapshot: Snapshot, slot: Slot) -> TracedBlock:
         holds, seq, form = *slot, Form.INLINE
         if holds == Holds.ITEMS:
             item = self.log.item(seq)
             if not item.turn:
-                return Source(None, item.form, f"the {item.kind} section")
+                return TracedBlock(None, item.form, f"the {item.kind} section")
             seq, form = item.turn, item.form
         part = "" if form is Form.INLINE else f"the {form} of "
-        return Source(seq, form, f"{part}turn {seq} ({_described(snapshot, snapshot.turns[seq - 1])})")
+        return TracedBlock(seq, form, f"{part}turn {seq} ({_described(snapshot, snapshot.turns[seq - 1])})")
 
     def _why(self, snapshot: Snapshot, index: int, gone: Slot, compaction: Boundary | None) -> str:
         """Say why a call lacks a block that the previous one had."""

@@ -65,7 +65,7 @@ async def _run(core: Core, prompt: str, session_id: str | None, allowed: set[All
     from recall_tui.agent.mcp_tools import PROJECT_FILE, McpTools, own_servers
     from recall_tui.agent.models import connect
     from recall_tui.agent.setup import standard_agent
-    from recall_tui.cli.progress import Progress
+    from recall_tui.cli.progress import ProgressPrinter
     from recall_tui.session.agent_recorder import AgentRecorder, new_session_id
 
     settings = core.settings.agent
@@ -81,7 +81,7 @@ async def _run(core: Core, prompt: str, session_id: str | None, allowed: set[All
             await mcp.start(servers, warn)
             agent = standard_agent(recorder, model, Path.cwd())
             agent.servers = mcp
-            agent.listener = Progress(allowed)
+            agent.listener = ProgressPrinter(allowed)
             async with model.model:
                 return await agent.run(prompt)
         finally:

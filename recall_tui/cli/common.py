@@ -72,7 +72,7 @@ def show_upgrade(done: int, total: int) -> None:
 
 def find_session(core: Core, name: str) -> Session:
     if not os.path.isfile(name):
-        return _completed(core, core.store.sessions.resolve(name))
+        return _completed(core, core.sessions.resolve(name))
     sessions = import_file(core, Path(name)).sessions
     ids = {session.id for session in sessions}
     roots = [session for session in sessions if session.parent not in ids]
@@ -89,7 +89,7 @@ def _completed(core: Core, session: Session) -> Session:
 
         with suppress(RecallError):
             import_log(core.store, Path(session.source), asked=False, count_tokens=False)
-        session = core.store.sessions.current(session.key)
+        session = core.sessions.current(session.key)
     if session.incomplete:
         warn(f"{session.id} is incomplete: its import was interrupted and cannot be finished. Its figures are too low.")
     return session

@@ -87,7 +87,7 @@ def _serve_store(ctx: typer.Context, session: str | None) -> None:
 
     core, folder = open_core(ctx), Path.cwd()
     name = checks.name(session or f"notes-{zlib.crc32(bytes(folder)):08x}", "--session")
-    home = core.store.sessions.ensure(name, NATIVE, title=f"Working state in {folder.name}", project=str(folder))
+    home = core.sessions.ensure(name, NATIVE, title=f"Working state in {folder.name}", project=str(folder))
     asyncio.run(serve(core, home))
 
 

@@ -47,7 +47,7 @@ def delete(
     if not (sessions or rewrite):
         raise typer.BadParameter("name a session to delete.")
     core = open_core(ctx)
-    _delete(core, [core.store.sessions.resolve(name) for name in sessions or ()], yes, rewrite=rewrite)
+    _delete(core, [core.sessions.resolve(name) for name in sessions or ()], yes, rewrite=rewrite)
 
 
 def prune(

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import os
 import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from recall_tui.cli.common import AsJson, Level, Threshold, emit, emit_content, emit_json, emit_table, open_core, warn
-from recall_tui.errors import RecallError
 from recall_tui.text import decode
 
 Ref = Annotated[str, typer.Argument(metavar="REF", help="Such as SESSION/out-2-1 or SESSION/turn-7.")]
@@ -57,7 +55,7 @@ def query(
     from recall_tui import query as engine
     from recall_tui.offload.recipes import recipes_for
     from recall_tui.session.query_results import gather, parse_params
-    from recall_tui.session.refs import as_offered, resolve_ref_or_file
+    from recall_tui.session.refs import as_offered, log_query, resolve_ref_or_file
     from recall_tui.tools.extract import explain
 
     if slurp and document:
@@ -76,8 +74,7 @@ def query(
     results = gather(found.source, wanted, each=lambda result: emit(engine.raw(result) if raw else result))
     sys.stdout.flush()
     author = "agent" if os.environ.get("CLAUDECODE") else "user"  # Claude Code sets it for the commands that it runs.
-    with suppress(RecallError):  # A read-only store can still be queried.
-        core.store.queries.add(found.session, results.logged(found.ref, author, "query"))
+    log_query(core, found, results, author, "query")
     nothing = set(results.kept) <= {"null"}
     if nothing or results.error:
         for line in explain(found.source, wanted, results.count, results.error, all_null=nothing and results.count > 0):

@@ -9,7 +9,7 @@ from recall_tui.cli.common import warn
 from recall_tui.records import LogTurn
 
 
-class Progress(Listener):
+class ProgressPrinter(Listener):
     def __init__(self, allowed: Collection[str]) -> None:
         self._allowed = allowed
 

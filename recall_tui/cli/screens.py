@@ -47,7 +47,7 @@ def open_app(
     if path is None or os.path.exists(path):
         run_app(core, Start(path=Path(path) if path else None))
     try:
-        session = core.store.sessions.resolve(path)
+        session = core.sessions.resolve(path)
     except RecallError as error:
         if error.code != "not_found":
             raise

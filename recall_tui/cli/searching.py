@@ -14,7 +14,7 @@ from recall_tui.text import plural
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from recall_tui.session.search import Hit, Progress
+    from recall_tui.session.search import Hit, SearchStep
 
 
 def search(
@@ -52,7 +52,7 @@ def search(
         warn("`recall-tui import` adds the rest.")
 
 
-def _print_as_found(steps: Iterator[Progress]) -> int:
+def _print_as_found(steps: Iterator[SearchStep]) -> int:
     found, status = 0, ""
     for step in steps:
         if status:

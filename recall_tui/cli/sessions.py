@@ -33,7 +33,7 @@ _FACTS = ("id", "format", "source", "title", "project", "model", "parent", "fork
 def list_sessions(ctx: typer.Context, as_json: AsJson = False) -> None:
     """List the sessions in the store, newest first."""
     core = open_core(ctx)
-    described = [describe(core, session) for session in core.store.sessions.all()]
+    described = [describe(core, session) for session in core.sessions.all()]
     if as_json:
         emit_json({"sessions": described})
     elif described:

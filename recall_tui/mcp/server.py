@@ -37,7 +37,7 @@ def store_tools(recorder: AgentRecorder) -> list[Tool]:
     core, home, writing = recorder.core, recorder.session, asyncio.Lock()
 
     def briefing(session: str = home.id, budget: int = _BRIEFING_TOKENS) -> ToolResult:
-        found = core.store.sessions.resolve(session)
+        found = core.sessions.resolve(session)
         policy = replace(core.policy_at(found), budget=budget)
         log = core.log(found)
         window = build_window(log.now(), policy) if found.imported else compose(core.store, log, policy).window
@@ -50,7 +50,7 @@ def store_tools(recorder: AgentRecorder) -> list[Tool]:
         return "\n".join([*hits, f"({note})"] if note else hits) if hits else no_hits(coverage_note=note)
 
     def list_sessions() -> str:
-        sessions = core.store.sessions.all()
+        sessions = core.sessions.all()
         return "\n".join(f"{each.id} {each.updated_at[:10]} {one_line(each.title, 80)}" for each in sessions)
 
     def leased(tool: Tool) -> Tool:

@@ -20,7 +20,7 @@ from recall_tui.query import Mode, Query
 from recall_tui.records import LoggedQuery, OfferedRecipes, Output, Removed, Session, StoredOutput
 from recall_tui.session.core import Core
 from recall_tui.session.counting import count_those_with_output
-from recall_tui.session.query_results import gather
+from recall_tui.session.query_results import Results, gather
 from recall_tui.session.request_bodies import request_body
 from recall_tui.session.state import thread_of
 from recall_tui.store.queries import NO_SESSION
@@ -153,11 +153,19 @@ def fetch(target: Target, start: int | None, end: int | None, lines: tuple[int, 
 def query_values(core: Core, target: Target, jq: str, mode: Mode, params: Mapping[str, Any]) -> list[Any]:
     values: list[Any] = []
     results = gather(target.source, Query(jq, mode, params), each=lambda result: values.append(json.loads(result)))
-    with suppress(RecallError):  # A read-only store can still be queried.
-        core.store.queries.add(target.session, results.logged(target.ref, "api", "query"))
+    log_query(core, target, results, "api", "query")
     if results.error:
         raise results.error
     return values
+
+
+def log_query(core: Core, target: Target, results: Results, author: str, tool: str) -> None:
+    with suppress(RecallError):  # A read-only store can still be queried.
+        core.store.queries.add(target.session, results.logged(target.ref, author, tool))
+
+
+def logged_queries(core: Core, target: Target) -> list[LoggedQuery]:
+    return core.store.queries.all(target.session, target.ref)
 
 
 def as_offered(core: Core, target: Target) -> Source:

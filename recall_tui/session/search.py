@@ -48,7 +48,7 @@ class Hit:
 
 
 @dataclass(frozen=True)
-class Progress:
+class SearchStep:
     hits: list[Hit]  # Those found since the step before.
     searched: int
     total: int  # Of sessions.
@@ -78,7 +78,7 @@ def search_all(core: Core, text: str, limit: int = 100, wanted: SearchFilter = _
     return _hits(core, text, sessions, wanted, limit, best_first=True)
 
 
-def search_newest(core: Core, text: str, limit: int = 100, wanted: SearchFilter = _ANYWHERE) -> Iterator[Progress]:
+def search_newest(core: Core, text: str, limit: int = 100, wanted: SearchFilter = _ANYWHERE) -> Iterator[SearchStep]:
     """Find the same turns, newest sessions first, and yield them as the sessions are indexed."""
     sessions, behind = wanted.sessions(core), core.store.search.behind()
     searched, done = 0, False
@@ -93,7 +93,7 @@ def search_newest(core: Core, text: str, limit: int = 100, wanted: SearchFilter 
         hits = _hits(core, text, sessions[first:searched], wanted, limit, best_first=False)
         limit -= len(hits)
         done = searched == len(sessions) or not limit
-        yield Progress(hits, searched, len(sessions), done)
+        yield SearchStep(hits, searched, len(sessions), done)
 
 
 def no_hits(wanted: SearchFilter = _ANYWHERE, coverage_note: str = "") -> str:

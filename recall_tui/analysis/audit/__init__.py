@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
-from recall_tui.analysis.audit.parts import Name, Part, count_uses, named, parts_of
+from recall_tui.analysis.audit.parts import Name, SetUpPart, count_uses, named, parts_of
 from recall_tui.analysis.audit.results import Audit, AuditItem, dearest_first
 from recall_tui.analysis.findings.ledger import Ledger
 from recall_tui.analysis.inspection import Snapshot
@@ -20,7 +20,7 @@ def audit(core: Core, snapshot: Snapshot) -> Audit:
     items, in_last_call = [], 0
     if not snapshot.calls:  # As through the MCP proxy, which sees the tools and no model.
         listed = {Name("", *name): turn for turn in snapshot.turns if (name := named(turn))}
-        count_uses(parts := {key: Part() for key in listed}, snapshot.turns, full_name)
+        count_uses(parts := {key: SetUpPart() for key in listed}, snapshot.turns, full_name)
         items = [
             AuditItem.of(key, turn.tokens, parts[key].uses, 0, (0, 0, 0), turn.seq) for key, turn in listed.items()
         ]

@@ -49,7 +49,7 @@ class _Piece(NamedTuple):
 
 
 @dataclass
-class Part:
+class SetUpPart:
     turn: int = 0  # The newest that holds it.
     sizes: Counter[int] = field(default_factory=Counter)  # How its tokens change at each call.
     paid: list[Paid] = field(default_factory=list)
@@ -63,11 +63,11 @@ class Part:
                 yield range(start, stop), tokens
 
 
-def parts_of(ledger: Ledger, tool_of: Callable[[LogTurn], str]) -> dict[Name, Part]:
+def parts_of(ledger: Ledger, tool_of: Callable[[LogTurn], str]) -> dict[Name, SetUpPart]:
     """Split what a session's calls paid for their set-up and reminders. `tool_of` gives a call's full tool name."""
     pieces = [*_turns(ledger), *_sections(ledger)]
     client = _client(ledger.snapshot.session.format, pieces)
-    parts: defaultdict[Name, Part] = defaultdict(Part)
+    parts: defaultdict[Name, SetUpPart] = defaultdict(SetUpPart)
     known = [0] * len(ledger.days)
     leading: Counter[tuple[range, ...]] = Counter()
     for piece in pieces:
@@ -107,7 +107,7 @@ def named(turn: LogTurn) -> tuple[str, str] | None:
     return (SKILLS, "skill list") if turn.name in _SKILL_LISTS else (REMINDER, turn.name or "unnamed")
 
 
-def count_uses(parts: dict[Name, Part], turns: list[LogTurn], tool_of: Callable[[LogTurn], str]) -> None:
+def count_uses(parts: dict[Name, SetUpPart], turns: list[LogTurn], tool_of: Callable[[LogTurn], str]) -> None:
     counted = {key: part for key, part in parts.items() if key.kind in (TOOL, SKILLS)}
     requests = [turn for turn in turns if turn.kind == Kind.TOOL_CALL and not turn.flags & Flag.ECHO] if counted else []
     offered = {key.name for key in counted}
@@ -149,9 +149,9 @@ def _lengths(schemas: str) -> dict[str, int]:
         return {ALL_TOOLS: 1}
 
 
-def _not_logged(ledger: Ledger, known: list[int], pieces: list[_Piece]) -> Part:
+def _not_logged(ledger: Ledger, known: list[int], pieces: list[_Piece]) -> SetUpPart:
     """Make a part of what the provider counted beyond the log, where that has no tools."""
-    part, beyond = Part(), {}
+    part, beyond = SetUpPart(), {}
     if not any(piece.kind == TOOL for piece in pieces):
         for index, call in enumerate(ledger.snapshot.calls):
             reported = call.usage and call.manifest.origin is Origin.RECONSTRUCTED

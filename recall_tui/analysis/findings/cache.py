@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from recall_tui.analysis.findings.finding import Case, Detected, worth
 from recall_tui.analysis.findings.ledger import Ledger, Paid
-from recall_tui.analysis.findings.prefix import Change, Entry, first_change
+from recall_tui.analysis.findings.prefix import PrefixChange, PromptBlock, first_change
 from recall_tui.analysis.remedies import CAUSES
 from recall_tui.records import Call, Origin
 from recall_tui.text import minutes_between
@@ -24,7 +24,7 @@ class _Break(NamedTuple):
     cost: float | None
     call: Call
     why: str
-    change: Change | None
+    change: PrefixChange | None
 
 
 def cache_breaks(ledger: Ledger) -> Iterator[Detected]:
@@ -65,7 +65,7 @@ def _breaks(ledger: Ledger) -> Iterator[tuple[str, _Break]]:
     for index, call in enumerate(ledger.snapshot.calls):
         left = (ledger.snapshot.turns[seq - 1] for seq in ledger.snapshot.lifetimes.dropped(index))
         # A set-up that was edited is still there to be paid for.
-        dropped += sum(ledger.size(turn) for turn in left if not Entry(turn).part)
+        dropped += sum(ledger.size(turn) for turn in left if not PromptBlock(turn).part)
         if not (usage := call.usage) or not usage.prompt:
             continue
         if (
@@ -96,7 +96,7 @@ def _summarised(ledger: Ledger, previous: Call, call: Call) -> bool:
     return compaction is not None and not compaction.micro
 
 
-def _cause(ledger: Ledger, previous: Call, call: Call, ttl: int, dropped: int) -> tuple[str, str, Change | None]:
+def _cause(ledger: Ledger, previous: Call, call: Call, ttl: int, dropped: int) -> tuple[str, str, PrefixChange | None]:
     if previous.model and call.model and previous.model != call.model:
         return "model", f"the model changed from {previous.model} to {call.model}", None
     if (idle := minutes_between(previous.at, call.at)) > ttl:

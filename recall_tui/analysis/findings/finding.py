@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from recall_tui.analysis.findings.ledger import Paid
-from recall_tui.analysis.findings.prefix import Change
+from recall_tui.analysis.findings.prefix import PrefixChange
 
 
 class Case(NamedTuple):
@@ -32,7 +32,7 @@ class Detected(Finding):
 
     cases: tuple[Case, ...] = ()
     cause: str = ""  # Of a cache break.
-    change: Change | None = None
+    change: PrefixChange | None = None
 
     def plain(self, diff: str) -> Finding:
         return Finding(self.kind, self.title, self.detail, self.remedy, self.tokens, self.cost, self.turn, diff=diff)

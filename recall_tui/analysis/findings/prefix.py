@@ -20,7 +20,7 @@ _COMPARED_LINES = 2_000  # difflib is quadratic.
 _SHOWN_LINES, _SHOWN_WIDTH = 40, 400
 
 
-class Entry(NamedTuple):
+class PromptBlock(NamedTuple):
     """One block of a prompt, equal to any other that a model would read the same."""
 
     turn: LogTurn | None
@@ -49,13 +49,13 @@ class Entry(NamedTuple):
         return f"turn {turn.seq} ({f'{turn.label} {turn.name}'.strip()})" if turn else f"the {self.section} note"
 
 
-class Change(NamedTuple):
-    before: Entry | None
-    after: Entry | None
+class PrefixChange(NamedTuple):
+    before: PromptBlock | None
+    after: PromptBlock | None
     moved: bool = False
 
     @property
-    def entry(self) -> Entry:
+    def entry(self) -> PromptBlock:
         entry = self.before or self.after
         assert entry
         return entry
@@ -69,21 +69,21 @@ class Change(NamedTuple):
         return f"{self.entry.label} {'was added' if not self.before else 'changed' if self.after else 'was removed'}"
 
 
-def first_change(snapshot: Snapshot, previous: Call, call: Call) -> Change | None:
+def first_change(snapshot: Snapshot, previous: Call, call: Call) -> PrefixChange | None:
     """Return None if the prompt only grew."""
     old, new = list(_entries(snapshot, previous)), list(_entries(snapshot, call))
     if (same := _alike(old, new)) == len(old):
         return None
     before, after = old[same], new[same] if same < len(new) else None
     if before in new[same:]:
-        return Change(before, after, moved=True) if after in old[same:] else Change(None, after)
-    return Change(before, None if after in old[same:] else after)
+        return PrefixChange(before, after, moved=True) if after in old[same:] else PrefixChange(None, after)
+    return PrefixChange(before, None if after in old[same:] else after)
 
 
-def diff_of(change: Change, text_of: Callable[[LogTurn], str]) -> str:
+def diff_of(change: PrefixChange, text_of: Callable[[LogTurn], str]) -> str:
     """Write a change as a unified diff of limited length."""
 
-    def lines(entry: Entry | None) -> list[str]:
+    def lines(entry: PromptBlock | None) -> list[str]:
         if entry is None or change.moved:
             return [entry.label] if entry else []
         return _lines(text_of(entry.turn) if entry.text is None and entry.turn else entry.text or "")
@@ -114,13 +114,13 @@ def _lines(text: str) -> list[str]:
     return [piece[at : at + _SHOWN_WIDTH] for piece in pieces for at in range(0, len(piece) or 1, _SHOWN_WIDTH)]
 
 
-def _entries(snapshot: Snapshot, call: Call) -> Iterator[Entry]:
+def _entries(snapshot: Snapshot, call: Call) -> Iterator[PromptBlock]:
     for holds, number in call.manifest.slots():
         if holds == Holds.ITEMS:
             item = snapshot.lifetimes.item(number)
             turn = snapshot.turns[item.turn - 1] if item.turn else None
-            yield Entry(turn, "" if turn else item.kind, None if turn and item.form is Form.INLINE else item.text)
+            yield PromptBlock(turn, "" if turn else item.kind, None if turn and item.form is Form.INLINE else item.text)
         elif holds == Holds.CLEARED:
-            yield Entry(snapshot.turns[number - 1], text="")
+            yield PromptBlock(snapshot.turns[number - 1], text="")
         else:
-            yield Entry(snapshot.turns[number - 1])
+            yield PromptBlock(snapshot.turns[number - 1])

@@ -12,7 +12,7 @@ from recall_tui.analysis.findings.ledger import Ledger, Paid, by_count, by_lengt
 from recall_tui.analysis.findings.prices import passes_of
 from recall_tui.analysis.inspection import Snapshot
 from recall_tui.analysis.lifetimes import Lifetimes
-from recall_tui.analysis.naming import Contents, Names, names_of, tool_of
+from recall_tui.analysis.naming import Names, TurnTexts, names_of, tool_of
 from recall_tui.analysis.report.groupings import OF_RESULTS, REST, SET_UP, SET_UP_PARTS, SET_UP_USES, part_key
 from recall_tui.analysis.subjects import request_of
 from recall_tui.pricing import Catalog, Charges
@@ -37,7 +37,7 @@ def summarise(
     calls: list[Call],
     compactions: list[Logged[Compaction]],
     item_at: Callable[[int], Item],
-    contents: Contents,
+    contents: TurnTexts,
 ) -> Summary:
     """Split what a session's own calls paid by day, and by what they carried.
 
@@ -66,7 +66,7 @@ def summarise(
     return Summary(spent, [*shares.all(), *_set_up(ledger, contents)])
 
 
-def _set_up(ledger: Ledger, contents: Contents) -> Iterator[Share]:
+def _set_up(ledger: Ledger, contents: TurnTexts) -> Iterator[Share]:
     """Yield what the audit adds up. A part's uses are counted on the last day that paid for it."""
 
     @cache

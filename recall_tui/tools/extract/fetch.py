@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from recall_tui.tools.extract.arguments import invalid
 from recall_tui.tools.extract.pages import next_page, piece
-from recall_tui.tools.extract.request import Request, define
+from recall_tui.tools.extract.request import Extraction, define
 
 
-def _answer(request: Request) -> str:
+def _answer(request: Extraction) -> str:
     offset = request.arguments.whole_number("offset")
     request.mode, request.params = "text", {"offset": offset}
     text = request.source.text

@@ -16,7 +16,7 @@ from recall_tui.text import compact_json, one_line
 from recall_tui.tools.extract.arguments import LenientArguments, invalid, parsed
 from recall_tui.tools.extract.explanation import explain
 from recall_tui.tools.extract.pages import collect, explained_page
-from recall_tui.tools.extract.request import Request, define
+from recall_tui.tools.extract.request import Extraction, define
 from recall_tui.tools.extract.syntax import double_quoted
 
 _SHELL_COMMAND = re.compile(r"(jq|tail|cat)\s+[-'\"./]")
@@ -29,7 +29,7 @@ _ON_A_RECORD = re.compile(r"\s*(select\s*\(\s*)?\.[A-Za-z_]")
 _MODES_HINT = 'The filter ran on each record; mode="slurp" gives it the array of records, "document" the whole JSON.'
 
 
-def _answer(request: Request) -> str:
+def _answer(request: Extraction) -> str:
     arguments, source = request.arguments, request.source
     offset, char = arguments.whole_number("offset"), arguments.whole_number("char")
     query, note = _chosen_query(arguments, source)

@@ -16,7 +16,7 @@ from recall_tui.text import plural
 from recall_tui.tools.extract.arguments import invalid
 from recall_tui.tools.extract.narrow import INTEGER, STRING, answer_with, define_narrow, page
 from recall_tui.tools.extract.pages import collect
-from recall_tui.tools.extract.request import Request
+from recall_tui.tools.extract.request import Extraction
 
 MAX_CONTEXT = 20
 
@@ -44,7 +44,7 @@ class _Hit(NamedTuple):
         return f"{self.line}: (characters {self.start}-{self.start + len(self.text)} of {self.size}) {self.text}"
 
 
-def _search(request: Request) -> str:
+def _search(request: Extraction) -> str:
     source, arguments = request.source, request.arguments
     pattern, context = arguments.value("pattern"), arguments.whole_number("context")
     if not isinstance(pattern, str | int | float):
@@ -79,7 +79,7 @@ def _is_regex(source: Source, pattern: str) -> bool:
         return False
 
 
-def _hits(request: Request, pattern: str, is_text: bool) -> list[_Hit]:
+def _hits(request: Extraction, pattern: str, is_text: bool) -> list[_Hit]:
     query = Query(_SEARCH if is_text else _NUMBERED + _SEARCH, "records" if is_text else "slurp", {"pattern": pattern})
     request.ran(query)
     excerpts = Query(f"{query.filter} | {_EXCERPTS}", query.mode, query.params)
@@ -108,7 +108,7 @@ def _blocks(source: Source, hits: Sequence[_Hit], context: int) -> Iterator[str]
         unseen = max(stop, hit.line + 1)
 
 
-def _read(request: Request) -> str:
+def _read(request: Extraction) -> str:
     profile = request.source.profile
     first, last = max(request.arguments.whole_number("first"), 1), request.arguments.whole_number("last")
     total = f"the output has {plural(profile.count, 'line' if profile.shape == 'text' else 'record')}"

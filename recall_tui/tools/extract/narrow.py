@@ -9,7 +9,7 @@ from recall_tui import tokens
 from recall_tui.query import Query
 from recall_tui.text import compact_json
 from recall_tui.tools.extract.pages import Matches, collect, explained_page
-from recall_tui.tools.extract.request import Request, define
+from recall_tui.tools.extract.request import Extraction, define
 from recall_tui.tools.tool import Tool
 
 STRING = {"type": "string"}
@@ -18,20 +18,20 @@ STRINGS: dict[str, Any] = {"type": "array", "items": STRING}
 
 
 def define_narrow(
-    name: str, description: str, required: dict[str, Any], optional: dict[str, Any], answer: Callable[[Request], str]
+    name: str, description: str, required: dict[str, Any], optional: dict[str, Any], answer: Callable[[Extraction], str]
 ) -> Tool:
     properties = {"ref": STRING, **required, **optional, "offset": INTEGER}
     # Only a page that cuts a result asks for `char`. In the schema, a small model would fill it in.
     return define(name, description, properties, answer, required=list(required), unlisted=["char"], optional=True)
 
 
-def answer_with(request: Request, query: Query, notes: Sequence[str], show: Callable[[str], str] = str) -> str:
+def answer_with(request: Extraction, query: Query, notes: Sequence[str], show: Callable[[str], str] = str) -> str:
     request.ran(query)
     results = map(show, request.source.run(query))
     return page(request, collect(results, request.arguments.whole_number("offset"), request.limit), notes)
 
 
-def page(request: Request, matches: Matches, notes: Sequence[str]) -> str:
+def page(request: Extraction, matches: Matches, notes: Sequence[str]) -> str:
     request.results, request.error = matches.total, str(matches.error or "")
     if matches.error and not matches.total:
         raise matches.error

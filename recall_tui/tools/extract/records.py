@@ -11,20 +11,20 @@ from recall_tui.tools.extract import facts
 from recall_tui.tools.extract.arguments import invalid, parsed
 from recall_tui.tools.extract.conditions import Condition, each_value, find_field, read_conditions
 from recall_tui.tools.extract.narrow import INTEGER, STRING, STRINGS, answer_with, define_narrow
-from recall_tui.tools.extract.request import Request
+from recall_tui.tools.extract.request import Extraction
 
 _CONDITIONS = STRINGS | {"description": 'Each "field op value"; ops: = != < <= > >= contains'}
 _ORDERS = {"": "desc", "desc": "desc", "descending": "desc", "highest": "desc"}
 _ORDERS |= {"asc": "asc", "ascending": "asc", "lowest": "asc"}
 
 
-def _find(request: Request) -> str:
+def _find(request: Extraction) -> str:
     conditions, notes = _conditions(request)
     steps = [*(condition.jq for condition in conditions), *_projection(request, notes)]
     return answer_with(request, _query(steps or ["."], "records", conditions), notes)
 
 
-def _count(request: Request) -> str:
+def _count(request: Extraction) -> str:
     field = _field(request)
     conditions, notes = _conditions(request)
     values = each_value(field)
@@ -38,7 +38,7 @@ def _count(request: Request) -> str:
     return answer_with(request, _query(steps, "slurp", conditions), notes)
 
 
-def _top(request: Request) -> str:
+def _top(request: Extraction) -> str:
     field, k, profile = _field(request), request.arguments.whole_number("k"), request.source.profile
     if not k:
         raise invalid("Give `k`: how many records, from 1 up.")
@@ -60,13 +60,13 @@ def _top(request: Request) -> str:
     return answer_with(request, _query(steps, "slurp", conditions, k=min(k, profile.count)), notes)
 
 
-def _field(request: Request) -> Field:
+def _field(request: Extraction) -> Field:
     if name := request.arguments.text("field"):
         return find_field(request.source.profile, name)
     raise invalid("Give `field`: the name of a field of the records.")
 
 
-def _conditions(request: Request) -> tuple[list[Condition], list[str]]:
+def _conditions(request: Extraction) -> tuple[list[Condition], list[str]]:
     """The conditions, and the lines that explain what they let through."""
     profile = request.source.profile
     conditions = read_conditions(profile, request.arguments.value("conditions"))
@@ -80,7 +80,7 @@ def _conditions(request: Request) -> tuple[list[Condition], list[str]]:
     return conditions, notes
 
 
-def _projection(request: Request, notes: list[str], *always: Field) -> list[str]:
+def _projection(request: Extraction, notes: list[str], *always: Field) -> list[str]:
     """The step that keeps only the fields asked for. If one is unknown, whole records are the safe answer."""
     names = request.arguments.value("fields")
     if isinstance(names, str):

@@ -19,7 +19,7 @@ from recall_tui.tools.tool import Arguments, Tool, ToolContext, ToolResult
 
 
 @dataclass(slots=True)
-class Request:
+class Extraction:
     """One call of a tool. The tool fills in what it ran as it goes, so that a failed call is logged too."""
 
     source: Source
@@ -39,7 +39,7 @@ def define(
     name: str,
     description: str,
     properties: dict[str, Any],
-    answer: Callable[[Request], str],
+    answer: Callable[[Extraction], str],
     required: Sequence[str] = (),
     unlisted: Sequence[str] = (),
     optional: bool = False,
@@ -54,7 +54,7 @@ def define(
             source = outputs.source(arguments.ref(ref_name))
         except RecallError as error:
             return _error_page(error, limit)
-        request = Request(source, arguments, limit)
+        request = Extraction(source, arguments, limit)
         try:
             arguments.refuse_unknown()
             page = ToolResult(answer(request), page=True)

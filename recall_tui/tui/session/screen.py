@@ -141,7 +141,7 @@ class SessionScreen(SessionView):
         )
 
     def action_compare(self) -> None:
-        if parent := self.core.store.sessions.get(self.snapshot.session.forked_from):
+        if parent := self.core.sessions.get(self.snapshot.session.forked_from):
             self.app.post_message(OpenComparison(parent, self.snapshot.session))
         else:
             tell(self, "This is not a fork. To compare any two sessions, mark them in the list.")

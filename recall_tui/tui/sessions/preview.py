@@ -9,7 +9,7 @@ from textual.containers import Vertical
 from textual.content import Content
 from textual.widgets import Static
 
-from recall_tui.analysis.listing import Entry
+from recall_tui.analysis.listing import ListEntry
 from recall_tui.session.core import Core
 from recall_tui.text import one_line, plural
 from recall_tui.tui.look import MUTED, money, plain, short, spaced
@@ -28,7 +28,7 @@ class Preview(Vertical):
         yield self._timeline
         yield self._text
 
-    async def show(self, core: Core, entry: Entry | None) -> None:
+    async def show(self, core: Core, entry: ListEntry | None) -> None:
         await asyncio.sleep(_AFTER_SECONDS)
         self.border_title = plain(one_line(entry.title) if entry else "")
         if entry is None or entry.session is None:

@@ -9,7 +9,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widgets import Footer, Input
 
-from recall_tui.analysis.listing import ORDERS, Entry, Listing, arranged
+from recall_tui.analysis.listing import ORDERS, ListEntry, Listing, arranged
 from recall_tui.errors import RecallError
 from recall_tui.importers.discovery import FoundLog, find_logs
 from recall_tui.records import Session
@@ -66,12 +66,14 @@ class SessionsScreen(MainScreen):
         self._imports, self._start = imports, start
         self._listing = Listing(core)
         self._found: list[FoundLog] = []
-        self._entries: list[Entry] = []
+        self._entries: list[ListEntry] = []
         self._marked: set[str] = set()
         self._order, self._reverse = ORDERS[0], False
-        self._previewed: Entry | None = None
+        self._previewed: ListEntry | None = None
         self._moved = False
-        self.rows: Rows[Entry] = Rows(table.columns(self._order, False), self._cells, empty="Looking…", id="sessions")
+        self.rows: Rows[ListEntry] = Rows(
+            table.columns(self._order, False), self._cells, empty="Looking…", id="sessions"
+        )
         self.filter = Input(placeholder=_FILTERS, compact=True, id="filter")
         self.preview = Preview()
 
@@ -111,7 +113,7 @@ class SessionsScreen(MainScreen):
         if self.is_active and not opening:
             self.spawn("look", look)
 
-    def _show(self, entries: list[Entry]) -> None:
+    def _show(self, entries: list[ListEntry]) -> None:
         self._entries = entries
         current = self.rows.current if self._moved else None
         try:
@@ -141,13 +143,13 @@ class SessionsScreen(MainScreen):
             self._previewed = self.rows.current
             self.spawn("preview", self.preview.show, self.core, self._previewed)
 
-    def _cells(self, entry: Entry) -> list[Cell]:
+    def _cells(self, entry: ListEntry) -> list[Cell]:
         failed = entry.found and entry.found.path in self._imports.failed
         return table.cells(entry, marked=entry.identity in self._marked, problem="cannot be imported" if failed else "")
 
     def chosen(self) -> list[Session]:
         """Return the marked sessions, or else the one under the cursor."""
-        marked: list[Entry | None] = [entry for entry in self._entries if entry.identity in self._marked]
+        marked: list[ListEntry | None] = [entry for entry in self._entries if entry.identity in self._marked]
         sessions = [entry.session for entry in marked or [self.rows.current] if entry and entry.session]
         if not sessions:
             tell(self, "Select a session that has been imported.")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from recall_tui.analysis.listing import Entry, project_name
+from recall_tui.analysis.listing import ListEntry, project_name
 from recall_tui.text import timestamp
 from recall_tui.tui.look import MUTED, incomplete, money, plain, short, spaced, when
 from recall_tui.tui.widgets.rows import Cell, TableColumn
@@ -27,7 +27,7 @@ def columns(order: str, reverse: bool) -> tuple[TableColumn, ...]:
     )
 
 
-def cells(entry: Entry, *, marked: bool, problem: str) -> list[Cell]:
+def cells(entry: ListEntry, *, marked: bool, problem: str) -> list[Cell]:
     session = entry.session
     title = spaced(
         plain("✓", "bold $text-accent") if marked else None,
@@ -61,6 +61,6 @@ def cells(entry: Entry, *, marked: bool, problem: str) -> list[Cell]:
     ]
 
 
-def _is_old(entry: Entry) -> bool:
+def _is_old(entry: ListEntry) -> bool:
     """Say whether it is from another year, where the year matters more than the time of day."""
     return entry.updated[:4] != timestamp()[:4]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import threading
-from contextlib import suppress
 from dataclasses import replace
 
 from textual import on
@@ -15,14 +14,14 @@ from textual.content import Content
 from textual.widgets import Footer, Input, Label, Static, TextArea
 
 from recall_tui import query as engine
-from recall_tui.errors import QueryError, RecallError
+from recall_tui.errors import QueryError
 from recall_tui.offload import recipes_for, saved
 from recall_tui.query import MODES, Mode, Query
 from recall_tui.records import LoggedQuery
 from recall_tui.session import query_results
 from recall_tui.session.core import Core
 from recall_tui.session.query_results import Results
-from recall_tui.session.refs import Target
+from recall_tui.session.refs import Target, log_query, logged_queries
 from recall_tui.text import harmless, plural
 from recall_tui.tools.extract import explain
 from recall_tui.tui.jobs import tell
@@ -107,7 +106,7 @@ class WorkbenchScreen(MainScreen):
         self._log_query()
 
     async def reload(self) -> None:
-        queries = await asyncio.to_thread(self.core.store.queries.all, self.target.session, self.target.ref)
+        queries = await asyncio.to_thread(logged_queries, self.core, self.target)
         self.history.show([query for query in reversed(queries) if query.author != "agent"])
         self.agent_queries.show([query for query in reversed(queries) if query.author == "agent"])
         self.tabs.badge("Agent", len(self.agent_queries.items))
@@ -233,8 +232,7 @@ class WorkbenchScreen(MainScreen):
         results, self._unlogged = self._unlogged, None
         last = self.history.items[0] if self.history.items else None
         if results and not (last and replace(results.query, filter=last.filter, params=last.params) == results.query):
-            with suppress(RecallError):  # A read-only store can still be queried.
-                self.core.store.queries.add(self.target.session, results.logged(self.target.ref, "user", "workbench"))
+            log_query(self.core, self.target, results, "user", "workbench")
 
     def action_focus_list(self, name: str) -> None:
         if name == "Fields":

@@ -10,7 +10,7 @@ from recall_tui.text import common_start, harmless
 from recall_tui.tui.widgets.multiline import MultilineInput
 
 
-class Prompt(MultilineInput):
+class PromptInput(MultilineInput):
     def __init__(self, completions: Callable[[str], Sequence[str]], placeholder: str) -> None:
         super().__init__(placeholder=placeholder, id="prompt")
         self.past: list[str] = []

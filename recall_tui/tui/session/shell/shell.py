@@ -30,7 +30,7 @@ from recall_tui.tui.session.shell.messages import (
     LogWritten,
     PromptSent,
 )
-from recall_tui.tui.session.shell.prompt import Prompt
+from recall_tui.tui.session.shell.prompt import PromptInput
 from recall_tui.tui.session.shell.transcript import Transcript
 from recall_tui.tui.widgets.dialogs import TextDialog
 from recall_tui.tui.widgets.reader import paint_headings
@@ -56,7 +56,7 @@ class Shell(VerticalGroup):
         self.context = context
         mirrored = self.context.session.format != NATIVE
         hint = "/fork goes on from here with the built-in agent" if mirrored else "ask the agent, or /help"
-        self.prompt = Prompt(self._completions, f"> {hint}")
+        self.prompt = PromptInput(self._completions, f"> {hint}")
         self.transcript = Transcript()
         self._status = Static()
         self._window: Window | None = None
@@ -159,8 +159,8 @@ class Shell(VerticalGroup):
         self._work = self.context.jobs.spawn("agent", run)
         self._show_status()
 
-    @on(Prompt.Submitted)
-    def _submitted(self, event: Prompt.Submitted) -> None:
+    @on(PromptInput.Submitted)
+    def _submitted(self, event: PromptInput.Submitted) -> None:
         text = event.text.strip()
         try:
             command = commands.parse(text)
