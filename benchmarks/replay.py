@@ -45,7 +45,7 @@ def run(logs: Sequence[Path] = ()) -> dict[str, Any]:
             figures |= {"names": outcome.evidence, "quotes": outcome.quotes, "rereads": outcome.rereads}
             result[name] = {key: round(value, 3) for key, value in figures.items()}
         sessions = [import_log(core.store, write_log(Path(scratch, "long.jsonl"), calls=200)).sessions[0]]
-        sessions += [max((replay.snapshot.session for replay in replays), key=lambda s: s.calls)] * bool(logs)
+        sessions += [max((replay.snapshot.session for replay in replays), key=lambda s: s.calls)] if logs else []
         result["redraws"] = [{"calls": s.calls, **asyncio.run(_redraws(core, s))} for s in sessions]
     return result | {"long_session": long_session()}
 

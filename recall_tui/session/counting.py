@@ -5,7 +5,9 @@ From then on each turn is counted as it is appended, so whoever has called `coun
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
 from recall_tui import tokens
@@ -17,6 +19,8 @@ from recall_tui.store.counts import Count
 from recall_tui.text import to_bytes
 
 _PAGE = 500
+_COUNTED_AT_ONCE = 200
+_THREADS = 2
 
 
 def counted(store: Store, session: Session) -> Session:
@@ -58,7 +62,10 @@ class _Counts:
     files: dict[int, int] = field(default_factory=dict)
 
     def catch_up(self) -> None:
-        self.turns += [_count(self.store, turn) for turn in self.turns_from(len(self.turns) + 1)]
+        waiting = self.turns_from(len(self.turns) + 1)
+        with ThreadPoolExecutor(_THREADS) as pool:  # The tokenizer frees the GIL. Only this thread reads the store.
+            while turns := list(itertools.islice(waiting, _COUNTED_AT_ONCE)):
+                self.turns += pool.map(_count_text, turns, [self.store.turns.text(turn) for turn in turns])
         for file in self.store.outputs.newest_first(self.key):
             if file.pos not in self.files:
                 self.files[file.pos] = tokens.count(self.store.blobs.text(file.blob))
@@ -70,5 +77,9 @@ class _Counts:
 
 
 def _count(store: Store, turn: LogTurn) -> Count:
-    size = tokens.count(store.turns.text(turn))
+    return _count_text(turn, store.turns.text(turn))
+
+
+def _count_text(turn: LogTurn, text: str) -> Count:
+    size = tokens.count(text)
     return Count(size, needs_descriptor(turn, size, DEFAULT_THRESHOLD))
