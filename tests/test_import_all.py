@@ -155,7 +155,7 @@ def test_with_nothing_new_the_readers_and_the_analysis_are_not_loaded(cli, home,
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
     loaded = cli(command).stderr.decode()
     assert "recall_tui.importers.discovery" in loaded
-    assert not [name for name in ("importers.claude_code", "analysis.findings", "tiktoken") if name in loaded]
+    assert not [name for name in ("importers.claude_code", "analysis.findings", "tiktoken", "typer") if name in loaded]
 
 
 def test_a_first_look_needs_no_room_in_the_store(core, home, monkeypatch):
@@ -174,3 +174,11 @@ def test_a_first_look_needs_no_room_in_the_store(core, home, monkeypatch):
     log.write_text("".join(lines))
     import_log(core.store, log)
     assert repr(inspection.refresh().turns) == repr(usual.refresh().turns) != repr(first.turns)
+
+
+def test_a_report_is_the_same_with_and_without_the_argument_parser(cli, home):
+    write_history(home, 2)
+    cli("import")
+    quick = cli("report", "--project", "project-1", "--by", "day", "--json").stdout
+    assert quick == cli("report", "--json", "--by=day", "--project=project-1").stdout
+    assert json.loads(quick)["total"]["sessions"] == 1

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from recall_tui.cli.common import AsJson, emit, emit_json, emit_table, find_session, open_core, warn
-from recall_tui.cli.report import dollars, shortened, show_progress, warn_of_coverage
+from recall_tui.cli.reporting import dollars, shortened, show_progress, warn_of_coverage
 from recall_tui.text import plural
 
 if TYPE_CHECKING:

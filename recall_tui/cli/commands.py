@@ -14,7 +14,6 @@ from recall_tui.cli import (
     audit,
     evaluate,
     findings,
-    importing,
     integrations,
     library,
     memories,
@@ -86,7 +85,7 @@ def start(
 COMMANDS: dict[str, Callable[..., None]] = {
     "open": screens.open_app,
     "demo": screens.demo,
-    "import": importing.import_logs,
+    "import": sessions.import_logs,
     "record": record.record,
     "sessions": sessions.list_sessions,
     "stats": sessions.stats,

@@ -1,4 +1,4 @@
-"""The `import` command."""
+"""Importing logs, and printing what came of it."""
 
 from __future__ import annotations
 
@@ -6,12 +6,10 @@ import gc
 import os
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
-
-from recall_tui.cli.common import AsJson, emit, emit_json, open_core, warn, warn_of_skipped
-from recall_tui.cli.sessions import describe, print_sessions
+from recall_tui.cli.describing import describe, print_sessions
+from recall_tui.cli.printing import emit, emit_json, warn, warn_of_skipped
 from recall_tui.errors import RecallError
 from recall_tui.text import plural
 
@@ -19,18 +17,6 @@ if TYPE_CHECKING:
     from recall_tui.importers.attempt import After, Outcome
     from recall_tui.importers.coverage import Coverage
     from recall_tui.session.core import Core
-
-
-def import_logs(
-    ctx: typer.Context,
-    paths: Annotated[
-        list[Path] | None,
-        typer.Argument(metavar="[PATH]...", help="Logs, or folders to search. The default is each agent's usual one."),
-    ] = None,
-    as_json: AsJson = False,
-) -> None:
-    """Import agent logs. Importing again adds only what is new."""
-    run_import(open_core(ctx), paths or [], as_json=as_json)
 
 
 def run_import(core: Core, paths: list[Path], *, as_json: bool = False) -> None:

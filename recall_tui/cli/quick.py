@@ -5,7 +5,8 @@ from __future__ import annotations
 import gc
 import io
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, NoReturn
 
 from recall_tui.errors import RecallError
@@ -23,16 +24,15 @@ def handled(arguments: list[str]) -> bool:
         with Core(load_settings()) as core:
             core.policy()  # Refuses a bad budget or level.
             run_app(core, None)
-    if arguments == ["import"]:
-        from recall_tui.cli.common import show_upgrade
+    store, plain = (arguments[1], arguments[2:]) if arguments[0] == "--store" and arguments[2:] else (None, arguments)
+    if plain == ["import"]:
         from recall_tui.cli.importing import run_import
-        from recall_tui.config import load_settings
-        from recall_tui.session.core import Core
 
-        with Core(load_settings(), show_upgrade) as core:
+        with _open(store) as core:
             run_import(core, [])
         return True
-    plain = arguments[2:] if arguments[0] == "--store" else arguments
+    if plain[0] == "report":
+        return _reported(store, plain[1:])
     return plain in (["hook", "claude-code"], ["hook", "claude-code", "--read"]) and _is_small_hook_payload()
 
 
@@ -47,6 +47,38 @@ def run_app(core: Core, start: Start | None) -> NoReturn:
     app = RecallApp(core, start)
     app.run()
     sys.exit(app.return_code)
+
+
+@contextmanager
+def _open(store: str | None) -> Iterator[Core]:
+    from recall_tui.cli.printing import show_upgrade
+    from recall_tui.config import load_settings
+    from recall_tui.session.core import Core
+
+    with Core(load_settings(store), show_upgrade) as core:
+        core.policy()  # Refuses a bad budget or level.
+        yield core
+
+
+def _reported(store: str | None, arguments: list[str]) -> bool:
+    """Print a report if its options are plain and right. Any others are left to the parser, which explains them."""
+    options = {"--by": "tool", "--since": "", "--until": "", "--project": "", "--agent": ""}
+    pairs = arguments[:-1] if arguments[-1:] == ["--json"] else arguments
+    names, values = pairs[::2], pairs[1::2]
+    if len(names) != len(values) or not options.keys() >= set(names):
+        return False
+    from recall_tui.analysis.report import check_grouping, filter_of
+    from recall_tui.cli.reporting import run_report
+
+    by, since, until, project, agent = (options | dict(zip(names, values, strict=True))).values()
+    try:
+        check_grouping(by)
+        within = filter_of(since, until, project, agent)
+    except RecallError:
+        return False
+    with _open(store) as core:
+        run_report(core, by, within, as_json=pairs != arguments)
+    return True
 
 
 def _is_small_hook_payload() -> bool:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated, Any
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
@@ -21,13 +22,20 @@ from recall_tui.cli.common import (
     open_core,
     warn,
 )
-from recall_tui.text import one_line
+from recall_tui.cli.describing import describe, print_sessions
+from recall_tui.cli.importing import run_import
 
-if TYPE_CHECKING:
-    from recall_tui.records import Session
-    from recall_tui.session.core import Core
 
-_FACTS = ("id", "format", "source", "title", "project", "model", "parent", "forked_from", "created_at", "updated_at")
+def import_logs(
+    ctx: typer.Context,
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[PATH]...", help="Logs, or folders to search. The default is each agent's usual one."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Import agent logs. Importing again adds only what is new."""
+    run_import(open_core(ctx), paths or [], as_json=as_json)
 
 
 def list_sessions(ctx: typer.Context, as_json: AsJson = False) -> None:
@@ -98,22 +106,3 @@ def window(
     warn(" ".join(filter(None, (size, ORIGINS[shown.origin], other, counted, shown.note))))
     if warning:
         warn(f"Warning: {warning}")
-
-
-def describe(core: Core, session: Session) -> dict[str, Any]:
-    from recall_tui.analysis.stats import session_stats
-
-    return {name: getattr(session, name) for name in _FACTS} | {
-        "stats": session_stats(core.store, session, core.catalog)
-    }
-
-
-def print_sessions(described: list[dict[str, Any]]) -> None:
-    def row(session: dict[str, Any]) -> list[object]:
-        totals = session["stats"]
-        cost = None if totals["cost"] is None else f"${totals['cost']:,.2f}"
-        figures = (totals["model_calls"], totals["peak_context_tokens"], cost)
-        title = ("(incomplete) " if totals["incomplete"] else "") + one_line(session["title"], 50)
-        return [session["id"], session["format"], session["updated_at"][:10], *figures, title]
-
-    emit_table([("ID", "FORMAT", "UPDATED", "CALLS", "PEAK", "COST", "TITLE"), *map(row, described)], right=(3, 4, 5))

@@ -1,0 +1,115 @@
+"""Making a report and printing it."""
+
+from __future__ import annotations
+
+import sys
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from recall_tui.cli.printing import emit, emit_json, emit_table, warn
+from recall_tui.errors import RecallError
+from recall_tui.text import one_line, plural
+
+if TYPE_CHECKING:
+    from recall_tui.analysis.report import Filter, Place, Report, Row, SummedFinding
+    from recall_tui.importers.coverage import Coverage
+    from recall_tui.session.core import Core
+
+_LISTED_ROWS = 20
+_LISTED_FINDINGS = 5
+_NAME_WIDTH = 70
+_QUIET_SESSIONS = 100
+
+
+def run_report(
+    core: Core, by: str, within: Filter, *, limit: int | None = None, row: str = "", as_json: bool = False
+) -> None:
+    from recall_tui.analysis import report as reports
+    from recall_tui.importers.coverage import coverage
+
+    limit = None if row else limit or (None if as_json else _LISTED_ROWS)
+    made, covered = reports.report(core, by, within, limit=limit, on_progress=show_progress), coverage(core.store)
+    if row:
+        chosen = next((each for each in made.rows if each.name == row), None)
+        if chosen is None:
+            raise RecallError(f"The report by {by} has no row {row!r}. Give its whole name, as --json prints it.")
+        _print_places(reports.places(core, chosen, within), as_json)
+    elif as_json:
+        emit_json(_as_json(made) | {"coverage": asdict(covered) | {"complete": covered.complete}})
+    elif made.total.sessions:
+        _print_report(made)
+    else:
+        warn("No call matches those filters." if within != reports.Filter() else "There are no model calls yet.")
+    warn_of_coverage(covered)
+
+
+def warn_of_coverage(covered: Coverage) -> None:
+    if covered.note:
+        remedy = "says why" if covered.complete else "brings in the rest"
+        warn(f"{'' if covered.complete else 'This '}{covered.note}. `recall-tui import` {remedy}.")
+
+
+def show_progress(done: int, total: int) -> None:
+    if total > _QUIET_SESSIONS and sys.stderr.isatty():
+        print(f"Summing up sessions: {done:,} of {total:,}", end="\r" if done < total else "\n", file=sys.stderr)
+
+
+def _as_json(made: Report) -> dict[str, Any]:
+    def listed(item: Row | SummedFinding) -> dict[str, Any]:
+        return {name: value for name, value in vars(item).items() if name != "key"}
+
+    return {
+        "by": made.by,
+        "filter": {name: str(value) if value else None for name, value in vars(made.filter).items()},
+        "total": asdict(made.total),
+        "rows": list(map(listed, made.rows)),
+        "days": [asdict(day) | {"day": str(day.day)} for day in made.days],
+        "findings": list(map(listed, made.findings)),
+    }
+
+
+def _print_report(made: Report) -> None:
+    total = made.total
+    span = f", {made.days[0].day} to {made.days[-1].day}" if made.days else ""
+    spent = dollars(total.cost, total.unpriced_calls)
+    emit(f"{spent} for {plural(total.calls, 'call')} in {plural(total.sessions, 'session')}{span}")
+    if total.cost:
+        emit(", ".join(f"{name.replace('_', ' ')} {dollars(cost)}" for name, cost in vars(total.cost_split).items()))
+
+    def cells(row: Row) -> tuple[object, ...]:
+        share = f"{row.cost / total.cost:.1%}" if row.cost is not None and total.cost else ""
+        name = shortened(row.name) + (f"  {one_line(row.label, 40)}" if row.label != row.name else "")
+        return dollars(row.cost, row.unpriced_tokens), share, row.tokens, row.count or "", row.sessions or "", name
+
+    emit("")
+    emit_table([("COST", "SHARE", "TOKENS", "COUNT", "SESSIONS", made.by.upper()), *map(cells, made.rows)], range(5))
+    if made.findings:
+        emit("\nFindings, which overlap the rows:")
+        findings = made.findings[:_LISTED_FINDINGS]
+        emit_table(((dollars(f.cost, f.unpriced_tokens), plural(f.count, "time"), f.title) for f in findings), (0, 1))
+    if total.unpriced_calls:
+        models = ", ".join(total.unpriced_models)
+        warn(f"No price is known for {plural(total.unpriced_calls, 'call')} to {models}. Set one under [models].")
+    if total.unreported_calls:
+        warn(f"Left out: {plural(total.unreported_calls, 'call')} whose usage is not in the log.")
+
+
+def _print_places(places: list[Place], as_json: bool) -> None:
+    if as_json:
+        emit_json({"places": [asdict(place) for place in places]})
+        return
+    rows = [(dollars(p.cost, p.unpriced_tokens), p.tokens, p.turn, p.session, one_line(p.title, 50)) for p in places]
+    emit_table([("COST", "TOKENS", "TURN", "SESSION", "TITLE"), *rows], right=(0, 1, 2))
+
+
+def dollars(cost: float | None, unpriced: int = 0) -> str:
+    if cost is None:
+        return "unknown"
+    places = 4 if 0 < cost < 0.01 else 2
+    return f"{'≥' if unpriced else ''}${cost:,.{places}f}"
+
+
+def shortened(name: str) -> str:
+    """Keep the end, which is the telling part of a path."""
+    line = " ".join(name.split())
+    return line if len(line) <= _NAME_WIDTH else f"…{line[1 - _NAME_WIDTH :]}"
