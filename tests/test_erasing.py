@@ -143,6 +143,20 @@ def test_a_deleted_log_is_not_due_even_after_its_agent_archives_and_compresses_i
     assert survey(core.store, log_paths())[1] == [] and import_log(core.store, packed, asked=False).sessions == ()
 
 
+def test_a_moved_log_keeps_its_sessions_so_that_deleting_leaves_no_twin(core, tmp_path):
+    for folder in ("renamed", "copied"):
+        (tmp_path / folder).mkdir()
+    log = shutil.copy(CASES / "03-sidechain.jsonl", tmp_path / "019ced27-0000-7000-8000-000000000001.jsonl")
+    before = [(each.key, each.id, each.turns) for each in import_log(core.store, log).sessions]
+    moved = shutil.move(log, tmp_path / "renamed")
+    after = import_log(core.store, moved, asked=False).sessions
+    assert [(each.key, each.id, each.turns) for each in after] == before and len(core.sessions.all()) == 2
+    copied = import_log(core.store, shutil.copy(moved, tmp_path / "copied")).sessions
+    assert len(core.sessions.all()) == 4  # Two files can grow apart.
+    delete_sessions(core, [*after, *copied])
+    assert not core.store._db.rows("SELECT * FROM sources")
+
+
 def test_deleting_a_log_hides_no_other_of_the_same_name(core, tmp_path):
     logs = [tmp_path / run / "trajectory.json" for run in ("first", "second")]
     for log in logs:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import itertools
 import json
+import os
 import re
 from typing import Any
 
@@ -59,6 +60,9 @@ class Sources:
         with self._db.transaction():
             session_id = self.id_for(log_id, source, thread)
             session = sessions.from_source(source, thread)
+            if session is None and (session := self._moved(session_id, source, thread)):
+                self.forget_report(session.source)
+                sessions.update(session.key, source=source)
             if session is None and not asked and self._captures.is_dismissed(log_id):
                 self._db.insert("dismissed", (file_mark(source), well_formed(thread)), replace=True)
             if session is None and self.is_dismissed(source, thread):
@@ -77,7 +81,8 @@ class Sources:
 
     def id_for(self, log_id: str, source: str, thread: str = "") -> str:
         """Return the id that a thread has or will get: the log's own, plus a hash if another session has that."""
-        log_id, own = well_formed(log_id), self._sessions.from_source(source, thread) or self._captures.waiting(log_id)
+        own = self._sessions.from_source(source, thread) or self._moved(log_id, source, thread)
+        log_id, own = well_formed(log_id), own or self._captures.waiting(log_id)
         hashes = (hashlib.sha256(ascii((source, thread, n)).encode()).hexdigest()[:6] for n in itertools.count())
         hashed = (f"{log_id}-{suffix}" for suffix in hashes)
         likely = [log_id, next(hashed), next(hashed)]
@@ -85,6 +90,13 @@ class Sources:
             return own.id
         holders = ((name, self._sessions.get(name)) for name in itertools.chain(likely, hashed))
         return next(name for name, holder in holders if holder in (None, own))
+
+    def _moved(self, session_id: str, source: str, thread: str) -> Session | None:
+        """Return the session with this id, if its log has left its place and is now this file."""
+        session = self._sessions.get(session_id)
+        if session is None or session.thread != thread or file_mark(session.source) != file_mark(source):
+            return None
+        return None if os.path.exists(session.source) else session
 
     def report(self, path: str, size: int, modified_ns: int) -> Any:
         """What importing this file found, if the file is as it was then."""
