@@ -253,3 +253,9 @@ def test_new_text_is_not_stored_again_in_the_body_and_any_spelling_comes_back(co
     (session,) = record(core, sent[1])
     assert max(len(each.record.zstd) for each in core.store.records.all(session.key, RequestBody)) < 600
     assert [resolve(core, f"{session.id}/request-{n}").original() for n in (1, 2)] == [e.request_body for e in sent]
+
+
+def test_the_audit_of_a_recording_without_tools_does_not_advise_recording(core, cli):
+    (session,) = record(core, turn("openai", ["Hi"], "Hello", prompt=12, tools=False))
+    audit = json.loads(cli("audit", session.id, "--json").stdout)
+    assert ([item["kind"] for item in audit["items"]], audit["note"]) == (["system"], "")

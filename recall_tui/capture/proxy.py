@@ -33,6 +33,8 @@ async def listening(upstream: Upstream, keep: Callable[[Exchange], None], port: 
             if request.method == "POST":
                 keep(relay.exchange())
 
+    # Once a block this large has been freed, glibc keeps freed memory. Otherwise each large request faults it in anew.
+    bytes(16 << 20)
     app = web.Application()
     app.router.add_route("*", "/{path:(?s:.*)}", handle)
     app.on_response_prepare.append(_drop_default_headers)

@@ -9,6 +9,7 @@ from recall_tui.analysis.audit.results import Audit, AuditItem, dearest_first
 from recall_tui.analysis.findings.ledger import Ledger
 from recall_tui.analysis.inspection import Snapshot
 from recall_tui.analysis.naming import tool_of
+from recall_tui.records import Origin
 from recall_tui.session.core import Core
 
 __all__ = ["Audit", "AuditItem", "audit"]
@@ -35,4 +36,5 @@ def audit(core: Core, snapshot: Snapshot) -> Audit:
             paid = (lifetime, unpriced, sum(each.cost for each in part.paid))
             items.append(AuditItem.of(key, tokens, part.uses, calls, paid, part.turn))
             in_last_call += tokens if last.stop == end else 0
-    return Audit(snapshot.session.id, in_last_call, len(snapshot.calls), tuple(dearest_first(items)))
+    captured = all(call.manifest.origin is Origin.CAPTURED for call in snapshot.calls)
+    return Audit(snapshot.session.id, in_last_call, len(snapshot.calls), tuple(dearest_first(items)), captured)

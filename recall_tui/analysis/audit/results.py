@@ -44,6 +44,7 @@ class Audit:
     tokens: int  # Of the session's last call, or of the history's mean call.
     calls: int
     items: tuple[AuditItem, ...]  # Dearest first.
+    captured: bool = False  # All of its calls were, so there is nothing more to record.
 
     @property
     def cost(self) -> float | None:
@@ -89,7 +90,7 @@ class Audit:
             return f"The logs of {calls:,} of {self.calls:,} calls lack some or all of their set-up. {HOW_TO_RECORD}"
         if hidden:
             return f"This log lacks its set-up, or part of it: about {hidden[0].tokens:,} tokens. {HOW_TO_RECORD}"
-        if not any(item.kind == "tool" for item in self.items):
+        if not (self.captured or any(item.kind == "tool" for item in self.items)):
             return f"No tool schemas are recorded here. {HOW_TO_RECORD}"
         return ""
 
