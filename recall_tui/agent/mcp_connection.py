@@ -25,7 +25,7 @@ _CALL_SECONDS = 600
 _LISTEN_AGAIN_SECONDS = 5
 
 
-class Connection:
+class McpConnection:
     """It is held in a task of its own, because the SDK must be entered and left in one task."""
 
     def __init__(self, name: str, server: Mapping[str, Any], folder: Path) -> None:

@@ -20,7 +20,7 @@ from recall_tui.tools.tool import Arguments, Tool, ToolContext, ToolResult
 if TYPE_CHECKING:
     from mcp import types
 
-    from recall_tui.agent.mcp_connection import Connection
+    from recall_tui.agent.mcp_connection import McpConnection
 
 PROJECT_FILE = ".mcp.json"
 """In the workspace. It may have come with a cloned repository, so it is never used without the user's consent."""
@@ -52,7 +52,7 @@ class McpTools:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._connections: list[Connection] = []
+        self._connections: list[McpConnection] = []
 
     @property
     def tools(self) -> list[Tool]:
@@ -68,10 +68,10 @@ class McpTools:
         """Connect to the servers. One that fails is reported, and the agent goes on without it."""
 
         async def connect(name: str) -> None:
-            from recall_tui.agent.mcp_connection import Connection
+            from recall_tui.agent.mcp_connection import McpConnection
             from recall_tui.mcp_transport import reason
 
-            self._connections.append(server := Connection(name, servers[name], self._folder))
+            self._connections.append(server := McpConnection(name, servers[name], self._folder))
             try:
                 await server.open()
                 await server.refresh()
@@ -109,7 +109,7 @@ def tool_name(server: str, tool: str) -> str:
     return f"{safe[:55]}_{hashlib.sha256(ascii((server, tool)).encode()).hexdigest()[:8]}"
 
 
-def _instructions(server: Connection) -> str:
+def _instructions(server: McpConnection) -> str:
     text = without_keys(well_formed(server.instructions.strip()))
     if len(text) > _MOST_INSTRUCTIONS:
         text = f"{text[:_MOST_INSTRUCTIONS]} [cut at {_MOST_INSTRUCTIONS:,} characters]"
@@ -128,7 +128,7 @@ def _for_models(tool: types.Tool) -> bool:
     return not isinstance(audience, list) or "model" in audience
 
 
-def _adapted(server: Connection, tool: types.Tool) -> Tool:
+def _adapted(server: McpConnection, tool: types.Tool) -> Tool:
     from recall_tui.mcp_transport import reason
 
     async def run(arguments: Arguments, _: ToolContext) -> ToolResult:

@@ -46,7 +46,7 @@ class Outline:
 
 
 @dataclass
-class History:
+class LastExchange:
     """What a thread last sent, and what it was answered."""
 
     last: Outline = field(default_factory=lambda: Outline.of([]))

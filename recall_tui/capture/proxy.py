@@ -26,7 +26,7 @@ async def listening(upstream: Upstream, keep: Callable[[Exchange], None], port: 
     async def handle(request: web.Request) -> web.StreamResponse:
         if request.headers.get("Upgrade", "").lower() == "websocket":
             return _error(426, "recall-tui records HTTP, and not WebSocket.")  # On this status Codex turns to HTTP.
-        relay = _Relay(request, upstream)
+        relay = _HttpRelay(request, upstream)
         try:
             return await relay.run()
         finally:
@@ -62,7 +62,7 @@ class _Reply(web.StreamResponse):
     given: frozenset[str] = frozenset()  # The names of the upstream's headers.
 
 
-class _Relay:
+class _HttpRelay:
     def __init__(self, request: web.Request, upstream: Upstream) -> None:
         self._request, self._upstream = request, upstream
         # A request line may name a host. Only its path counts.

@@ -9,7 +9,7 @@ from recall_tui.capture import clients
 from recall_tui.capture.exchange import Exchange
 from recall_tui.capture.history import Outline
 from recall_tui.capture.reading import Captured, Failed, read_call
-from recall_tui.capture.thread import Thread
+from recall_tui.capture.thread import CapturedThread
 from recall_tui.records import Session, Subagent
 from recall_tui.session.agent_recorder import new_session_id
 from recall_tui.session.core import Core
@@ -26,8 +26,8 @@ class Recording:
     def __init__(self, core: Core) -> None:
         self._store, self._threshold = core.store, core.settings.offload.threshold_tokens
         self._project = os.getcwd()
-        self._threads: list[Thread] = []  # The most recently active first.
-        self._named: dict[str, Thread] = {}
+        self._threads: list[CapturedThread] = []  # The most recently active first.
+        self._named: dict[str, CapturedThread] = {}
         self._early: list[Captured] = []  # Side requests that came before the thread that they serve.
         self._keys: dict[int, None] = {}
         self._now = ""  # When the request at hand began.
@@ -77,7 +77,7 @@ class Recording:
                 thread.close()
             self._threads, self._named = [], {}
 
-    def _served(self, captured: Captured, outline: Outline) -> Thread | None:
+    def _served(self, captured: Captured, outline: Outline) -> CapturedThread | None:
         """Find the thread that a request which goes on with none may be a side request of."""
         threads = (t for t in self._threads if t.format == captured.sender.format and not t.is_subagent)
         if captured.side:
@@ -87,12 +87,12 @@ class Recording:
         # A program may write titles as its real work, so this must be about a thread of ours.
         return next((thread for thread in threads if thread.history.is_quoted_in(captured.prompt)), None)
 
-    def _add_early(self, thread: Thread) -> None:
+    def _add_early(self, thread: CapturedThread) -> None:
         for captured in [each for each in self._early if each.sender.format == thread.format]:
             self._early.remove(captured)
             thread.add_side(captured, captured.side)
 
-    def _named_thread(self, captured: Captured, outline: Outline) -> Thread:
+    def _named_thread(self, captured: Captured, outline: Outline) -> CapturedThread:
         sender = captured.sender
         if sender.session not in self._named:
             taken = self._store.sessions.get(sender.session)
@@ -103,7 +103,7 @@ class Recording:
                 self._link(parent, thread, outline)
         return self._named[sender.session]
 
-    def _continued(self, captured: Captured, outline: Outline) -> Thread | None:
+    def _continued(self, captured: Captured, outline: Outline) -> CapturedThread | None:
         """Find the thread that a request without a name goes on with: an open one, or else a stored one."""
         format = captured.sender.format
         if captured.previous:
@@ -117,10 +117,12 @@ class Recording:
         stored = [
             s for s in self._store.captures.recent(format, logged=False, limit=_RESUMABLE) if not self._is_open(s)
         ]
-        thread = _likeliest([Thread(self._store, session, self._threshold, self._now) for session in stored], outline)
+        thread = _likeliest(
+            [CapturedThread(self._store, session, self._threshold, self._now) for session in stored], outline
+        )
         return self._open(self._store.sessions.current(thread.key)) if thread else None
 
-    def _new_thread(self, captured: Captured, outline: Outline) -> Thread:
+    def _new_thread(self, captured: Captured, outline: Outline) -> CapturedThread:
         store, format = self._store, captured.sender.format
         for session in store.captures.recent(format, logged=True, since=captured.at) if format in UNNAMED else ():
             if is_run_of(captured.call(), store.calls.billed(session.key), session):
@@ -145,17 +147,17 @@ class Recording:
     def _is_open(self, session: Session) -> bool:
         return any(thread.key == session.key for thread in self._threads)
 
-    def _open(self, session: Session) -> Thread:
+    def _open(self, session: Session) -> CapturedThread:
         if self._is_open(session):
             return next(thread for thread in self._threads if thread.key == session.key)
         self._keys[session.key] = None
-        self._threads.insert(0, Thread(self._store, session, self._threshold, self._now))
+        self._threads.insert(0, CapturedThread(self._store, session, self._threshold, self._now))
         if len(self._threads) > _OPEN_THREADS:
             (idle := self._threads.pop()).close()
             self._named = {name: thread for name, thread in self._named.items() if thread is not idle}
         return self._threads[0]
 
-    def _link(self, parent: Thread, child: Thread, outline: Outline) -> None:
+    def _link(self, parent: CapturedThread, child: CapturedThread, outline: Outline) -> None:
         session = self._store.sessions.current(child.key)
         if not parent.session:  # What was deleted takes its later subagents with it.
             self._store.removal().remove([session])
@@ -163,12 +165,12 @@ class Recording:
             Recorder(self._store, parent.key).note(Subagent(call.tool_call_id, session.id))
 
 
-def _likeliest(threads: list[Thread], outline: Outline) -> Thread | None:
+def _likeliest(threads: list[CapturedThread], outline: Outline) -> CapturedThread | None:
     ranked = [(likeness, thread) for thread in threads if (likeness := thread.history.likeness(outline))]
     return max(ranked, key=lambda each: each[0])[1] if ranked else None
 
 
-def _side_of(thread: Thread, captured: Captured, outline: Outline) -> str:
+def _side_of(thread: CapturedThread, captured: Captured, outline: Outline) -> str:
     """Say what a request without tools is for, if it only serves a thread: to name it, or to judge its history."""
     last = thread.history.last
     if outline.has_tools or captured.previous or not last.said:

@@ -9,7 +9,7 @@ from functools import partial
 
 from recall_tui import tokens
 from recall_tui.capture.clients import COMPACTION, RECORDED
-from recall_tui.capture.history import History, Outline
+from recall_tui.capture.history import LastExchange, Outline
 from recall_tui.capture.reading import REJECTED, Captured
 from recall_tui.errors import RecallError
 from recall_tui.records import Call, Compaction, Draft, Kind, Manifest, Origin, Session
@@ -17,15 +17,15 @@ from recall_tui.records.manifest import Holds, Run
 from recall_tui.session.counting import counted
 from recall_tui.session.joining import merge
 from recall_tui.session.request_bodies import Bodies, record_of
-from recall_tui.session.steps import Dated, Step, StepWriter, draft_of
+from recall_tui.session.steps import CallStep, Dated, StepWriter, draft_of
 from recall_tui.store import Store
 
 
-class Thread:
+class CapturedThread:
     def __init__(self, store: Store, session: Session, threshold: int, since: str) -> None:
         """`since` is when its first request here began. The session's log may have got further already."""
         self.key, self.format, self.is_subagent = session.key, session.format, bool(session.parent)
-        self.history, self.last_reply = History(), ""
+        self.history, self.last_reply = LastExchange(), ""
         self._store, self._threshold = store, threshold
         self._lease = store.lease(session.key)  # It tells importers to leave the latest calls to us.
         self._bodies = self._new_bodies()
@@ -54,7 +54,7 @@ class Thread:
         if captured.reply.usage and self.session:
             asked = {draft.tool_call_id for draft in self.history.reply if draft.tool_call_id}
             results = [each for each in captured.prompt if each.role == "tool" and each.tool_call_id in asked]
-            self._write(Step(captured.call(side=purpose), (), results=results if purpose == COMPACTION else []))
+            self._write(CallStep(captured.call(side=purpose), (), results=results if purpose == COMPACTION else []))
 
     def add(self, captured: Captured, outline: Outline) -> None:
         prompt, note = captured.prompt, captured.note
@@ -77,14 +77,14 @@ class Thread:
             manifest = Manifest(Origin.CAPTURED, (Run(Holds.TURNS, 1, len(prompt)),), note=note)
             before = [Dated(Compaction(), captured.at)] if compacted else []
             body = partial(self._bodies.next, captured.body, captured.setup)
-            self._write(Step(captured.call(manifest), prompt, list(captured.reply.drafts), before, body))
+            self._write(CallStep(captured.call(manifest), prompt, list(captured.reply.drafts), before, body))
 
     def close(self) -> None:
         self._lease.release()
         with suppress(RecallError):  # An importer may have left calls to us that never came.
             self._store.sources.forget_report(self._store.sessions.current(self.key).source)
 
-    def _write(self, step: Step) -> None:
+    def _write(self, step: CallStep) -> None:
         store = self._store
         tokens.count("load")  # The first count is slow, and other writers must not wait for it.
         self._lease.acquire()

@@ -14,7 +14,7 @@ from recall_tui.errors import RecallError
 from recall_tui.text import plural
 
 if TYPE_CHECKING:
-    from recall_tui.importers.attempt import After, Outcome
+    from recall_tui.importers.attempt import After, Attempt
     from recall_tui.importers.coverage import Coverage
     from recall_tui.session.core import Core
 
@@ -53,7 +53,7 @@ def run_import(core: Core, paths: list[Path], *, as_json: bool = False) -> None:
         raise RecallError(fatal.problem)
 
 
-def _import_found(core: Core, folders: list[Path], after: After) -> tuple[list[Outcome], str]:
+def _import_found(core: Core, folders: list[Path], after: After) -> tuple[list[Attempt], str]:
     """Import the logs in these folders, or in the usual ones. Returns those read or bad, and a line about them all."""
     from recall_tui.importers import coverage, discovery
 

@@ -16,7 +16,7 @@ After = Callable[[Store, int], None]
 """More work for each session that is imported, given its key. It is pickled, for other processes to do."""
 
 
-class Outcome(NamedTuple):
+class Attempt(NamedTuple):
     path: Path
     problem: str = ""
     sessions: Sequence[int] = ()  # Their keys.
@@ -31,7 +31,7 @@ def attempt(
     asked: bool,
     after: After | None,
     on_progress: Callable[[int, int], object] | None = None,
-) -> Outcome:
+) -> Attempt:
     """Import a log without counting its tokens. One that was found, and is bad, is not read again until it changes."""
     from recall_tui.importers.logs import import_log
 
@@ -42,12 +42,12 @@ def attempt(
             for session in report.sessions:
                 after(store, session.key)
     except StoreError as error:
-        return Outcome(path, str(error), store_failed=True)
+        return Attempt(path, str(error), store_failed=True)
     except RecallError as error:
         # Permissions can change while the file does not, and a session can be deleted during its import.
         lasting = not isinstance(error.__cause__, OSError) and not store.sources.is_dismissed(source_name(path))
         if version and lasting and not asked:
             failure = {"reader": READER_VERSION, "problem": str(error)}
             store.sources.save_report(source_name(path), *version, failure)
-        return Outcome(path, str(error))
-    return Outcome(path, "", [session.key for session in report.sessions], report.skipped_lines)
+        return Attempt(path, str(error))
+    return Attempt(path, "", [session.key for session in report.sessions], report.skipped_lines)

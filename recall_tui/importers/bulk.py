@@ -15,7 +15,7 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 
 from recall_tui.errors import StoreError
-from recall_tui.importers.attempt import After, Outcome, attempt
+from recall_tui.importers.attempt import After, Attempt, attempt
 from recall_tui.importers.namesakes import in_turns
 from recall_tui.store import Store
 
@@ -34,7 +34,7 @@ def import_logs(
     background: bool = False,
     after: After | None = None,
     check: Callable[[], object] = lambda: None,
-) -> Generator[Outcome, None, None]:
+) -> Generator[Attempt, None, None]:
     """Yield what came of each log, as it is done. `check` is called often, and can stop the work by raising.
 
     In the `background`, this process leaves any sizeable work to the others, and stays free for its user.
@@ -45,11 +45,11 @@ def import_logs(
 
 def _import_together(
     store: Store, paths: Sequence[Path], asked: bool, background: bool, after: After | None, check: Callable[[], object]
-) -> Iterator[Outcome]:
+) -> Iterator[Attempt]:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     worthwhile = sum(map(_size, paths)) // _BYTES_FOR_A_WORKER
     count = min(worthwhile, min(cores, _MOST_PROCESSES, len(paths)) - (0 if background else 1))
-    waiting, done = deque(paths), SimpleQueue[Outcome]()
+    waiting, done = deque(paths), SimpleQueue[Attempt]()
     with ExitStack() as stack:
         pool = stack.enter_context(ThreadPoolExecutor(max(count, 1), thread_name_prefix="import"))
         stack.callback(waiting.clear)
@@ -79,7 +79,7 @@ def _start(store: Store, stack: ExitStack) -> subprocess.Popen[bytes]:
 
 
 def _feed(
-    worker: subprocess.Popen[bytes], job: bytes, waiting: deque[Path], done: SimpleQueue[Outcome], asked: bool
+    worker: subprocess.Popen[bytes], job: bytes, waiting: deque[Path], done: SimpleQueue[Attempt], asked: bool
 ) -> None:
     """Give a worker one log after another, from when it says that it is ready."""
     assert worker.stdin
@@ -93,9 +93,9 @@ def _feed(
                 worker.stdin.write(json.dumps([str(path), asked]).encode() + b"\n")
                 worker.stdin.flush()
             if (answer := worker.stdout.readline()).endswith(b"\n"):
-                done.put(Outcome(path, *json.loads(answer)))
+                done.put(Attempt(path, *json.loads(answer)))
             else:
-                done.put(Outcome(path, f"The process that was importing {path} ended early. Import it by itself."))
+                done.put(Attempt(path, f"The process that was importing {path} ended early. Import it by itself."))
 
 
 def _any_at_work(feeders: Sequence[Future[None]]) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 
 from recall_tui.records import CallDraft, Compaction, Draft, Flag, Kind, Manifest, Origin, Skipped, UnknownRow, Usage
 from recall_tui.session.mirror import MirrorLog
-from recall_tui.session.requests import Prompt, Requests
+from recall_tui.session.requests import Requests, TurnChain
 from recall_tui.wire.shapes import BadRow, shallow
 
 Runs = tuple[tuple[int, int], ...]
@@ -133,7 +133,7 @@ class RestatedConversation(Conversation):
 
     def restate(self, drafts: Iterable[Draft], *, summarised: bool = False) -> None:
         """Make these turns the context, appending those that the log lacks. If `summarised`, a summary is new."""
-        prompt = Prompt()
+        prompt = TurnChain()
         for is_new, group in groupby(drafts, lambda draft: summarised and draft.kind == Kind.SUMMARY):
             if is_new:
                 for summary in group:

@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from recall_tui.importers.attempt import After, Outcome
+from recall_tui.importers.attempt import After, Attempt
 from recall_tui.importers.discovery import log_paths
 from recall_tui.importers.versions import READER_VERSION, file_version, subagent_files
 from recall_tui.store import Store
@@ -68,10 +68,10 @@ def survey(store: Store, paths: Sequence[Path]) -> tuple[Coverage, list[Path]]:
     return Coverage(imported, imported + failed + len(due), failed), due
 
 
-def failures(store: Store, paths: Sequence[Path]) -> list[Outcome]:
+def failures(store: Store, paths: Sequence[Path]) -> list[Attempt]:
     """Return why each of these logs failed, if it did when it was last read."""
     problems = {source: problem for source, (*_, problem) in store.sources.versions(READER_VERSION).items() if problem}
-    return [Outcome(path, problems[source]) for path in paths if (source := source_name(path)) in problems]
+    return [Attempt(path, problems[source]) for path in paths if (source := source_name(path)) in problems]
 
 
 def import_all(
@@ -81,7 +81,7 @@ def import_all(
     *,
     background: bool = False,
     after: After | None = None,
-) -> list[Outcome]:
+) -> list[Attempt]:
     """Bring the store up to date with every log, newest first, and return what came of those that had to be read.
 
     Deleted sessions stay deleted. `on_progress` is called often, and can stop the work by raising.

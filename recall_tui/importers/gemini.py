@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from recall_tui.importers.conversation import RestatedConversation
-from recall_tui.importers.gemini_chat import Chat, History, Message, own_result
+from recall_tui.importers.gemini_chat import Chat, ChatMessage, History, own_result
 from recall_tui.importers.logfile import LogFile
 from recall_tui.records import Draft, Flag, Kind, Usage
 from recall_tui.session.target import LogTarget
@@ -52,7 +52,7 @@ def read(file: LogFile, target: LogTarget) -> None:
     )
     writer = _Writer(RestatedConversation(target.open(as_id(header.get("sessionId")), parent=parent)))
     for event in chat.events:
-        if isinstance(event, Message):
+        if isinstance(event, ChatMessage):
             with writer.talk.item(f"message {event.name}"):
                 writer.say(event)
         else:
@@ -64,11 +64,11 @@ def read(file: LogFile, target: LogTarget) -> None:
 class _Writer:
     def __init__(self, talk: RestatedConversation) -> None:
         self.talk = talk
-        self._sent: dict[Message, list[Draft]] = {}
+        self._sent: dict[ChatMessage, list[Draft]] = {}
         self._summaries: set[str] = set()
         self._last_prompt = 0
 
-    def say(self, message: Message) -> None:
+    def say(self, message: ChatMessage) -> None:
         row = message.row
         self._sent[message] = []  # In case it cannot be read.
         drafts, usage, at = _drafts(row), _usage(row), moment(row.get("timestamp"))

@@ -10,7 +10,7 @@ from recall_tui.wire.shapes import Row, listed, mapping, string, strings
 
 
 @dataclass(eq=False)
-class Message:
+class ChatMessage:
     name: str
     row: Row
 
@@ -25,15 +25,15 @@ class Message:
         return list(map(mapping, listed(self.row.get("toolCalls"))))
 
 
-History = list[Message]
+History = list[ChatMessage]
 
 
 class Chat:
     def __init__(self) -> None:
-        self.events: list[Message | History] = []
+        self.events: list[ChatMessage | History] = []
         """Each message as it stood when first sent, and the whole history wherever the client changed that."""
-        self._live: dict[str, Message] = {}
-        self._seen: dict[str, Message] = {}
+        self._live: dict[str, ChatMessage] = {}
+        self._seen: dict[str, ChatMessage] = {}
 
     def use(self, row: Row) -> None:
         if "$rewindTo" in row:
@@ -54,7 +54,7 @@ class Chat:
         if name in self._seen and not rewriting:
             self._seen[name].row = row
         else:
-            self._seen[name] = Message(name, row)
+            self._seen[name] = ChatMessage(name, row)
             if not rewriting:
                 self.events.append(self._seen[name])
         self._live[name] = self._seen[name]
@@ -65,7 +65,7 @@ class Chat:
         self._live = {}
         for row in rows:
             known = string(row.get("id")) in self._seen
-            self._put(row, rewriting=known or (begun and not Message("", row).is_call))
+            self._put(row, rewriting=known or (begun and not ChatMessage("", row).is_call))
 
     def _patch(self, patch: Row) -> None:
         for update in map(mapping, [patch, *listed(patch.get("updates"))]):
@@ -83,7 +83,7 @@ class Chat:
 
     def _withdraw_copies(self) -> None:
         """Take back a new history's messages. They are logged like any other, just before the old one is removed."""
-        while self.events and isinstance(last := self.events[-1], Message) and last.name in self._live:
+        while self.events and isinstance(last := self.events[-1], ChatMessage) and last.name in self._live:
             if last.is_call:
                 break
             self.events.pop()
@@ -96,7 +96,7 @@ class Chat:
         earlier = list(self._live.values())
         if name in self._live:
             del earlier[earlier.index(self._live[name]) :]
-        caller = next((each for each in reversed(earlier) if each.row.get("type") == "gemini"), Message("", {}))
+        caller = next((each for each in reversed(earlier) if each.row.get("type") == "gemini"), ChatMessage("", {}))
         revised = caller.row
         for call in caller.tool_calls:
             sent = [part for part in parts if answered_id(part) and answered_id(part) == call.get("id")]

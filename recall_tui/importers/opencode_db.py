@@ -13,7 +13,7 @@ from recall_tui.importers.versions import write_ahead_log
 from recall_tui.wire.shapes import Row
 
 
-class Database:
+class OpenCodeStore:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
 
@@ -37,7 +37,7 @@ class Database:
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[Database]:
+def opened(path: Path) -> Iterator[OpenCodeStore]:
     """Yield one snapshot of the database, which OpenCode may go on writing meanwhile."""
     # Even a reader makes SQLite create the two side files, unless it is told that nobody is writing.
     mode = "mode=ro" if write_ahead_log(path).exists() else "immutable=1"
@@ -45,6 +45,6 @@ def opened(path: Path) -> Iterator[Database]:
         with closing(sqlite3.connect(f"{path.absolute().as_uri()}?{mode}", uri=True)) as connection:
             connection.row_factory = sqlite3.Row
             connection.execute("BEGIN")
-            yield Database(connection)
+            yield OpenCodeStore(connection)
     except sqlite3.Error as error:
         raise RecallError(f"{path} cannot be read as OpenCode's database ({error}).") from error

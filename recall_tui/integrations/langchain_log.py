@@ -26,7 +26,7 @@ Messages = Mapping[str, BaseMessage]
 
 
 @dataclass(frozen=True)
-class Step:
+class GraphStep:
     """Where a graph is."""
 
     number: int = 0  # It starts again in each run, unless a checkpoint carries it on.
@@ -73,7 +73,7 @@ class GraphLog:
                 if turn.seq not in removed:
                     self._held.setdefault(identity, []).append(turn)
 
-    def add_reply(self, messages: Messages, step: Step) -> None:
+    def add_reply(self, messages: Messages, step: GraphStep) -> None:
         """Append what follows the newest message that is known. The next `follow` sees to any other change."""
         ids = list(messages)
         known = max((index for index, identity in enumerate(ids, 1) if identity in self._ever), default=0)
@@ -83,7 +83,7 @@ class GraphLog:
             unfinished = bool(getattr(messages[ids[-1]], "tool_calls", None))
             self._recorder.note(replace(self._last, step=step.number, unfinished=unfinished))
 
-    def follow(self, messages: Messages, step: Step) -> None:
+    def follow(self, messages: Messages, step: GraphStep) -> None:
         """Make the session's context end with these messages. From the first that differs, they are recorded again."""
         first = self._first_turn(messages, step)
         ids = list(messages)
@@ -99,7 +99,7 @@ class GraphLog:
                 self._append(identity, messages[identity])
         self._recorder.note(GraphState(first, step.number, unfinished=True))
 
-    def _first_turn(self, messages: Messages, step: Step) -> int:
+    def _first_turn(self, messages: Messages, step: GraphStep) -> int:
         """Find the turn from which on a message that the graph lacks was removed, rather than not passed again."""
         last = self._last
         shared = [self._held[each][0] for each in messages if each in self._held]

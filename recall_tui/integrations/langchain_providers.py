@@ -18,7 +18,7 @@ _PROVIDERS = {"anthropic-chat": "anthropic", "openai-chat": "openai", "chat-goog
 
 
 @dataclass(frozen=True)
-class Target:
+class TargetModel:
     """The model that a request is for, as far as we can tell."""
 
     provider: str = ""
@@ -26,7 +26,7 @@ class Target:
     long_cache: bool = False  # The program caches for an hour, and a shorter entry may not come before such a one.
 
     @classmethod
-    def of(cls, messages: Sequence[BaseMessage], model: Any = None) -> Target:
+    def of(cls, messages: Sequence[BaseMessage], model: Any = None) -> TargetModel:
         """Ask the model or, since a hook is not given it, go by the latest reply."""
         replies = [each for each in messages if isinstance(each, AIMessage) and each.response_metadata]
         long_cache = any(counts.cache_write_1h for counts in map(usage, replies) if counts)

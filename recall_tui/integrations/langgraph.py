@@ -18,9 +18,9 @@ from langgraph.constants import CONFIG_KEY_CHECKPOINTER
 
 from recall_tui.api.agent import ResumedAgent
 from recall_tui.errors import RecallError
-from recall_tui.integrations.langchain_log import GraphLog, Messages, Step, by_id
+from recall_tui.integrations.langchain_log import GraphLog, GraphStep, Messages, by_id
 from recall_tui.integrations.langchain_messages import WindowMessages
-from recall_tui.integrations.langchain_providers import Target
+from recall_tui.integrations.langchain_providers import TargetModel
 from recall_tui.records import Preamble
 from recall_tui.session.agent_recorder import AgentRecorder
 from recall_tui.text import compact_json
@@ -69,8 +69,8 @@ def pre_model_hook(agent: ResumedAgent) -> Hook:
 
     def brief(state: Any) -> dict[str, Any]:
         given = by_id(_messages(state))
-        briefing = _briefing(agent, given, Target.of([*given.values()]), None)
-        target = Target.of([*briefing.messages, *given.values()])
+        briefing = _briefing(agent, given, TargetModel.of([*given.values()]), None)
+        target = TargetModel.of([*briefing.messages, *given.values()])
         return {"llm_input_messages": _sent(briefing, target, [briefing.last_stub, *briefing.messages[-1:]])}
 
     return brief
@@ -111,7 +111,7 @@ class RecallMiddleware(AgentMiddleware):
         tools = compact_json(
             [tool if isinstance(tool, dict) else convert_to_openai_tool(tool) for tool in request.tools]
         )
-        target = Target.of(request.messages, request.model)
+        target = TargetModel.of(request.messages, request.model)
         briefing = _briefing(self._agent, by_id(request.messages), target, Preamble(system, tools))
         instructions, settings = request.system_message, request.model_settings
         if "cache_control" in settings or (instructions and target.is_marked(instructions)):
@@ -130,7 +130,7 @@ class RecallMiddleware(AgentMiddleware):
         )
 
 
-def _briefing(agent: ResumedAgent, given: Messages, target: Target, preamble: Preamble | None) -> WindowMessages:
+def _briefing(agent: ResumedAgent, given: Messages, target: TargetModel, preamble: Preamble | None) -> WindowMessages:
     with _conversation(agent) as recorder:
         if target.model:
             recorder.fit(target.model)
@@ -147,7 +147,7 @@ def _briefing(agent: ResumedAgent, given: Messages, target: Target, preamble: Pr
         return WindowMessages(recorder.store, turns_only, given)
 
 
-def _sent(briefing: WindowMessages, target: Target, ends: Sequence[BaseMessage | None]) -> list[Any]:
+def _sent(briefing: WindowMessages, target: TargetModel, ends: Sequence[BaseMessage | None]) -> list[Any]:
     """Adapt a briefing to its provider, with a cache breakpoint at each of `ends` unless it has the program's own."""
     marked = set() if any(map(target.is_marked, briefing.messages)) else set(map(id, ends))
     return [target.adapted(target.marked(each) if id(each) in marked else each) for each in briefing.messages]
@@ -184,10 +184,10 @@ def _named(thread_id: object) -> str:
     return "" if thread_id is None else str(thread_id)  # As checkpointers do, for a UUID or a number.
 
 
-def _step() -> Step:
+def _step() -> GraphStep:
     config = ensure_config()
     checkpointer = config["configurable"].get(CONFIG_KEY_CHECKPOINTER)
-    return Step(config["metadata"].get("langgraph_step", 0), checkpointed=checkpointer is not None)
+    return GraphStep(config["metadata"].get("langgraph_step", 0), checkpointed=checkpointer is not None)
 
 
 def _messages(state: Any) -> Any:

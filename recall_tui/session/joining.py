@@ -16,10 +16,10 @@ from recall_tui.session.counting import counted
 from recall_tui.session.recorder import Recorder
 from recall_tui.session.request_bodies import RequestBody
 from recall_tui.session.steps import (
+    CallStep,
     Dated,
     Entry,
     SavedFile,
-    Step,
     StepWriter,
     steps_of,
     stored_calls,
@@ -78,7 +78,7 @@ def is_run_of(captured: CallDraft, calls: Iterable[Call], logged: Session) -> bo
     return any(_figures(captured) == _figures(call) != () and _in_time(captured.at, call, logged) for call in calls)
 
 
-def merge(store: Store, key: int, steps: Sequence[Step], threshold: int, entries: Sequence[Entry] = ()) -> None:
+def merge(store: Store, key: int, steps: Sequence[CallStep], threshold: int, entries: Sequence[Entry] = ()) -> None:
     """Bring steps into a session, inside a transaction. `entries` are those that the steps were made of."""
     stored = stored_calls(store, key)
     twins = _twins(steps, stored)
@@ -116,7 +116,11 @@ def merge(store: Store, key: int, steps: Sequence[Step], threshold: int, entries
 
 
 def _rewrite(
-    writer: StepWriter, steps: list[Step], entries: Sequence[Entry], original: Sequence[Step], unsent: list[Draft]
+    writer: StepWriter,
+    steps: list[CallStep],
+    entries: Sequence[Entry],
+    original: Sequence[CallStep],
+    unsent: list[Draft],
 ) -> None:
     """Write a session anew. As far as it begins like `original`, its `entries` are kept as they are."""
     shared = _shared(original, steps)
@@ -128,7 +132,7 @@ def _rewrite(
     writer.write_all(steps[shared:], unsent)
 
 
-def _keep_records(recorder: Recorder, entries: Iterable[Entry], written: Iterable[Step]) -> None:
+def _keep_records(recorder: Recorder, entries: Iterable[Entry], written: Iterable[CallStep]) -> None:
     """Append the records that stood before none of the steps, such as those after the last call."""
     placed = {id(each) for step in written for each in step.before}
     for entry in entries:
@@ -142,12 +146,12 @@ def _link_subagents(recorder: Recorder, entries: Iterable[Entry]) -> None:
             recorder.note(entry.record)
 
 
-def _shared(first: Sequence[Step], second: Sequence[Step]) -> int:
+def _shared(first: Sequence[CallStep], second: Sequence[CallStep]) -> int:
     pairs = list(zip(first, second, strict=False))
     return next((n for n, (one, other) in enumerate(pairs) if one is not other), len(pairs))
 
 
-def _lacking(steps: Sequence[Step], twins: Mapping[Step, Call]) -> Iterator[Step]:
+def _lacking(steps: Sequence[CallStep], twins: Mapping[CallStep, Call]) -> Iterator[CallStep]:
     after_capture = False
     for step in steps:
         twin = twins.get(step)
@@ -158,22 +162,22 @@ def _lacking(steps: Sequence[Step], twins: Mapping[Step, Call]) -> Iterator[Step
             yield step
 
 
-def _without_repeated_totals(steps: Iterable[Step]) -> Iterator[Step]:
+def _without_repeated_totals(steps: Iterable[CallStep]) -> Iterator[CallStep]:
     return _lacking(list(steps), {})
 
 
-def _is_total(step: Step) -> bool:
+def _is_total(step: CallStep) -> bool:
     """Tell whether it is a log's sum of the side calls of a run. A capture has each of those by itself."""
     return bool(step.call.side) and not step.call.id and not step.captured
 
 
-def _twins(steps: Sequence[Step], stored: Sequence[Call]) -> dict[Step, Call]:
+def _twins(steps: Sequence[CallStep], stored: Sequence[Call]) -> dict[CallStep, Call]:
     """Pair steps with the stored calls that are the same call. Of several that could be, it is the nearest in time."""
     marked: dict[object, list[Call]] = {}
     for call in stored:
         for mark in _marks(call):
             marked.setdefault(mark, []).append(call)
-    twins: dict[Step, Call] = {}
+    twins: dict[CallStep, Call] = {}
     taken: set[int] = set()
     pairs = [(step, call) for step in steps for mark in _marks(step.call) for call in marked.get(mark, ())]
     # A call that was cut short has no usage to be known by. One that was rejected has no id either, and no twin.
@@ -196,7 +200,7 @@ def _marks(call: CallDraft) -> list[object]:
     return marks
 
 
-def _complete(recorder: Recorder, twins: Mapping[Step, Call]) -> None:
+def _complete(recorder: Recorder, twins: Mapping[CallStep, Call]) -> None:
     """Pass on what a log knows better: a usage that came late, and the receipt that copies in other logs have."""
     for step, twin in twins.items():
         logged, captured = (twin, step.call) if step.captured else (step.call, twin)

@@ -38,7 +38,7 @@ Entry = Draft | CallDraft | SavedFile | Dated
 
 
 @dataclass(eq=False)
-class Step:
+class CallStep:
     call: CallDraft
     turns: Sequence[Draft]  # Those that the call's manifest lists, by their seq.
     reply: list[Draft] = field(default_factory=list)
@@ -56,16 +56,16 @@ class Step:
         return [replace(draft, content="") if holds == Holds.CLEARED else draft for holds, draft in listed]
 
 
-def steps_of(entries: Iterable[Entry]) -> list[Step]:
-    steps: list[Step] = []
-    numbered: list[Step] = []
+def steps_of(entries: Iterable[Entry]) -> list[CallStep]:
+    steps: list[CallStep] = []
+    numbered: list[CallStep] = []
     turns: list[Draft] = []
     records: list[Dated] = []
     results: list[Draft] = []
     for end, entry in enumerate(entries, 1):
         match entry:
             case CallDraft():
-                steps.append(Step(entry, turns, before=records, results=results if entry.side else [], end=end))
+                steps.append(CallStep(entry, turns, before=records, results=results if entry.side else [], end=end))
                 records, results = [], []
                 if not entry.side:
                     numbered.append(steps[-1])
@@ -158,7 +158,7 @@ class StepWriter:
                 case Dated(record, at):
                     self.recorder.add_record(record, at)
 
-    def write_all(self, steps: Iterable[Step], unsent: Iterable[Draft] = ()) -> None:
+    def write_all(self, steps: Iterable[CallStep], unsent: Iterable[Draft] = ()) -> None:
         """Append steps, and among them, by their times, those of the `unsent` turns that the session lacks."""
         waiting = deque(sorted(unsent, key=lambda draft: draft.at))
         with self.recorder.batch():
@@ -188,7 +188,7 @@ class StepWriter:
     def _keep(self, draft: Draft) -> None:
         self._requests.match([replace(draft, call=0, pair=0)])
 
-    def _write(self, step: Step) -> None:
+    def _write(self, step: CallStep) -> None:
         for each in step.before:
             self.recorder.add_record(each.record, each.at)
         if step.call.side:

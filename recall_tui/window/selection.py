@@ -15,7 +15,7 @@ from recall_tui.window.blocks import Block
 from recall_tui.window.forms import Ageing, Forms
 from recall_tui.window.history import Exchange, History
 from recall_tui.window.policy import Policy
-from recall_tui.window.steps import Step, Steps
+from recall_tui.window.steps import AgeingStep, Steps
 
 LEAST_TURN = 20
 """The tokens of the smallest excerpt: a bare heading and a ref."""
@@ -45,7 +45,7 @@ class Selection:
         self._newest = next(self._exchanges(), [])
         self._request = next((turn for turn in history.requests() if turn.role == "user"), None)
         self._cell_size = policy.budget // _CELLS
-        self._step = Step()
+        self._step = AgeingStep()
         if policy.keeps_files and self._newest:
             self._step = Steps(history, policy, forms).latest(self._exchanges(), self._unseen_from())
         self._cut = self._step.cut if policy.keeps_files else self._policy_cut()

@@ -25,14 +25,14 @@ _TOOL_TURNS = (Kind.TOOL_CALL, Kind.TOOL_RESULT)
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class AgeingStep:
     cut: int = 0  # The turns below this offset have aged,
     kept: frozenset[int] = frozenset()  # except these, by seq.
 
 
 @dataclass(frozen=True, eq=False)
 class _Progress:
-    step: Step
+    step: AgeingStep
     whole: tuple[LogTurn, ...]  # The tool calls and results that have not aged, newest first.
     weight: int  # Theirs.
 
@@ -45,7 +45,7 @@ class Steps:
         self._room = policy.budget // 4  # For the working set.
         self._least_saving = min(2 * policy.step, self._room)
 
-    def latest(self, newest_first: Iterable[Exchange], unseen_from: int) -> Step:
+    def latest(self, newest_first: Iterable[Exchange], unseen_from: int) -> AgeingStep:
         """Find the step that is in force. Nothing from `unseen_from` on has aged in it."""
         policy, made = self._policy, self._history.contents.made
         grid = _GRID_BUDGETS * policy.budget
@@ -63,7 +63,7 @@ class Steps:
             elif reply >= line:
                 key = (policy, self._history.cleared, exchanges[0][-1].seq, index, exchange[0].seq)
                 progress = made(key, partial(self._first, exchanges[: index + 1], cut))
-        return progress.step if progress else Step(line - policy.keep)
+        return progress.step if progress else AgeingStep(line - policy.keep)
 
     def _first(self, exchanges: Sequence[Exchange], cut: int) -> _Progress:
         return self._stepped([turn for each in reversed(exchanges) for turn in each if turn.kind in _TOOL_TURNS], cut)
@@ -80,9 +80,9 @@ class Steps:
     def _stepped(self, whole: Sequence[LogTurn], cut: int) -> _Progress:
         kept = working_set(whole, self._forms, cut, self._room)
         left = tuple(turn for turn in whole if turn.offset >= cut or turn.seq in kept)
-        return _Progress(Step(cut, kept), left, sum(map(self._forms.weight, left)))
+        return _Progress(AgeingStep(cut, kept), left, sum(map(self._forms.weight, left)))
 
-    def _pays(self, step: Step, whole: Sequence[LogTurn]) -> bool:
+    def _pays(self, step: AgeingStep, whole: Sequence[LogTurn]) -> bool:
         """Whether a step saves enough, after allowing for the kept files that it would write to the cache again."""
         saved = rewritten = 0
         for turn in reversed(whole):

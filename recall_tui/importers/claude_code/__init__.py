@@ -8,7 +8,7 @@ from pathlib import Path
 
 from recall_tui.importers.claude_code.bookkeeping import BOOKKEEPING
 from recall_tui.importers.claude_code.spending import Spending
-from recall_tui.importers.claude_code.thread import Thread
+from recall_tui.importers.claude_code.thread import LogThread
 from recall_tui.importers.logfile import LogFile
 from recall_tui.importers.versions import subagent_files
 from recall_tui.records import Skipped, Subagent
@@ -75,9 +75,9 @@ class _Reader:
             log = target.open(log_id)
         own_id = log_id if log_id == file.path.stem else ""
         logs_requests = any("requestRef" in row for row in itertools.islice(file.last_rows(), _LAST_ROWS))
-        self._main = Thread(log, self._folder, own_id, expects_requests=logs_requests)
+        self._main = LogThread(log, self._folder, own_id, expects_requests=logs_requests)
         self._spending = None if self._is_subagent else Spending(log, own_id)
-        self._inline: dict[str, Thread] = {}
+        self._inline: dict[str, LogThread] = {}
         self._agent_of_row: dict[str, str] = {}
         self._last_agent = ""
         self._linked: set[str] = set()
@@ -104,7 +104,7 @@ class _Reader:
     def skip(self, line: int, reason: str) -> None:
         self._main.log.record(Skipped(line, reason))
 
-    def _sidechain(self, row: Row) -> Thread:
+    def _sidechain(self, row: Row) -> LogThread:
         """The subagent that a row of the main file belongs to. Early versions do not name it."""
         row_id, parent = string(row.get("uuid")), string(row.get("parentUuid") or row.get("logicalParentUuid"))
         agent = _name(row.get("agentId")) or self._agent_of_row.get(row_id) or self._agent_of_row.get(parent)
@@ -116,7 +116,7 @@ class _Reader:
         if agent not in self._inline:
             main = self._main.log.id
             log = self._target.open(f"{main}.{agent}", thread=agent, parent=main)
-            self._inline[agent] = Thread(log, self._folder, own_id="")
+            self._inline[agent] = LogThread(log, self._folder, own_id="")
             self._link(self._task_for(row), log.id)
         if row_id:
             self._agent_of_row[row_id] = agent

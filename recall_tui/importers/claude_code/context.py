@@ -20,7 +20,7 @@ class _Run:
 
 
 @dataclass(slots=True, eq=False)
-class Reply:
+class ReplyRows:
     """One model call's rows. Parallel results hang off any of them, so a prompt has all of these or none."""
 
     number: int
@@ -34,7 +34,7 @@ class Reply:
 class Context:
     """The newest reply, with its prompt and its results, and then the turns that followed it."""
 
-    reply: Reply | None = None
+    reply: ReplyRows | None = None
     tail: _Run | None = None
     cleared: tuple[int, ...] = ()  # Results that a microcompaction emptied.
     guessed: bool = False  # File order stood in for a missing parent.
@@ -44,7 +44,7 @@ class Context:
 
     def answered(self, number: int, usage: Usage | None) -> Context:
         """Return the context once a call has been made with this one as its prompt."""
-        return replace(self, reply=Reply(number, usage, self._whole()), tail=None)
+        return replace(self, reply=ReplyRows(number, usage, self._whole()), tail=None)
 
     def runs(self) -> Runs:
         return _listed(self._whole())

@@ -11,7 +11,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from recall_tui.session.requests import Prompt
+from recall_tui.session.requests import TurnChain
 from recall_tui.wire.shapes import Row, is_count, mapping, string, strings
 
 REQUEST_ROWS = ("api-request", "api-request-blob", "api-request-shape")
@@ -25,7 +25,7 @@ class Link:
     hash: str
     earlier: Link | None
     depth: int
-    prompt: Prompt | None = None  # The turns up to and with it, once a call has had them.
+    prompt: TurnChain | None = None  # The turns up to and with it, once a call has had them.
 
 
 @dataclass(frozen=True, slots=True)

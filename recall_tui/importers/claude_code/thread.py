@@ -7,7 +7,7 @@ from enum import IntEnum
 from pathlib import Path
 
 from recall_tui.importers.claude_code.bookkeeping import is_bookkeeping
-from recall_tui.importers.claude_code.context import Context, Reply
+from recall_tui.importers.claude_code.context import Context, ReplyRows
 from recall_tui.importers.claude_code.rows import is_copy, is_synthetic, persisted_output, turns_of, typed_command
 from recall_tui.importers.claude_code.windows import Windows
 from recall_tui.records import CallDraft, Compaction, Draft, Flag, Kind, UnknownRow, Usage
@@ -46,11 +46,11 @@ class _Seen:
 class _ToolUse:
     seq: int = 0
     name: str = ""
-    reply: Reply | None = None
+    reply: ReplyRows | None = None
     result: int = 0
 
 
-class Thread:
+class LogThread:
     def __init__(self, log: MirrorLog, folder: Path, own_id: str, *, expects_requests: bool = False) -> None:
         """Rows with a session id other than `own_id`, where that is known, were copied from another session."""
         self.log = log
@@ -132,7 +132,7 @@ class Thread:
             reply.blocks.append(self._turn(replace(draft, call=reply.number), reply))
         return context if context.reply is reply else made
 
-    def _raise_usage(self, reply: Reply, usage: Usage | None) -> None:
+    def _raise_usage(self, reply: ReplyRows, usage: Usage | None) -> None:
         """Every row of a reply repeats its usage, and the one with the most output is the final one."""
         if usage and usage != reply.usage and (reply.usage is None or usage.output >= reply.usage.output):
             reply.usage = usage
@@ -147,7 +147,7 @@ class Thread:
                 context = context.plus([self._turn(draft)])
         return context
 
-    def _turn(self, draft: Draft, reply: Reply | None = None) -> int:
+    def _turn(self, draft: Draft, reply: ReplyRows | None = None) -> int:
         if draft.kind == Kind.TOOL_RESULT:
             return self._result(draft)
         if draft.kind == Kind.TOOL_CALL and draft.tool_call_id:

@@ -13,7 +13,7 @@ from recall_tui.importers.claude_code.rows import rendered_for_system
 from recall_tui.importers.logfile import LogFile
 from recall_tui.records import Draft, Kind, Manifest, Origin
 from recall_tui.session.mirror import MirrorLog
-from recall_tui.session.requests import Prompt, Requests, manifest_of
+from recall_tui.session.requests import Requests, TurnChain, manifest_of
 from recall_tui.wire import anthropic, injected
 from recall_tui.wire.shapes import BadRow, Row, listed, mapping, string, strings
 
@@ -27,11 +27,11 @@ class Windows:
         """Every turn is appended through this, so that requests can find it."""
         self._log = log
         self._rows = RequestRows(expected=expects_requests)
-        self._set_ups: dict[str, tuple[Prompt, dict[str, Draft]]] = {}
+        self._set_ups: dict[str, tuple[TurnChain, dict[str, Draft]]] = {}
         self._sent: dict[str, list[int]] = {}  # The turns of a message, in place of its text.
         self._reminders: dict[str, None] = {}  # Those for the system's role, where several are joined into one text.
-        self._start = Prompt()  # Empty, but placed at the last compaction.
-        self._set_up = self._inherited = Prompt()
+        self._start = TurnChain()  # Empty, but placed at the last compaction.
+        self._set_up = self._inherited = TurnChain()
         self._snapshot: Row = {}
         self._snapshot_is_new = False
         self._parent_log: Path | None = None
@@ -48,7 +48,7 @@ class Windows:
         self._parent_log = parent_log
 
     def compacted(self) -> None:
-        self._start, self._inherited = Prompt(place=self._log.turns), Prompt()
+        self._start, self._inherited = TurnChain(place=self._log.turns), TurnChain()
 
     def manifest(self, request_id: str, context: Context, at: str) -> Manifest:
         """Make a call's manifest, and append the turns that only its request has. Side requests never get here."""
@@ -66,7 +66,7 @@ class Windows:
         spans = [*self._set_up.spans(), *self._inherited.spans(), *context.runs()]
         return Manifest.reconstructed(spans, context.cleared, note)
 
-    def _prompt(self, request: LoggedRequest, at: str) -> Prompt | None:
+    def _prompt(self, request: LoggedRequest, at: str) -> TurnChain | None:
         new: list[Link] = []
         link: Link | None = request.last
         while link and not link.prompt:
@@ -84,7 +84,7 @@ class Windows:
             prompt = each.prompt = self._with_message(prompt, each.hash, deferred, at)
         return prompt
 
-    def _with_message(self, prompt: Prompt, message: str, deferred: dict[str, Draft], at: str) -> Prompt:
+    def _with_message(self, prompt: TurnChain, message: str, deferred: dict[str, Draft], at: str) -> TurnChain:
         if seqs := self._sent.get(message):
             self._rows.messages[message] = {}
             for seq in seqs:
