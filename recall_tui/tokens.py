@@ -41,7 +41,7 @@ _loading = threading.Lock()
 
 def count(text: str) -> int:
     """The number of tokens in `text`. Special tokens such as <|endoftext|> count as ordinary text."""
-    return sum(map(_count_piece, _pieces(text)))
+    return _count_piece(text) if len(text) <= _PIECE_CHARS else sum(map(_count_piece, _pieces(text)))
 
 
 def count_around(before: str, text: str, size: int, after: str) -> int:

@@ -26,21 +26,21 @@ _STANDING = (Kind.SYSTEM_PROMPT, Kind.TOOL_SCHEMAS, Kind.INJECTED, Kind.ATTACHME
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
-class TurnList:
+class TurnChain:
     """A list of turns, held as its last run. Lists share their earlier runs, so keeping many of them is cheap."""
 
     first: int = 1
     last: int = 0
-    earlier: TurnList | None = None
+    earlier: TurnChain | None = None
     highest: int = 0
     place: int = 0  # Of several turns with the same text, the one that follows is the first after this.
     length: int = 0
 
-    def plus(self, seq: int, place: int = 0) -> TurnList:
+    def plus(self, seq: int, place: int = 0) -> TurnChain:
         first, earlier = (self.first, self.earlier) if seq == self.last + 1 else (seq, self)
-        return TurnList(first, seq, earlier, max(seq, self.highest), place or self.place, self.length + 1)
+        return TurnChain(first, seq, earlier, max(seq, self.highest), place or self.place, self.length + 1)
 
-    def since(self, start: TurnList) -> list[int]:
+    def since(self, start: TurnChain) -> list[int]:
         """List the turns that were added to `start` to make this."""
         backwards = (seq for run in self._runs() for seq in range(run.last, run.first - 1, -1))
         return list(islice(backwards, self.length - start.length))[::-1]
@@ -51,14 +51,14 @@ class TurnList:
     def __contains__(self, seq: int) -> bool:
         return seq <= self.highest and any(run.first <= seq <= run.last for run in self._runs())
 
-    def _runs(self) -> Iterator[TurnList]:
-        run: TurnList | None = self
+    def _runs(self) -> Iterator[TurnChain]:
+        run: TurnChain | None = self
         while run:
             yield run
             run = run.earlier
 
 
-def manifest_of(origin: Origin, *parts: TurnList, note: str = "") -> Manifest:
+def manifest_of(origin: Origin, *parts: TurnChain, note: str = "") -> Manifest:
     """Make the manifest of a call that was sent these prompts, one after the other."""
     return Manifest(origin, tuple([Run(Holds.TURNS, *span) for part in parts for span in part.spans()]), note=note)
 
@@ -103,9 +103,9 @@ class Requests:
     def knows(self, draft: Draft) -> bool:
         return _key(draft) in self._seqs
 
-    def match(self, drafts: Sequence[Draft], after: TurnList | None = None) -> TurnList:
+    def match(self, drafts: Sequence[Draft], after: TurnChain | None = None) -> TurnChain:
         """Return `after` and then these turns, appending those that the session lacks. Only `drafts` take time."""
-        prompt = after or TurnList()
+        prompt = after or TurnChain()
         answered = max((n for n, draft in enumerate(drafts) if draft.role == "assistant"), default=-1)
         for index, draft in enumerate(drafts):
             if draft.kind == Kind.TOOL_CALL:
@@ -119,7 +119,7 @@ class Requests:
                 prompt = prompt.plus(seq, 0 if draft.kind in _STANDING else seq)
         return prompt
 
-    def _call(self, draft: Draft, prompt: TurnList) -> TurnList:
+    def _call(self, draft: Draft, prompt: TurnChain) -> TurnChain:
         known = self._use_by_id.get(draft.tool_call_id) if draft.tool_call_id else None
         if known and (known.name != draft.name or known.seq in prompt):  # Ids get reused.
             known = None
@@ -138,7 +138,7 @@ class Requests:
             self._waiting = [*self._waiting, use] if prompt.last in self._uses else [use]
         return prompt.plus(seq, use.seq)
 
-    def _result(self, draft: Draft, prompt: TurnList) -> TurnList:
+    def _result(self, draft: Draft, prompt: TurnChain) -> TurnChain:
         use = self._use_by_id.get(draft.tool_call_id) if draft.tool_call_id else None
         if use is None and self._waiting:
             use = self._waiting.pop(0)
@@ -152,7 +152,7 @@ class Requests:
         seq = seq or self._new(draft, prompt, echo=bool(use and use.result) or self._echoes)
         return prompt.plus(seq, use.result if use else seq)
 
-    def _find(self, key: int, prompt: TurnList, *, look_back: bool = True) -> int:
+    def _find(self, key: int, prompt: TurnChain, *, look_back: bool = True) -> int:
         """Choose among the turns with this key one that the prompt does not have yet, or give 0."""
         seqs = self._seqs.get(key)
         if not seqs:
@@ -166,7 +166,7 @@ class Requests:
         self._chosen[prompt.last or -prompt.place, key] = seq
         return seq
 
-    def _new(self, draft: Draft, prompt: TurnList, *, echo: bool = False) -> int:
+    def _new(self, draft: Draft, prompt: TurnChain, *, echo: bool = False) -> int:
         seq = self.add(replace(draft, flags=draft.flags | Flag.ECHO) if echo else draft)
         self._chosen[prompt.last or -prompt.place, _key(draft)] = seq
         return seq

@@ -17,6 +17,8 @@ from recall_tui.store.turns import turn_from_row
 from recall_tui.text import timestamp, well_formed
 from recall_tui.titles import title_of
 
+_SET_COUNTERS = "UPDATE sessions SET (pos, turns, weight, calls, outputs, updated_at) = (?,?,?,?,?,?) WHERE key = ?"
+
 
 class Appender:
     def __init__(self, db: Connection, tables: Tables, key: int) -> None:
@@ -103,10 +105,11 @@ class Appender:
     def finish(self) -> None:
         if self._queued:
             self._db.each(f"INSERT INTO turns VALUES ({marks(self._queued[0])})", self._queued)
-        counters = {"pos": self.pos, "turns": self.turns, "weight": self._weight, "calls": self.calls}
-        changes = counters | {"outputs": self._outputs, "updated_at": self.now} if self.pos > self.session.pos else {}
-        if changes or self.details:
-            self._tables.sessions.update(self.session.key, **changes | self.details)
+        if self.pos > self.session.pos:
+            counters = (self.pos, self.turns, self._weight, self.calls, self._outputs, self.now, self.session.key)
+            self._db.rows(_SET_COUNTERS, counters)
+        if self.details:
+            self._tables.sessions.update(self.session.key, **self.details)
         if self._called:
             payments.revise(self._db, self.session.key)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sqlite3
 import threading
 import time
@@ -35,14 +36,14 @@ _ADVICE = {
 class Connection:
     def __init__(self, directory: Path) -> None:
         self.path = directory / "recall.db"
-        self._wal = directory / "recall.db-wal"
+        self._wal = f"{self.path}-wal"
         self._locks = directory / "locks"
         self._mutex = threading.RLock()
         self._closed = False
         try:
             directory.mkdir(mode=0o700, parents=True, exist_ok=True)
             disk.spend_reserve_if_full(directory)
-            if self.path.exists() and self._wal.exists():
+            if self.path.exists() and os.path.exists(self._wal):
                 self._check_format_read_only()
             self._connection = sqlite3.connect(
                 self.path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
@@ -176,7 +177,7 @@ class Connection:
 
     def _wal_bytes(self) -> int:
         try:
-            return self._wal.stat().st_size
+            return os.path.getsize(self._wal)
         except OSError:
             return 0
 

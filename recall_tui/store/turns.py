@@ -48,7 +48,7 @@ class Turns:
         size = 16
         while page := self._select(clause, session, last, size):
             yield from page
-            last, size = page[-1].seq - 1, min(size + 16, 256)
+            last, size = page[-1].seq - 1, min(size + 8, 256)
 
     def with_message_id(self, session: int, message_id: str) -> LogTurn | None:
         clause = "INDEXED BY turns_message_ids WHERE session = ? AND message_id = ? AND message_id != ''"
