@@ -70,7 +70,8 @@ def runs(numbers: Iterable[int]) -> list[tuple[int, int]]:
 
 def timestamp(moment: datetime | None = None) -> str:
     """RFC 3339 in UTC, of fixed width so that text order is time order. The default is now."""
-    return (moment.astimezone(UTC) if moment else datetime.now(UTC)).isoformat(timespec="microseconds").replace("+00:00", "Z")
+    in_utc = moment.astimezone(UTC) if moment else datetime.now(UTC)
+    return in_utc.isoformat(timespec="microseconds").replace("+00:00", "Z")
 
 
 def minutes_between(start: str, end: str) -> float:
