@@ -27,7 +27,16 @@ from recall_tui.window.history import Contents, History, Notes, Sent
 _PREAMBLE = (Kind.SYSTEM_PROMPT, Kind.TOOL_SCHEMAS)
 
 
-class StoredHistory(History):
+class _InStore(History):
+    _store: Store
+    _key: int
+
+    def result_of(self, call: LogTurn) -> LogTurn | None:
+        result = self._store.turns.result_of(self._key, call.seq)
+        return self.turn(result.seq) if result else None
+
+
+class StoredHistory(_InStore):
     """Read backward from the store on demand, so that a window costs O(budget) however long the session is."""
 
     def __init__(self, store: Store, session: Session, contents: Contents, last: int, point: int) -> None:
@@ -68,10 +77,6 @@ class StoredHistory(History):
     def holds(self, seq: int) -> bool:
         return seq not in self._removed and (seq > self._session.forked_at or super().holds(seq))
 
-    def result_of(self, call: LogTurn) -> LogTurn | None:
-        result = self._store.turns.result_of(self._key, call.seq)
-        return self.turn(result.seq) if result else None
-
     def outputs(self) -> Iterator[StoredOutput]:
         yield from reversed(self.supposed_outputs)
         stored = self._store.outputs.newest_first(self._key, self.point)
@@ -96,7 +101,7 @@ class StoredHistory(History):
         return Sent(tuple(filter(None, items)), last.turns, last.memories, last.setup)
 
 
-class ListedHistory(History):
+class ListedHistory(_InStore):
     """The turns that another agent's call had in context, so that its branches and compactions stay where they were."""
 
     def __init__(
@@ -123,10 +128,6 @@ class ListedHistory(History):
 
     def turn(self, seq: int) -> LogTurn | None:
         return self._by_seq.get(seq)
-
-    def result_of(self, call: LogTurn) -> LogTurn | None:
-        result = self._store.turns.result_of(self._key, call.seq)
-        return self.turn(result.seq) if result else None
 
     def outputs(self) -> Iterator[StoredOutput]:
         refs = (turn.output_ref for turn in reversed(self._messages) if turn.output_ref)

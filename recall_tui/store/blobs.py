@@ -25,6 +25,12 @@ def pack(data: bytes) -> Packed:
     return Packed(hashlib.sha256(data).digest(), zlib.compress(data, 1))
 
 
+def digest_range(prefix: str) -> tuple[bytes, bytes]:
+    """Return the bounds of the hashes that start with these hex digits."""
+    start = bytes.fromhex(prefix)
+    return start, start + b"\xff" * 32
+
+
 class Blobs:
     def __init__(self, db: Connection) -> None:
         self._db = db
@@ -48,8 +54,7 @@ class Blobs:
         return self._column("sha256", blob).hex()
 
     def has_digest(self, prefix: str) -> bool:
-        start = bytes.fromhex(prefix)
-        return bool(self._db.row("SELECT 1 FROM blobs WHERE sha256 BETWEEN ? AND ?", (start, start + b"\xff" * 32)))
+        return bool(self._db.row("SELECT 1 FROM blobs WHERE sha256 BETWEEN ? AND ?", digest_range(prefix)))
 
     def _column(self, column: str, blob: int) -> bytes:
         row = self._db.row(f"SELECT {column} FROM blobs WHERE id = ?", (blob,))

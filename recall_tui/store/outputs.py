@@ -7,6 +7,7 @@ from typing import Any
 
 from recall_tui.records import LATEST, StoredOutput
 from recall_tui.store import former_refs
+from recall_tui.store.blobs import digest_range
 from recall_tui.store.database import Connection
 from recall_tui.text import well_formed
 
@@ -51,12 +52,11 @@ class Outputs:
 
     def with_digest(self, prefix: str) -> list[tuple[int, str]]:
         """The session and ref of each output whose text has a SHA-256 that starts so, newest first."""
-        start = bytes.fromhex(prefix)
         blobs = "SELECT id FROM blobs WHERE sha256 BETWEEN ? AND ?"
         sql = (
             f"SELECT session, ref FROM outputs JOIN sessions ON key = session WHERE blob IN ({blobs}) ORDER BY at DESC"
         )
-        return self._db.rows(sql, (start, start + b"\xff" * 32))
+        return self._db.rows(sql, digest_range(prefix))
 
     def _select(self, clause: str, *parameters: Any) -> list[StoredOutput]:
         return [StoredOutput(*row[1:-1]) for row in self._db.rows(f"SELECT * FROM outputs {clause}", parameters)]
